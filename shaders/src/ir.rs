@@ -1,0 +1,179 @@
+//! The record of a traced kernel.
+//!
+//! There is one type, the unsigned 32-bit word, and every operation is defined for all inputs, so
+//! the writers cannot disagree about an edge. A [`Value`] is set once and is used only later in the
+//! same block or in blocks inside it. What has to outlive a loop step goes through a [`Variable`].
+
+/// A kernel, ready to be written in any of the output languages.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub(crate) name: &'static str,
+    pub(crate) worksize: u32,
+    /// The names of the words that each launch passes.
+    pub(crate) arguments: Vec<&'static str>,
+    pub(crate) arrays: Vec<ArrayDeclaration>,
+    pub(crate) tables: Vec<&'static [u32]>,
+    pub(crate) variables: usize,
+    pub(crate) body: Vec<Statement>,
+}
+
+impl Kernel {
+    /// The name of its entry point.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// How many threads each of its workgroups has.
+    pub fn worksize(&self) -> u32 {
+        self.worksize
+    }
+
+    /// How many words a launch passes, after the buffers.
+    pub fn argument_count(&self) -> usize {
+        self.arguments.len()
+    }
+
+    /// How many buffers a launch passes.
+    pub fn buffer_count(&self) -> usize {
+        self.arrays.iter().filter(|array| array.space == Space::Buffer).count()
+    }
+
+    /// How many bytes of workgroup memory it needs.
+    pub fn workgroup_bytes(&self) -> u32 {
+        let bytes = |array: &ArrayDeclaration| match array.space {
+            Space::Buffer => 0,
+            Space::Workgroup { length } => length * array.element.words() * 4,
+        };
+        self.arrays.iter().map(bytes).sum()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ArrayDeclaration {
+    pub name: &'static str,
+    pub space: Space,
+    pub element: Element,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Space {
+    /// Device memory that the host passes. Buffers are numbered in the order of their declaration.
+    Buffer,
+    /// Memory that a workgroup shares. It starts undefined.
+    Workgroup { length: u32 },
+}
+
+/// What one access to an array moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Element {
+    Word,
+    Quad,
+}
+
+impl Element {
+    pub fn words(self) -> u32 {
+        match self {
+            Self::Word => 1,
+            Self::Quad => 4,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Value(pub usize);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Variable(pub usize);
+
+/// A position in [`Kernel::arrays`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ArrayId(pub usize);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Operand {
+    Lit(u32),
+    Value(Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    And,
+    Xor,
+    /// 1 if the left word is below the right one, else 0.
+    Below,
+}
+
+impl Operator {
+    pub fn apply(self, left: u32, right: u32) -> u32 {
+        match self {
+            Self::Add => left.wrapping_add(right),
+            Self::Subtract => left.wrapping_sub(right),
+            Self::Multiply => left.wrapping_mul(right),
+            Self::And => left & right,
+            Self::Xor => left ^ right,
+            Self::Below => u32::from(left < right),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Expression {
+    /// A position in [`Kernel::arguments`].
+    Argument(usize),
+    /// This thread's number in its workgroup.
+    Thread,
+    /// This workgroup's number in the launch.
+    Group,
+    Read(Variable),
+    Binary(Operator, Operand, Operand),
+    /// By 1 to 31 bits.
+    RotateLeft(Value, u32),
+    /// By 1 to 31 bits.
+    ShiftRight(Value, u32),
+    /// By a constant that is not 0.
+    Divide(Value, u32),
+    Choose {
+        mask: Operand,
+        ones: Operand,
+        zeros: Operand,
+    },
+    /// An entry of one of [`Kernel::tables`].
+    Lookup {
+        table: usize,
+        index: Value,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Statement {
+    Let(Value, Expression),
+    Assign(Variable, Operand),
+    /// `words` has one entry for each word of the array's element, here and in `Store`.
+    Load {
+        array: ArrayId,
+        index: Operand,
+        words: Vec<Value>,
+    },
+    Store {
+        array: ArrayId,
+        index: Operand,
+        words: Vec<Operand>,
+    },
+    /// Runs `body` with `counter` at each of `from..to`.
+    Loop {
+        counter: Value,
+        from: Operand,
+        to: Operand,
+        body: Vec<Statement>,
+    },
+    /// Runs `body` unless `condition` is 0.
+    When {
+        condition: Operand,
+        body: Vec<Statement>,
+    },
+    /// Waits for the whole workgroup, and makes its writes to workgroup memory visible.
+    Barrier,
+}

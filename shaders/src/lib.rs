@@ -1,0 +1,31 @@
+//! Turns the hash cores of `adit-shared` into GPU kernels. It never touches a device.
+//!
+//! A kernel is an ordinary Rust closure over [`Traced`] words. Running it under a [`Tracer`] records
+//! a [`Kernel`], and a writer turns that record into naga IR (so SPIR-V and WGSL) or OpenCL C.
+//!
+//! ```
+//! use adit_shaders::{Dialect, Tracer};
+//! use adit_shared::Lanes;
+//!
+//! let kernel = Tracer::trace("spin", 64, 1, |gpu| {
+//!     let words = gpu.buffer::<1>("words");
+//!     let [word] = words.load(gpu.global_thread());
+//!     words.store(gpu.global_thread(), [word.rotl(7) + gpu.argument("offset")]);
+//! });
+//! assert!(kernel.opencl(Dialect::Portable).contains("__kernel"));
+//! assert!(kernel.wgsl().unwrap().contains("@workgroup_size(64"));
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod ir;
+pub mod scrypt;
+mod traced;
+mod tracer;
+mod write;
+
+pub use ir::Kernel;
+pub use traced::Traced;
+pub use tracer::{Array, Tracer};
+pub use write::naga::WriteError;
+pub use write::opencl::Dialect;

@@ -1,0 +1,193 @@
+//! scrypt as three kernels, with one thread for each hash.
+//!
+//! PBKDF2 stays out of the ROMix kernel, because one large kernel is what crashes phone compilers.
+//! Between kernels, each hash keeps [`STATE_WORDS`] words in a state buffer: its block, then its
+//! HMAC key. Every launch is whole workgroups, and the host ignores the hashes it did not ask for.
+
+mod pad;
+
+use crate::{Array, Kernel, Traced, Tracer};
+use adit_shared::scrypt::{self, Block, Cost};
+use adit_shared::{Four, Hmac, Word};
+use pad::{Gapped, OwnRows, Staged};
+use serde::{Deserialize, Serialize};
+use std::array;
+use std::num::NonZeroU32;
+
+/// The version of the kernels' arguments and buffer layouts. Stored kernel binaries record it.
+pub const INTERFACE: u32 = 1;
+
+/// How many words each hash has in the state buffer.
+pub const STATE_WORDS: u32 = 4 * STATE_QUADS;
+const STATE_QUADS: u32 = BLOCK_QUADS + 4;
+const BLOCK_QUADS: u32 = 8;
+
+/// How the kernels are built.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Form {
+    /// For speed: rounds are unrolled, and blocks are staged through workgroup memory.
+    Tuned,
+    /// For weak compilers: rounds stay loops, and each thread moves its own blocks.
+    Plain,
+}
+
+impl Form {
+    /// Every form, fastest first.
+    pub const ALL: [Self; 2] = [Self::Tuned, Self::Plain];
+
+    /// The smallest workgroup that this form works with.
+    pub fn least_worksize(self) -> u32 {
+        match self {
+            Self::Tuned => BLOCK_QUADS,
+            Self::Plain => 1,
+        }
+    }
+
+    /// How many of a hash's rounds go into each step of their loop.
+    fn unroll(self) -> u32 {
+        match self {
+            Self::Tuned => 4,
+            Self::Plain => 1,
+        }
+    }
+}
+
+impl std::fmt::Display for Form {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Tuned => "tuned",
+            Self::Plain => "plain",
+        })
+    }
+}
+
+/// All that is compiled into the kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    /// How they are built.
+    pub form: Form,
+    /// Threads in a workgroup: a power of two, and at least [`Form::least_worksize`].
+    pub worksize: u32,
+    /// One block in this many is stored, and the others are computed again when needed.
+    pub lookup_gap: NonZeroU32,
+}
+
+impl Shape {
+    /// The cost that the kernels compute.
+    pub const COST: Cost = Cost::LITECOIN;
+
+    /// How many words each hash has in the scratchpad buffer.
+    pub fn pad_words(self) -> u32 {
+        4 * BLOCK_QUADS * self.stored_blocks()
+    }
+
+    /// How many hashes share each word of the flags buffer.
+    pub fn flags_per_word(self) -> u32 {
+        self.worksize.min(32)
+    }
+
+    /// An upper limit on how many loop steps, inner ones included, one step of ROMix takes.
+    pub fn loop_steps(self) -> u32 {
+        let block_mix = if self.form.unroll() < 4 { 12 } else { 2 };
+        block_mix * self.lookup_gap.get()
+    }
+
+    /// The three kernels, in the order of their launch:
+    ///
+    /// | kernel | buffers | arguments | effect |
+    /// |---|---|---|---|
+    /// | expand | state | the header's 20 words | hash `i` starts, with `i` added to the nonce |
+    /// | ro_mix | state, pad | fill from, fill to, mix steps | runs that slice of ROMix |
+    /// | finish | state, flags | threshold | the digest replaces the start of the state, and the hash's flag tells whether its last word is at most the threshold |
+    pub fn kernels(self) -> [Kernel; 3] {
+        assert!(self.worksize.is_power_of_two() && self.worksize >= self.form.least_worksize());
+        let (worksize, unroll) = (self.worksize, self.form.unroll());
+        [
+            Tracer::trace("scrypt_expand", worksize, unroll, expand),
+            Tracer::trace("scrypt_ro_mix", worksize, unroll, |gpu| self.ro_mix(gpu)),
+            Tracer::trace("scrypt_finish", worksize, unroll, |gpu| self.finish(gpu)),
+        ]
+    }
+
+    fn stored_blocks(self) -> u32 {
+        Self::COST.get().div_ceil(self.lookup_gap.get())
+    }
+
+    fn ro_mix(self, gpu: &Tracer) {
+        let (state, rows) = (OwnState::new(gpu), OwnRows::new(gpu, self.stored_blocks()));
+        let x = match self.form {
+            Form::Tuned => self.slice(gpu, Staged::new(gpu, rows), state.block()),
+            Form::Plain => self.slice(gpu, rows, state.block()),
+        };
+        state.store(0, &x.map(|row| row.0));
+    }
+
+    fn slice<'t>(self, gpu: &'t Tracer, pad: impl pad::Pad<'t>, x: Rows<'t>) -> Rows<'t> {
+        let fill_steps = gpu.argument("fill_from")..gpu.argument("fill_to");
+        let mix_steps = Traced::lit(0)..gpu.argument("mix_steps");
+        let mut v = Gapped { gpu, pad, gap: self.lookup_gap.get() };
+        let x = scrypt::fill(gpu, fill_steps, &mut v, x);
+        scrypt::mix(gpu, mix_steps, Self::COST, &mut v, x)
+    }
+
+    fn finish(self, gpu: &Tracer) {
+        let (state, flags) = (OwnState::new(gpu), gpu.buffer("flags"));
+        let digest = scrypt::finish(gpu, state.block(), state.key());
+        state.store(0, digest.as_chunks().0);
+
+        // The flags are packed through workgroup memory, since some drivers get atomics wrong.
+        let (met, thread) = (gpu.shared("met", self.worksize), gpu.thread());
+        met.store(thread, [gpu.argument("threshold").below(digest[7]).is_zero()]);
+        gpu.barrier();
+        let per_word = self.flags_per_word();
+        gpu.when((thread % per_word).is_zero(), || {
+            let bit = |i| met.load(thread + Traced::lit(i))[0] * (1 << i);
+            let word = (0..per_word).fold(Traced::lit(0), |word, i| word + bit(i));
+            flags.store(gpu.global_thread() / per_word, [word]);
+        });
+    }
+}
+
+fn expand(gpu: &Tracer) {
+    let state = OwnState::new(gpu);
+    let mut header: [_; 20] = array::from_fn(|_| gpu.argument("header"));
+    header[19] = header[19] + gpu.global_thread();
+    let (block, Hmac(key)) = scrypt::expand(gpu, &header, &header);
+    state.store(0, &block.map(|row| row.0));
+    state.store(BLOCK_QUADS, key.as_flattened().as_chunks().0);
+}
+
+/// One thread's block.
+type Rows<'t> = Block<Four<Traced<'t>>>;
+
+/// One thread's part of the state buffer.
+struct OwnState<'t> {
+    buffer: Array<'t, 4>,
+    start: Traced<'t>,
+}
+
+impl<'t> OwnState<'t> {
+    fn new(gpu: &'t Tracer) -> Self {
+        Self { buffer: gpu.buffer("state"), start: gpu.global_thread() * STATE_QUADS }
+    }
+
+    fn load<const N: usize>(&self, from: u32) -> [[Traced<'t>; 4]; N] {
+        array::from_fn(|i| self.buffer.load(self.start + Traced::lit(from + i as u32)))
+    }
+
+    fn store(&self, from: u32, quads: &[[Traced<'t>; 4]]) {
+        for (i, &quad) in (from..).zip(quads) {
+            self.buffer.store(self.start + Traced::lit(i), quad);
+        }
+    }
+
+    fn block(&self) -> Rows<'t> {
+        self.load(0).map(Four)
+    }
+
+    fn key(&self) -> Hmac<Traced<'t>> {
+        let quads = self.load::<4>(BLOCK_QUADS);
+        Hmac(array::from_fn(|half| array::from_fn(|i| quads.as_flattened()[8 * half + i])))
+    }
+}

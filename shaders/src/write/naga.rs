@@ -1,0 +1,374 @@
+//! Writes a kernel as naga IR, and through naga as SPIR-V and WGSL.
+//!
+//! Buffers are the bindings of group 0, in order. Arguments are immediates (push constants).
+
+use crate::ir::{Element, Expression, Kernel, Operand, Operator, Space, Statement, Value};
+use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
+use naga::{self as n, BinaryOperator as Op, Handle};
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+
+const NOWHERE: n::Span = n::Span::UNDEFINED;
+
+/// naga turned a kernel down, which means that the tracer or this writer has a bug.
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    /// The IR is not valid.
+    #[error("naga found the kernel invalid")]
+    Invalid(#[source] Box<ValidationError>),
+    /// The IR has no SPIR-V form.
+    #[error("naga could not write SPIR-V")]
+    Spirv(#[from] n::back::spv::Error),
+    /// The IR has no WGSL form.
+    #[error("naga could not write WGSL")]
+    Wgsl(#[from] n::back::wgsl::Error),
+}
+
+impl Kernel {
+    /// The kernel as a naga module with one entry point.
+    pub fn naga(&self) -> n::Module {
+        let mut writer = Writer::new(self);
+        writer.function.body = writer.block(|writer| writer.statements(&self.body));
+        writer.module.entry_points.push(n::EntryPoint {
+            name: self.name.into(),
+            stage: n::ShaderStage::Compute,
+            early_depth_test: None,
+            workgroup_size: [self.worksize, 1, 1],
+            workgroup_size_overrides: None,
+            function: writer.function,
+            mesh_info: None,
+            task_payload: None,
+            incoming_ray_payload: None,
+        });
+        writer.module
+    }
+
+    /// The kernel as SPIR-V for Vulkan 1.0.
+    pub fn spirv(&self) -> Result<Vec<u32>, WriteError> {
+        let (module, info) = self.validated()?;
+        let options = n::back::spv::Options {
+            flags: n::back::spv::WriterFlags::empty(),
+            zero_initialize_workgroup_memory: n::back::spv::ZeroInitializeWorkgroupMemoryMode::None,
+            force_loop_bounding: false,
+            ..Default::default()
+        };
+        Ok(n::back::spv::write_vec(&module, &info, &options, None)?)
+    }
+
+    /// The kernel as WGSL.
+    pub fn wgsl(&self) -> Result<String, WriteError> {
+        let (module, info) = self.validated()?;
+        Ok(n::back::wgsl::write_string(&module, &info, n::back::wgsl::WriterFlags::empty())?)
+    }
+
+    fn validated(&self) -> Result<(n::Module, ModuleInfo), WriteError> {
+        let module = self.naga();
+        let info = Validator::new(ValidationFlags::all(), Capabilities::IMMEDIATES)
+            .validate(&module)
+            .map_err(|error| WriteError::Invalid(Box::new(error.into_inner())))?;
+        Ok((module, info))
+    }
+}
+
+type Node = Handle<n::Expression>;
+
+/// The positions of the entry point's two parameters.
+const THREAD: u32 = 0;
+const GROUP: u32 = 1;
+
+#[derive(Default)]
+struct Writer {
+    module: n::Module,
+    function: n::Function,
+    /// The block that is being written.
+    block: n::Block,
+    /// Pointers to the kernel's arguments, arrays, tables and variables.
+    arguments: Option<Node>,
+    arrays: Vec<Node>,
+    tables: Vec<Node>,
+    variables: Vec<Node>,
+    values: HashMap<Value, Node>,
+}
+
+impl Writer {
+    fn new(kernel: &Kernel) -> Self {
+        let mut writer = Self::default();
+        writer.declare_parameters();
+        writer.declare_arguments(&kernel.arguments);
+        let mut binding = 0;
+        for array in &kernel.arrays {
+            let (space, length, resource) = match array.space {
+                Space::Workgroup { length } => (n::AddressSpace::WorkGroup, length, None),
+                Space::Buffer => {
+                    let access = n::StorageAccess::LOAD | n::StorageAccess::STORE;
+                    let resource = n::ResourceBinding { group: 0, binding };
+                    binding += 1;
+                    (n::AddressSpace::Storage { access }, 0, Some(resource))
+                }
+            };
+            let ty = writer.array_type(array.element, length);
+            let pointer = writer.global(array.name, space, ty, resource, None);
+            writer.arrays.push(pointer);
+        }
+        kernel.tables.iter().for_each(|table| writer.declare_table(table));
+        writer.variables = (0..kernel.variables).map(|_| writer.local()).collect();
+        writer
+    }
+
+    fn declare_parameters(&mut self) {
+        let triple = n::TypeInner::Vector { size: n::VectorSize::Tri, scalar: n::Scalar::U32 };
+        let parameters = [
+            ("thread", self.element_type(Element::Word), n::BuiltIn::LocalInvocationIndex),
+            ("group", self.ty(None, triple), n::BuiltIn::WorkGroupId),
+        ];
+        self.function.arguments.extend(parameters.map(|(name, ty, builtin)| n::FunctionArgument {
+            name: Some(name.into()),
+            ty,
+            binding: Some(n::Binding::BuiltIn(builtin)),
+        }));
+    }
+
+    fn declare_arguments(&mut self, names: &[&str]) {
+        if names.is_empty() {
+            return;
+        }
+        let ty = self.element_type(Element::Word);
+        let members = (0..).zip(names).map(|(i, name)| n::StructMember {
+            name: Some(format!("{name}_{i}")),
+            ty,
+            binding: None,
+            offset: 4 * i,
+        });
+        let span = 4 * names.len() as u32;
+        let ty =
+            self.ty(Some("Arguments"), n::TypeInner::Struct { members: members.collect(), span });
+        self.arguments = Some(self.global("arguments", n::AddressSpace::Immediate, ty, None, None));
+    }
+
+    /// A table is a private variable, because indexing a naga constant copies it at each use.
+    fn declare_table(&mut self, table: &[u32]) {
+        let ty = self.array_type(Element::Word, table.len() as u32);
+        let constants = &mut self.module.global_expressions;
+        let literal =
+            |&word| constants.append(n::Expression::Literal(n::Literal::U32(word)), NOWHERE);
+        let components = table.iter().map(literal).collect();
+        let init = constants.append(n::Expression::Compose { ty, components }, NOWHERE);
+        let pointer = self.global("table", n::AddressSpace::Private, ty, None, Some(init));
+        self.tables.push(pointer);
+    }
+
+    fn ty(&mut self, name: Option<&str>, inner: n::TypeInner) -> Handle<n::Type> {
+        self.module.types.insert(n::Type { name: name.map(String::from), inner }, NOWHERE)
+    }
+
+    fn element_type(&mut self, element: Element) -> Handle<n::Type> {
+        let scalar = n::Scalar::U32;
+        let inner = match element {
+            Element::Word => n::TypeInner::Scalar(scalar),
+            Element::Quad => n::TypeInner::Vector { size: n::VectorSize::Quad, scalar },
+        };
+        self.ty(None, inner)
+    }
+
+    /// A `length` of 0 leaves it to the buffer that is bound.
+    fn array_type(&mut self, element: Element, length: u32) -> Handle<n::Type> {
+        let base = self.element_type(element);
+        let size = NonZeroU32::new(length).map_or(n::ArraySize::Dynamic, n::ArraySize::Constant);
+        self.ty(None, n::TypeInner::Array { base, size, stride: 4 * element.words() })
+    }
+
+    fn global(
+        &mut self,
+        name: &str,
+        space: n::AddressSpace,
+        ty: Handle<n::Type>,
+        binding: Option<n::ResourceBinding>,
+        init: Option<Node>,
+    ) -> Node {
+        let (name, memory_decorations) = (Some(name.into()), n::MemoryDecorations::empty());
+        let variable = n::GlobalVariable { name, space, binding, ty, init, memory_decorations };
+        let variable = self.module.global_variables.append(variable, NOWHERE);
+        self.node(n::Expression::GlobalVariable(variable))
+    }
+
+    fn local(&mut self) -> Node {
+        let variable =
+            n::LocalVariable { name: None, ty: self.element_type(Element::Word), init: None };
+        let variable = self.function.local_variables.append(variable, NOWHERE);
+        self.node(n::Expression::LocalVariable(variable))
+    }
+
+    /// Adds an expression, and evaluates it at this point of the block.
+    fn node(&mut self, expression: n::Expression) -> Node {
+        let evaluated_on_entry = expression.needs_pre_emit();
+        let node = self.function.expressions.append(expression, NOWHERE);
+        if !evaluated_on_entry {
+            self.push(n::Statement::Emit(n::Range::new_from_bounds(node, node)));
+        }
+        node
+    }
+
+    fn push(&mut self, statement: n::Statement) {
+        self.block.push(statement, NOWHERE);
+    }
+
+    fn block(&mut self, write: impl FnOnce(&mut Self)) -> n::Block {
+        let outer = std::mem::take(&mut self.block);
+        write(self);
+        std::mem::replace(&mut self.block, outer)
+    }
+
+    fn define(&mut self, value: Value, node: Node) {
+        // Without names, the WGSL writer nests a whole chain into one expression and overflows
+        // its stack.
+        if !self.function.expressions[node].needs_pre_emit() {
+            self.function.named_expressions.insert(node, format!("v{}x", value.0));
+        }
+        self.values.insert(value, node);
+    }
+
+    fn operand(&mut self, operand: Operand) -> Node {
+        match operand {
+            Operand::Lit(word) => self.node(n::Expression::Literal(n::Literal::U32(word))),
+            Operand::Value(value) => self.values[&value],
+        }
+    }
+
+    fn binary(&mut self, op: Op, left: Node, right: Node) -> Node {
+        self.node(n::Expression::Binary { op, left, right })
+    }
+
+    fn with_constant(&mut self, op: Op, left: Node, constant: u32) -> Node {
+        let right = self.operand(Operand::Lit(constant));
+        self.binary(op, left, right)
+    }
+
+    fn load(&mut self, pointer: Node) -> Node {
+        self.node(n::Expression::Load { pointer })
+    }
+
+    fn element(&mut self, base: Node, index: Operand) -> Node {
+        let index = self.operand(index);
+        self.node(n::Expression::Access { base, index })
+    }
+
+    fn expression(&mut self, expression: Expression) -> Node {
+        match expression {
+            Expression::Argument(position) => {
+                let base = self.arguments.expect("a kernel declares the arguments that it reads");
+                let pointer =
+                    self.node(n::Expression::AccessIndex { base, index: position as u32 });
+                self.load(pointer)
+            }
+            Expression::Thread => self.node(n::Expression::FunctionArgument(THREAD)),
+            Expression::Group => {
+                let base = self.node(n::Expression::FunctionArgument(GROUP));
+                self.node(n::Expression::AccessIndex { base, index: 0 })
+            }
+            Expression::Read(variable) => self.load(self.variables[variable.0]),
+            Expression::Binary(operator, left, right) => {
+                let (left, right) = (self.operand(left), self.operand(right));
+                let op = match operator {
+                    Operator::Add => Op::Add,
+                    Operator::Subtract => Op::Subtract,
+                    Operator::Multiply => Op::Multiply,
+                    Operator::And => Op::And,
+                    Operator::Xor => Op::ExclusiveOr,
+                    Operator::Below => {
+                        let condition = self.binary(Op::Less, left, right);
+                        let [accept, reject] = [1, 0].map(|bit| self.operand(Operand::Lit(bit)));
+                        return self.node(n::Expression::Select { condition, accept, reject });
+                    }
+                };
+                self.binary(op, left, right)
+            }
+            // naga has no rotation. Drivers recognise this form of it.
+            Expression::RotateLeft(value, bits) => {
+                let high = self.with_constant(Op::ShiftLeft, self.values[&value], bits);
+                let low = self.with_constant(Op::ShiftRight, self.values[&value], 32 - bits);
+                self.binary(Op::InclusiveOr, high, low)
+            }
+            Expression::ShiftRight(value, bits) => {
+                self.with_constant(Op::ShiftRight, self.values[&value], bits)
+            }
+            Expression::Divide(value, divisor) => {
+                self.with_constant(Op::Divide, self.values[&value], divisor)
+            }
+            Expression::Choose { mask, ones, zeros } => {
+                let [mask, ones, zeros] = [mask, ones, zeros].map(|operand| self.operand(operand));
+                let differing = self.binary(Op::ExclusiveOr, ones, zeros);
+                let flipped = self.binary(Op::And, mask, differing);
+                self.binary(Op::ExclusiveOr, zeros, flipped)
+            }
+            Expression::Lookup { table, index } => {
+                let pointer = self.element(self.tables[table], Operand::Value(index));
+                self.load(pointer)
+            }
+        }
+    }
+
+    fn statements(&mut self, statements: &[Statement]) {
+        statements.iter().for_each(|statement| self.statement(statement));
+    }
+
+    fn statement(&mut self, statement: &Statement) {
+        match *statement {
+            Statement::Let(value, expression) => {
+                let node = self.expression(expression);
+                self.define(value, node);
+            }
+            Statement::Assign(variable, operand) => {
+                let value = self.operand(operand);
+                self.push(n::Statement::Store { pointer: self.variables[variable.0], value });
+            }
+            Statement::Load { array, index, ref words } => {
+                let pointer = self.element(self.arrays[array.0], index);
+                let base = self.load(pointer);
+                if let [word] = words[..] {
+                    return self.define(word, base);
+                }
+                for (index, &word) in (0..).zip(words) {
+                    let node = self.node(n::Expression::AccessIndex { base, index });
+                    self.define(word, node);
+                }
+            }
+            Statement::Store { array, index, ref words } => {
+                let pointer = self.element(self.arrays[array.0], index);
+                let components: Vec<_> = words.iter().map(|&word| self.operand(word)).collect();
+                let value = if let [word] = components[..] {
+                    word
+                } else {
+                    let ty = self.element_type(Element::Quad);
+                    self.node(n::Expression::Compose { ty, components })
+                };
+                self.push(n::Statement::Store { pointer, value });
+            }
+            Statement::Loop { counter, from, to, ref body } => {
+                self.counted_loop(counter, from, to, body)
+            }
+            Statement::When { condition, ref body } => {
+                let word = self.operand(condition);
+                let condition = self.with_constant(Op::NotEqual, word, 0);
+                let accept = self.block(|writer| writer.statements(body));
+                self.push(n::Statement::If { condition, accept, reject: n::Block::new() });
+            }
+            Statement::Barrier => self.push(n::Statement::ControlBarrier(n::Barrier::WORK_GROUP)),
+        }
+    }
+
+    fn counted_loop(&mut self, counter: Value, from: Operand, to: Operand, body: &[Statement]) {
+        let (pointer, from, to) = (self.local(), self.operand(from), self.operand(to));
+        self.push(n::Statement::Store { pointer, value: from });
+        let body = self.block(|writer| {
+            let step = writer.load(pointer);
+            writer.define(counter, step);
+            let condition = writer.binary(Op::GreaterEqual, step, to);
+            let accept = writer.block(|writer| writer.push(n::Statement::Break));
+            writer.push(n::Statement::If { condition, accept, reject: n::Block::new() });
+            writer.statements(body);
+            let value = writer.with_constant(Op::Add, step, 1);
+            writer.push(n::Statement::Store { pointer, value });
+        });
+        self.push(n::Statement::Loop { body, continuing: n::Block::new(), break_if: None });
+    }
+}

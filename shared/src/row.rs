@@ -1,0 +1,103 @@
+//! Rows: four words of Salsa20's state that one instruction can work on together.
+
+use crate::word::{each, zip};
+use crate::{Lanes, State, Word};
+use core::ops::{Add, BitXor};
+
+/// Four words of each of one or more hashes.
+pub trait Row: Lanes + State {
+    /// Holds the first of the four words, for each hash.
+    type Heads;
+
+    /// Brings word `(i + by) % 4` to position `i`, where `by` is 1, 2 or 3.
+    fn turn(self, by: usize) -> Self;
+
+    /// The first word of each hash, with only the bits of `mask` kept.
+    fn heads(self, mask: u32) -> Self::Heads;
+}
+
+/// A row of four separate words, where a turn costs nothing because it only renames them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Four<W>(pub [W; 4]);
+
+/// `K` rows of unrelated hashes, which let a processor work on one while another waits.
+#[derive(Clone, Copy, Debug)]
+pub struct Many<R, const K: usize>(pub [R; K]);
+
+/// Makes a wrapper of an array act on each of its items.
+macro_rules! itemwise {
+    ($name:ident $(, $length:ident)?) => {
+        impl<T: Lanes $(, const $length: usize)?> Add for $name<T $(, $length)?> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn add(self, other: Self) -> Self {
+                Self(zip(self.0, other.0, T::add))
+            }
+        }
+
+        impl<T: Lanes $(, const $length: usize)?> BitXor for $name<T $(, $length)?> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn bitxor(self, other: Self) -> Self {
+                Self(zip(self.0, other.0, T::bitxor))
+            }
+        }
+
+        impl<T: Lanes $(, const $length: usize)?> Lanes for $name<T $(, $length)?> {
+            #[inline(always)]
+            fn rotl(self, bits: u32) -> Self {
+                Self(each(self.0, #[inline(always)] |item| item.rotl(bits)))
+            }
+        }
+
+        impl<T: State $(, const $length: usize)?> State for $name<T $(, $length)?> {
+            type Word = T::Word;
+
+            fn visit(&mut self, f: &mut impl FnMut(&mut T::Word)) {
+                self.0.visit(f);
+            }
+        }
+    };
+}
+
+itemwise!(Four);
+itemwise!(Many, K);
+
+impl<W: Word> Row for Four<W> {
+    type Heads = W;
+
+    #[inline(always)]
+    fn turn(self, by: usize) -> Self {
+        let Self(words) = self;
+        Self([words[by % 4], words[(by + 1) % 4], words[(by + 2) % 4], words[(by + 3) % 4]])
+    }
+
+    #[inline(always)]
+    fn heads(self, mask: u32) -> W {
+        self.0[0] & W::lit(mask)
+    }
+}
+
+impl<R: Row<Heads = R>, const K: usize> Row for Many<R, K> {
+    type Heads = Self;
+
+    #[inline(always)]
+    fn turn(self, by: usize) -> Self {
+        Self(each(
+            self.0,
+            #[inline(always)]
+            |row| row.turn(by),
+        ))
+    }
+
+    #[inline(always)]
+    fn heads(self, mask: u32) -> Self {
+        Self(each(
+            self.0,
+            #[inline(always)]
+            |row| row.heads(mask),
+        ))
+    }
+}
