@@ -37,15 +37,6 @@ impl Kernel {
     pub fn buffer_count(&self) -> usize {
         self.arrays.iter().filter(|array| array.space == Space::Buffer).count()
     }
-
-    /// How many bytes of workgroup memory it needs.
-    pub fn workgroup_bytes(&self) -> u32 {
-        let bytes = |array: &ArrayDeclaration| match array.space {
-            Space::Buffer => 0,
-            Space::Workgroup { length } => length * array.element.words() * 4,
-        };
-        self.arrays.iter().map(bytes).sum()
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -85,9 +76,13 @@ pub(crate) struct Value(pub usize);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Variable(pub usize);
 
-/// A position in [`Kernel::arrays`].
+/// Element `index + offset` of one of [`Kernel::arrays`]. The sum does not wrap.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct ArrayId(pub usize);
+pub(crate) struct Place {
+    pub array: usize,
+    pub index: Operand,
+    pub offset: u32,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Operand {
@@ -151,17 +146,9 @@ pub(crate) enum Expression {
 pub(crate) enum Statement {
     Let(Value, Expression),
     Assign(Variable, Operand),
-    /// `words` has one entry for each word of the array's element, here and in `Store`.
-    Load {
-        array: ArrayId,
-        index: Operand,
-        words: Vec<Value>,
-    },
-    Store {
-        array: ArrayId,
-        index: Operand,
-        words: Vec<Operand>,
-    },
+    /// There is one value for each word of the array's element, here and in `Store`.
+    Load(Place, Vec<Value>),
+    Store(Place, Vec<Operand>),
     /// Runs `body` with `counter` at each of `from..to`.
     Loop {
         counter: Value,

@@ -110,7 +110,7 @@ impl Shr<usize> for Traced<'_> {
 
     /// Takes `bits` modulo 32, as `Wrapping<u32>` does.
     fn shr(self, bits: usize) -> Self {
-        match bits % 32 {
+        match bits.rem_euclid(32) {
             0 => self,
             bits => self.by_constant(bits as u32, u32::shr, Expression::ShiftRight),
         }

@@ -6,7 +6,7 @@
 
 use crate::Traced;
 use crate::ir::{
-    ArrayDeclaration, ArrayId, Element, Expression, Kernel, Operand, Space, Statement, Value,
+    ArrayDeclaration, Element, Expression, Kernel, Operand, Place, Space, Statement, Value,
     Variable,
 };
 use crate::traced::Repr;
@@ -129,7 +129,7 @@ impl Tracer {
         };
         let arrays = &mut self.record.borrow_mut().kernel.arrays;
         arrays.push(ArrayDeclaration { name, space, element });
-        Array { tracer: self, id: ArrayId(arrays.len() - 1) }
+        Array { tracer: self, array: arrays.len() - 1, offset: 0 }
     }
 
     /// How many threads a workgroup has.
@@ -287,24 +287,33 @@ impl<'t> Flow<Traced<'t>> for &'t Tracer {
 #[derive(Clone, Copy, Debug)]
 pub struct Array<'t, const WORDS: usize> {
     tracer: &'t Tracer,
-    id: ArrayId,
+    array: usize,
+    offset: u32,
 }
 
 impl<'t, const WORDS: usize> Array<'t, WORDS> {
+    /// The array without its first `elements`. Unlike a sum in an index, which may wrap, this
+    /// can become part of the GPU's load or store instruction, and so saves a register.
+    pub fn skip(self, elements: u32) -> Self {
+        Self { offset: self.offset + elements, ..self }
+    }
+
     /// Reads an element.
     pub fn load(self, index: Traced<'t>) -> [Traced<'t>; WORDS] {
-        let (array, index) = (self.id, index.operand());
         let values = [(); WORDS].map(|()| self.tracer.record.borrow_mut().value(false));
-        self.tracer.push(Statement::Load { array, index, words: values.to_vec() }, &[index]);
+        self.tracer.push(Statement::Load(self.place(index), values.to_vec()), &[index.operand()]);
         values.map(|value| Traced(Repr::Node(self.tracer, value)))
     }
 
     /// Writes an element.
     pub fn store(self, index: Traced<'t>, element: [Traced<'t>; WORDS]) {
-        let (array, index) = (self.id, index.operand());
         let words = element.map(Traced::operand).to_vec();
-        let operands = [&words[..], &[index]].concat();
-        self.tracer.push(Statement::Store { array, index, words }, &operands);
+        let operands = [&words[..], &[index.operand()]].concat();
+        self.tracer.push(Statement::Store(self.place(index), words), &operands);
+    }
+
+    fn place(self, index: Traced<'t>) -> Place {
+        Place { array: self.array, index: index.operand(), offset: self.offset }
     }
 }
 

@@ -1,6 +1,8 @@
-//! scrypt as three kernels, with one thread for each hash.
+//! scrypt as four kernels, with one thread for each hash.
 //!
-//! PBKDF2 stays out of the ROMix kernel, because one large kernel is what crashes phone compilers.
+//! They are apart because one large kernel is what crashes phone compilers, and because a GPU's
+//! memory is faster when all threads write and then all read than when the two are mixed.
+//!
 //! Between kernels, each hash keeps [`STATE_WORDS`] words in a state buffer: its block, then its
 //! HMAC key. Every launch is whole workgroups, and the host ignores the hashes it did not ask for.
 
@@ -9,10 +11,11 @@ mod pad;
 use crate::{Array, Kernel, Traced, Tracer};
 use adit_shared::scrypt::{self, Block, Cost};
 use adit_shared::{Four, Hmac, Word};
-use pad::{Gapped, OwnRows, Staged};
+use pad::{Gapped, OwnRows, Pad, Staged};
 use serde::{Deserialize, Serialize};
 use std::array;
 use std::num::NonZeroU32;
+use std::ops::Range;
 
 /// The version of the kernels' arguments and buffer layouts. Stored kernel binaries record it.
 pub const INTERFACE: u32 = 1;
@@ -67,7 +70,7 @@ impl std::fmt::Display for Form {
 pub struct Shape {
     /// How they are built.
     pub form: Form,
-    /// Threads in a workgroup: a power of two, and at least [`Form::least_worksize`].
+    /// Threads in a workgroup: a power of two, from [`Form::least_worksize`] to 1024.
     pub worksize: u32,
     /// One block in this many is stored, and the others are computed again when needed.
     pub lookup_gap: NonZeroU32,
@@ -76,6 +79,18 @@ pub struct Shape {
 impl Shape {
     /// The cost that the kernels compute.
     pub const COST: Cost = Cost::LITECOIN;
+
+    /// Whether kernels can be built in this shape.
+    pub fn is_valid(self) -> bool {
+        self.worksize.is_power_of_two()
+            && (self.form.least_worksize()..=1024).contains(&self.worksize)
+            && self.lookup_gap.get() <= Self::COST.get()
+    }
+
+    /// The most workgroup memory that any of the kernels needs.
+    pub fn workgroup_bytes(self) -> u32 {
+        self.worksize * if self.form == Form::Tuned { pad::STAGED_BYTES } else { 4 }
+    }
 
     /// How many words each hash has in the scratchpad buffer.
     pub fn pad_words(self) -> u32 {
@@ -93,20 +108,28 @@ impl Shape {
         block_mix * self.lookup_gap.get()
     }
 
-    /// The three kernels, in the order of their launch:
+    /// The four kernels, in the order of their launch:
     ///
     /// | kernel | buffers | arguments | effect |
     /// |---|---|---|---|
     /// | expand | state | the header's 20 words | hash `i` starts, with `i` added to the nonce |
-    /// | ro_mix | state, pad | fill from, fill to, mix steps | runs that slice of ROMix |
+    /// | fill | state, pad | from, to | runs those steps of ROMix's first loop |
+    /// | mix | state, pad | from, to | runs those steps of its second loop |
     /// | finish | state, flags | threshold | the digest replaces the start of the state, and the hash's flag tells whether its last word is at most the threshold |
-    pub fn kernels(self) -> [Kernel; 3] {
-        assert!(self.worksize.is_power_of_two() && self.worksize >= self.form.least_worksize());
-        let (worksize, unroll) = (self.worksize, self.form.unroll());
+    pub fn kernels(self) -> [Kernel; 4] {
+        assert!(self.is_valid(), "no kernels have the shape {self:?}");
+        let trace = |name, body: &dyn Fn(&Tracer)| {
+            Tracer::trace(name, self.worksize, self.form.unroll(), body)
+        };
         [
-            Tracer::trace("scrypt_expand", worksize, unroll, expand),
-            Tracer::trace("scrypt_ro_mix", worksize, unroll, |gpu| self.ro_mix(gpu)),
-            Tracer::trace("scrypt_finish", worksize, unroll, |gpu| self.finish(gpu)),
+            trace("scrypt_expand", &expand),
+            trace("scrypt_fill", &|gpu| {
+                self.ro_mix(gpu, |steps, v, x| scrypt::fill(gpu, steps, v, x))
+            }),
+            trace("scrypt_mix", &|gpu| {
+                self.ro_mix(gpu, |steps, v, x| scrypt::mix(gpu, steps, Self::COST, v, x))
+            }),
+            trace("scrypt_finish", &|gpu| self.finish(gpu)),
         ]
     }
 
@@ -114,21 +137,22 @@ impl Shape {
         Self::COST.get().div_ceil(self.lookup_gap.get())
     }
 
-    fn ro_mix(self, gpu: &Tracer) {
+    /// A kernel that runs some steps of one of ROMix's loops.
+    fn ro_mix<'t>(
+        self,
+        gpu: &'t Tracer,
+        run: impl FnOnce(Range<Traced<'t>>, &mut Pad<'t>, Rows<'t>) -> Rows<'t>,
+    ) {
         let (state, rows) = (OwnState::new(gpu), OwnRows::new(gpu, self.stored_blocks()));
-        let x = match self.form {
-            Form::Tuned => self.slice(gpu, Staged::new(gpu, rows), state.block()),
-            Form::Plain => self.slice(gpu, rows, state.block()),
+        let mut v: Box<Pad<'t>> = match self.form {
+            Form::Tuned => Box::new(Staged::new(gpu, rows)),
+            Form::Plain => Box::new(rows),
         };
+        if self.lookup_gap.get() > 1 {
+            v = Box::new(Gapped { gpu, pad: v, gap: self.lookup_gap.get() });
+        }
+        let x = run(gpu.argument("from")..gpu.argument("to"), &mut *v, state.block());
         state.store(0, &x.map(|row| row.0));
-    }
-
-    fn slice<'t>(self, gpu: &'t Tracer, pad: impl pad::Pad<'t>, x: Rows<'t>) -> Rows<'t> {
-        let fill_steps = gpu.argument("fill_from")..gpu.argument("fill_to");
-        let mix_steps = Traced::lit(0)..gpu.argument("mix_steps");
-        let mut v = Gapped { gpu, pad, gap: self.lookup_gap.get() };
-        let x = scrypt::fill(gpu, fill_steps, &mut v, x);
-        scrypt::mix(gpu, mix_steps, Self::COST, &mut v, x)
     }
 
     fn finish(self, gpu: &Tracer) {
@@ -142,7 +166,7 @@ impl Shape {
         gpu.barrier();
         let per_word = self.flags_per_word();
         gpu.when((thread % per_word).is_zero(), || {
-            let bit = |i| met.load(thread + Traced::lit(i))[0] * (1 << i);
+            let bit = |i| met.skip(i).load(thread)[0] * (1 << i);
             let word = (0..per_word).fold(Traced::lit(0), |word, i| word + bit(i));
             flags.store(gpu.global_thread() / per_word, [word]);
         });
@@ -173,12 +197,12 @@ impl<'t> OwnState<'t> {
     }
 
     fn load<const N: usize>(&self, from: u32) -> [[Traced<'t>; 4]; N] {
-        array::from_fn(|i| self.buffer.load(self.start + Traced::lit(from + i as u32)))
+        array::from_fn(|i| self.buffer.skip(from + i as u32).load(self.start))
     }
 
     fn store(&self, from: u32, quads: &[[Traced<'t>; 4]]) {
         for (i, &quad) in (from..).zip(quads) {
-            self.buffer.store(self.start + Traced::lit(i), quad);
+            self.buffer.skip(i).store(self.start, quad);
         }
     }
 

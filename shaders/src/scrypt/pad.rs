@@ -10,20 +10,18 @@ use adit_shared::{Flow, Four, Word};
 use std::array;
 
 /// A scratchpad for one traced hash per thread.
-pub(super) trait Pad<'t>: Scratchpad<Traced<'t>, Four<Traced<'t>>> {}
-impl<'t, P: Scratchpad<Traced<'t>, Four<Traced<'t>>>> Pad<'t> for P {}
+pub(super) type Pad<'t> = dyn Scratchpad<Traced<'t>, Four<Traced<'t>>> + 't;
 
-fn offset(index: Traced<'_>, by: usize) -> Traced<'_> {
-    index + Traced::lit(by as u32)
+/// `f` of each quad of a block, or of each member of a team.
+fn eight<T>(f: impl Fn(u32) -> T) -> [T; 8] {
+    array::from_fn(|i| f(i as u32))
 }
 
 /// Each thread moves its own blocks, so one access touches a sliver of many cache lines.
 pub(super) struct OwnRows<'t> {
     buffer: Array<'t, 4>,
-    /// Where this workgroup's stretch starts.
-    stretch: Traced<'t>,
     /// Where this thread's block 0 starts.
-    own: Traced<'t>,
+    first: Traced<'t>,
     /// The distance from a thread's block to its next one.
     stride: u32,
 }
@@ -31,25 +29,25 @@ pub(super) struct OwnRows<'t> {
 impl<'t> OwnRows<'t> {
     pub fn new(gpu: &'t Tracer, blocks: u32) -> Self {
         let stride = gpu.worksize() * BLOCK_QUADS;
-        let stretch = gpu.group() * (blocks * stride);
-        Self {
-            buffer: gpu.buffer("pad"),
-            stretch,
-            own: stretch + gpu.thread() * BLOCK_QUADS,
-            stride,
-        }
+        let first = gpu.group() * (blocks * stride) + gpu.thread() * BLOCK_QUADS;
+        Self { buffer: gpu.buffer("pad"), first, stride }
+    }
+
+    /// Where this thread's block `i` starts.
+    fn start(&self, i: Traced<'t>) -> Traced<'t> {
+        self.first + i * self.stride
     }
 }
 
 impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for OwnRows<'t> {
     fn store(&mut self, i: Traced<'t>, x: &Rows<'t>) {
-        let start = self.own + i * self.stride;
-        x.iter().enumerate().for_each(|(k, row)| self.buffer.store(offset(start, k), row.0));
+        let start = self.start(i);
+        eight(|quad| self.buffer.skip(quad).store(start, x[quad as usize].0));
     }
 
     fn load(&mut self, j: Traced<'t>) -> Rows<'t> {
-        let start = self.own + j * self.stride;
-        array::from_fn(|k| Four(self.buffer.load(offset(start, k))))
+        let start = self.start(j);
+        eight(|quad| Four(self.buffer.skip(quad).load(start)))
     }
 }
 
@@ -63,43 +61,29 @@ pub(super) struct Staged<'t> {
     /// Where each thread says which block it wants.
     wanted: Array<'t, 1>,
     thread: Traced<'t>,
-    /// The first thread of this one's team.
-    team: Traced<'t>,
-    /// Where this thread's quad of the first member's block is in the tile, and in the buffer.
-    in_tile: Traced<'t>,
-    in_buffer: Traced<'t>,
+    /// The quad of each block that this thread moves, which is also its number in its team.
+    quad: Traced<'t>,
+    /// The first thread of its team.
+    leader: Traced<'t>,
 }
 
 /// A block takes nine quads of the tile, not eight, which spreads the threads over the memory banks.
 const TILE_STRIDE: u32 = BLOCK_QUADS + 1;
 
+/// The workgroup memory that staging takes for each thread.
+pub(super) const STAGED_BYTES: u32 = 16 * TILE_STRIDE + 4;
+
 impl<'t> Staged<'t> {
     pub fn new(gpu: &'t Tracer, rows: OwnRows<'t>) -> Self {
-        let thread = gpu.thread();
+        let tile = gpu.shared("tile", gpu.worksize() * TILE_STRIDE);
+        let (wanted, thread) = (gpu.shared("wanted", gpu.worksize()), gpu.thread());
         let quad = thread % BLOCK_QUADS;
-        let team = thread - quad;
-        Self {
-            gpu,
-            tile: gpu.shared("tile", gpu.worksize() * TILE_STRIDE),
-            wanted: gpu.shared("wanted", gpu.worksize()),
-            thread,
-            team,
-            in_tile: team * TILE_STRIDE + quad,
-            in_buffer: rows.stretch + team * BLOCK_QUADS + quad,
-            rows,
-        }
+        Self { gpu, rows, tile, wanted, thread, quad, leader: thread - quad }
     }
 
-    fn own_slot(&self, quad: usize) -> Traced<'t> {
-        offset(self.thread * TILE_STRIDE, quad)
-    }
-
-    fn member_slot(&self, member: usize) -> Traced<'t> {
-        offset(self.in_tile, member * TILE_STRIDE as usize)
-    }
-
-    fn member_block(&self, member: usize, block: Traced<'t>) -> Traced<'t> {
-        offset(self.in_buffer + block * self.rows.stride, member * BLOCK_QUADS as usize)
+    /// Where in the tile this thread's own block starts, and where its quad of its leader's is.
+    fn slots(&self) -> (Traced<'t>, Traced<'t>) {
+        (self.thread * TILE_STRIDE, self.leader * TILE_STRIDE + self.quad)
     }
 }
 
@@ -107,51 +91,48 @@ impl<'t> Staged<'t> {
 // order workgroup memory alone.
 impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for Staged<'t> {
     fn store(&mut self, i: Traced<'t>, x: &Rows<'t>) {
-        x.iter().enumerate().for_each(|(k, row)| self.tile.store(self.own_slot(k), row.0));
+        let (own, team) = self.slots();
+        eight(|quad| self.tile.skip(quad).store(own, x[quad as usize].0));
         self.gpu.barrier();
-        let quads: [_; 8] = array::from_fn(|member| self.tile.load(self.member_slot(member)));
-        for (member, quad) in quads.into_iter().enumerate() {
-            self.rows.buffer.store(self.member_block(member, i), quad);
-        }
+        let leaders = self.rows.start(i) - self.quad * (BLOCK_QUADS - 1);
+        eight(|member| {
+            let quad = self.tile.skip(member * TILE_STRIDE).load(team);
+            self.rows.buffer.skip(member * BLOCK_QUADS).store(leaders, quad);
+        });
         self.gpu.barrier();
     }
 
     fn load(&mut self, j: Traced<'t>) -> Rows<'t> {
-        self.wanted.store(self.thread, [j]);
+        let (own, team) = self.slots();
+        self.wanted.store(self.thread, [self.rows.start(j)]);
         self.gpu.barrier();
-        // All eight loads are issued before the first is waited for.
-        let quads: [_; 8] = array::from_fn(|member| {
-            let [j] = self.wanted.load(offset(self.team, member));
-            self.rows.buffer.load(self.member_block(member, j))
+        let quads = eight(|member| {
+            let [start] = self.wanted.skip(member).load(self.leader);
+            self.rows.buffer.load(start + self.quad)
         });
-        for (member, quad) in quads.into_iter().enumerate() {
-            self.tile.store(self.member_slot(member), quad);
-        }
+        // This barrier orders no data. Without it NVIDIA's compiler saves registers by waiting for
+        // some of the loads before it issues the rest, and a step waits for memory three times.
         self.gpu.barrier();
-        array::from_fn(|k| Four(self.tile.load(self.own_slot(k))))
+        eight(|member| self.tile.skip(member * TILE_STRIDE).store(team, quads[member as usize]));
+        self.gpu.barrier();
+        eight(|quad| Four(self.tile.skip(quad).load(own)))
     }
 }
 
 /// Trades time for memory: keeps one block in `gap`, and gets the others from the kept one before.
-pub(super) struct Gapped<'t, P> {
+pub(super) struct Gapped<'t> {
     pub gpu: &'t Tracer,
-    pub pad: P,
+    pub pad: Box<Pad<'t>>,
     pub gap: u32,
 }
 
-impl<'t, P: Pad<'t>> Scratchpad<Traced<'t>, Four<Traced<'t>>> for Gapped<'t, P> {
+impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for Gapped<'t> {
     fn store(&mut self, i: Traced<'t>, x: &Rows<'t>) {
-        if self.gap == 1 {
-            return self.pad.store(i, x);
-        }
         self.gpu.when((i % self.gap).is_zero(), || self.pad.store(i / self.gap, x));
     }
 
     fn load(&mut self, j: Traced<'t>) -> Rows<'t> {
         let (gpu, kept) = (self.gpu, self.pad.load(j / self.gap));
-        if self.gap == 1 {
-            return kept;
-        }
         gpu.repeat(Traced::lit(0)..j % self.gap, &mut (), kept, |(), _, x| block_mix(gpu, x))
     }
 }

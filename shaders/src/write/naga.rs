@@ -2,7 +2,7 @@
 //!
 //! Buffers are the bindings of group 0, in order. Arguments are immediates (push constants).
 
-use crate::ir::{Element, Expression, Kernel, Operand, Operator, Space, Statement, Value};
+use crate::ir::{Element, Expression, Kernel, Operand, Operator, Place, Space, Statement, Value};
 use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
 use naga::{self as n, BinaryOperator as Op, Handle};
 use std::collections::HashMap;
@@ -247,9 +247,13 @@ impl Writer {
         self.node(n::Expression::Load { pointer })
     }
 
-    fn element(&mut self, base: Node, index: Operand) -> Node {
-        let index = self.operand(index);
-        self.node(n::Expression::Access { base, index })
+    fn element(&mut self, Place { array, index, offset }: Place) -> Node {
+        let index = match index {
+            Operand::Lit(index) => self.operand(Operand::Lit(index + offset)),
+            Operand::Value(index) if offset == 0 => self.values[&index],
+            Operand::Value(index) => self.with_constant(Op::Add, self.values[&index], offset),
+        };
+        self.node(n::Expression::Access { base: self.arrays[array], index })
     }
 
     fn expression(&mut self, expression: Expression) -> Node {
@@ -301,7 +305,8 @@ impl Writer {
                 self.binary(Op::ExclusiveOr, zeros, flipped)
             }
             Expression::Lookup { table, index } => {
-                let pointer = self.element(self.tables[table], Operand::Value(index));
+                let (base, index) = (self.tables[table], self.values[&index]);
+                let pointer = self.node(n::Expression::Access { base, index });
                 self.load(pointer)
             }
         }
@@ -321,8 +326,8 @@ impl Writer {
                 let value = self.operand(operand);
                 self.push(n::Statement::Store { pointer: self.variables[variable.0], value });
             }
-            Statement::Load { array, index, ref words } => {
-                let pointer = self.element(self.arrays[array.0], index);
+            Statement::Load(place, ref words) => {
+                let pointer = self.element(place);
                 let base = self.load(pointer);
                 if let [word] = words[..] {
                     return self.define(word, base);
@@ -332,8 +337,8 @@ impl Writer {
                     self.define(word, node);
                 }
             }
-            Statement::Store { array, index, ref words } => {
-                let pointer = self.element(self.arrays[array.0], index);
+            Statement::Store(place, ref words) => {
+                let pointer = self.element(place);
                 let components: Vec<_> = words.iter().map(|&word| self.operand(word)).collect();
                 let value = if let [word] = components[..] {
                     word

@@ -4,7 +4,7 @@
 //! since each of those has broken a compiler. Its parameters are the buffers, each with its address
 //! space, and then the arguments.
 
-use crate::ir::{ArrayId, Element, Expression, Kernel, Operand, Operator, Space, Statement, Value};
+use crate::ir::{Element, Expression, Kernel, Operand, Operator, Place, Space, Statement, Value};
 use std::fmt::{self, Display, Formatter};
 
 /// Which of a device's builtins the OpenCL C may use.
@@ -87,8 +87,11 @@ impl Display for Program<'_> {
 }
 
 impl Program<'_> {
-    fn element(&self, array: ArrayId, index: Operand) -> String {
-        format!("{}[{index}]", self.kernel.arrays[array.0].name)
+    fn element(&self, Place { array, index, offset }: Place) -> String {
+        match (self.kernel.arrays[array].name, offset) {
+            (name, 0) => format!("{name}[{index}]"),
+            (name, _) => format!("({name} + {index})[{offset}]"),
+        }
     }
 
     fn statements(&self, f: &mut Formatter<'_>, body: &[Statement], depth: usize) -> fmt::Result {
@@ -98,8 +101,8 @@ impl Program<'_> {
             match *statement {
                 Statement::Let(value, expression) => self.define(f, value, expression)?,
                 Statement::Assign(variable, operand) => write!(f, "x{} = {operand};", variable.0)?,
-                Statement::Load { array, index, ref words } => {
-                    let (element, first) = (self.element(array, index), words[0]);
+                Statement::Load(place, ref words) => {
+                    let (element, first) = (self.element(place), words[0]);
                     if words.len() == 1 {
                         write!(f, "uint {first} = {element};")?;
                     } else {
@@ -108,9 +111,9 @@ impl Program<'_> {
                         write!(f, "uint4 q{first} = {element}; uint {};", list(parts))?;
                     }
                 }
-                Statement::Store { array, index, ref words } => {
-                    let ty = type_name(self.kernel.arrays[array.0].element);
-                    write!(f, "{} = ({ty})({});", self.element(array, index), list(words))?;
+                Statement::Store(place, ref words) => {
+                    let ty = type_name(self.kernel.arrays[place.array].element);
+                    write!(f, "{} = ({ty})({});", self.element(place), list(words))?;
                 }
                 Statement::Loop { counter: i, from, to, ref body } => {
                     writeln!(f, "for (uint {i} = {from}; {i} < {to}; {i}++) {{")?;

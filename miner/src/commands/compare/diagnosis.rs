@@ -1,0 +1,114 @@
+//! Narrows a mismatch down to the smallest input that shows it and the first stage that differs.
+
+use crate::cpu::scalar;
+use crate::device::check::{self, Mismatch};
+use crate::fault::Fault;
+use crate::hasher::{Findings, Hasher, Scan, Stage};
+use crate::pow::Header;
+use serde_json::{Value, json};
+use std::fmt;
+
+/// A failing scan that shows just one hash, with what the device made of it.
+pub struct Diagnosis {
+    pub scan: Scan,
+    pub expected: Findings,
+    pub actual: Findings,
+    mismatch: Mismatch,
+}
+
+/// Runs `cases` until one fails, and diagnoses that one.
+pub fn first(hasher: &mut dyn Hasher, cases: &[Scan]) -> Result<Option<Diagnosis>, Fault> {
+    for scan in cases {
+        if let Some(mut diagnosis) = Diagnosis::of(hasher, scan)? {
+            diagnosis.narrow(hasher)?;
+            return Ok(Some(diagnosis));
+        }
+    }
+    Ok(None)
+}
+
+impl Diagnosis {
+    fn of(hasher: &mut dyn Hasher, scan: &Scan) -> Result<Option<Self>, Fault> {
+        let found = hasher.run(scan)?;
+        let Err(mismatch) = check::shown(scan, &found) else { return Ok(None) };
+        let offset = mismatch.offset;
+        let actual = Findings {
+            candidates: found.candidates.contains(&offset).then_some(0).into_iter().collect(),
+            outputs: found
+                .outputs
+                .into_iter()
+                .skip((offset - scan.show.start) as usize)
+                .take(1)
+                .collect(),
+        };
+        let scan = Scan { show: offset..offset + 1, ..*scan };
+        Ok(Some(Self {
+            expected: scalar::scan(&scan.part(scan.show.clone())),
+            scan,
+            actual,
+            mismatch,
+        }))
+    }
+
+    /// Takes `scan` as the failing input if it fails too, and tells whether it did.
+    fn try_instead(&mut self, hasher: &mut dyn Hasher, scan: Scan) -> Result<bool, Fault> {
+        Ok(Self::of(hasher, &scan)?.map(|smaller| *self = smaller).is_some())
+    }
+
+    fn narrow(&mut self, hasher: &mut dyn Hasher) -> Result<(), Fault> {
+        // Fewer hashes: drop ever smaller runs from before the failing one, and from after it.
+        let mut step = self.scan.count.next_power_of_two();
+        while step > 0 {
+            let (count, offset) = (self.scan.count, self.scan.show.start);
+            if offset > 0 {
+                self.try_instead(hasher, self.scan.part(step.min(offset)..count))?;
+            }
+            let (count, end) = (self.scan.count, self.scan.show.end);
+            if end < count {
+                self.try_instead(hasher, self.scan.part(0..count.saturating_sub(step).max(end)))?;
+            }
+            step /= 2;
+        }
+        // A simpler header: all zeros, or else as many zero words as possible.
+        if !self.try_instead(hasher, Scan { first: Header([0; 80]), ..self.scan.clone() })? {
+            for word in 0..20 {
+                let mut first = self.scan.first;
+                first.0[4 * word..][..4].fill(0);
+                self.try_instead(hasher, Scan { first, ..self.scan.clone() })?;
+            }
+        }
+        for until in Stage::ALL {
+            if self.try_instead(hasher, Scan { until, ..self.scan.clone() })? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn json(&self) -> Value {
+        let side = |findings: &Findings| {
+            json!({
+                "output": findings.outputs.first().map(ToString::to_string),
+                "meets_threshold": !findings.candidates.is_empty(),
+            })
+        };
+        json!({
+            "stage": self.scan.until,
+            "first_header": self.scan.first,
+            "count": self.scan.count,
+            "failing_offset": self.scan.show.start,
+            "threshold": self.scan.threshold,
+            "expected": side(&self.expected),
+            "actual": side(&self.actual),
+        })
+    }
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Scan { until, count, ref show, .. } = self.scan;
+        writeln!(f, "the first stage that differs is {until}.")?;
+        writeln!(f, "The smallest failing input is hash {} of a launch of {count}:", show.end)?;
+        self.mismatch.fmt(f)
+    }
+}

@@ -1,0 +1,58 @@
+//! A folder with all that a driver's makers need to see a mismatch for themselves.
+
+use super::{Diagnosis, Trial};
+use crate::cli::Format;
+use crate::commands::export;
+use crate::device::Rung;
+use crate::gpu::Api;
+use crate::store;
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use std::env::consts::{ARCH, OS};
+use std::path::{Path, PathBuf};
+
+const FORMAT: u32 = 1;
+
+/// Writes the report of `trial` into a folder of its own inside `parent`.
+pub fn write(parent: &Path, trial: &Trial, diagnosis: &Diagnosis) -> Result<PathBuf> {
+    let mut versions = json!({
+        "adit": env!("CARGO_PKG_VERSION"),
+        "system": format!("{OS} {ARCH}"),
+        "device": trial.device.name,
+        "backend": trial.rung.backend(),
+        "form": trial.rung.form(),
+    });
+    let mut input = diagnosis.json();
+    let [expected, actual] = ["expected", "actual"]
+        .map(|side| input.as_object_mut().and_then(|input| input.remove(side)).unwrap_or_default());
+
+    let mut files = Vec::new();
+    if let (Rung::Gpu(route, form), Some(plan)) = (&trial.rung, trial.plan) {
+        versions["driver"] = json!(route.driver_version);
+        input["launch"] = json!(plan);
+        let formats: &[_] = if route.api() == Api::OpenCl {
+            &[Format::Opencl]
+        } else {
+            &[Format::Spirv, Format::Wgsl]
+        };
+        for &format in formats {
+            files.extend(export::sources(format, plan.shape, route.dialect_of(*form))?);
+        }
+    }
+    let document = |(name, mut value): (&str, Value)| {
+        value["format"] = json!(FORMAT);
+        (format!("{name}.json"), format!("{value:#}\n").into_bytes())
+    };
+    files.extend(
+        [("versions", versions), ("input", input), ("expected", expected), ("actual", actual)]
+            .map(document),
+    );
+
+    let name = format!("{} {} {}", trial.device, trial.rung.backend(), trial.form());
+    let folder = parent.join(name.to_lowercase().replace(',', "").replace(' ', "-"));
+    for (name, contents) in files {
+        store::write(&folder, &name, &contents)
+            .with_context(|| format!("cannot write {}", folder.join(name).display()))?;
+    }
+    Ok(folder)
+}

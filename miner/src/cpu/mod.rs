@@ -1,0 +1,65 @@
+//! The CPU back end, and the scalar hash that every other result is checked against.
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[macro_use]
+mod simd;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+pub mod scalar;
+mod threads;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub use threads::Threads;
+
+use crate::hasher::{Findings, Output, Scan, Stage};
+use std::fmt;
+
+/// The most hashes that any instruction set has in its scratchpad at once.
+const MOST_IN_FLIGHT: usize = 16;
+
+/// An instruction set that this processor has. Only [`Isa::available`] makes one.
+#[derive(Clone, Copy, Debug)]
+pub struct Isa {
+    name: &'static str,
+    /// Needs the instruction set, and scratch memory for [`MOST_IN_FLIGHT`] hashes.
+    scan: unsafe fn(&Scan, &mut [u8]) -> Findings,
+}
+
+impl Isa {
+    /// Every name that an instruction set has, on any processor.
+    pub const NAMES: [&str; 5] = ["avx512", "avx2", "sse2", "neon", "scalar"];
+
+    /// What this processor has, fastest first.
+    pub fn available() -> Vec<Self> {
+        let mut sets = Vec::new();
+        #[cfg(target_arch = "x86_64")]
+        sets.extend(x86::available());
+        #[cfg(target_arch = "aarch64")]
+        sets.extend(neon::available());
+        sets.extend([Self { name: "scalar", scan: |scan, _| scalar::scan(scan) }]);
+        sets
+    }
+
+    fn scan(self, scan: &Scan, scratch: &mut [u8]) -> Findings {
+        // SAFETY: an `Isa` exists only for an instruction set that was detected.
+        unsafe { (self.scan)(scan, scratch) }
+    }
+}
+
+impl fmt::Display for Isa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name)
+    }
+}
+
+/// The findings of `scan`, given what each of its hashes has come to.
+fn findings(scan: &Scan, outputs: &[[u32; 32]]) -> Findings {
+    let is_candidate =
+        |&offset: &u32| scan.until == Stage::Final && outputs[offset as usize][7] <= scan.threshold;
+    let shown = |offset| Output(outputs[offset as usize][..scan.until.words()].to_vec());
+    Findings {
+        candidates: (0..scan.count).filter(is_candidate).collect(),
+        outputs: scan.show.clone().map(shown).collect(),
+    }
+}

@@ -1,0 +1,224 @@
+//! Finds the devices. Each driver is asked in a worker of its own.
+
+use super::Device;
+use crate::fault::Fault;
+use crate::gpu::opencl::search;
+use crate::gpu::{Api, Driver, Kind, Route};
+use crate::worker::{Supervision, Worker};
+use std::path::{Path, PathBuf};
+use std::{env, fs, thread};
+
+pub struct Inventory {
+    /// Discrete GPUs, integrated ones, software ones, and last the CPU.
+    pub devices: Vec<Device>,
+    pub probes: Vec<Probe>,
+}
+
+/// What came of asking one driver.
+pub struct Probe {
+    pub driver: Driver,
+    pub result: Result<Vec<Route>, Fault>,
+    /// What the Vulkan loader said of drivers beneath it that failed.
+    pub remarks: Vec<String>,
+}
+
+impl Probe {
+    fn run(driver: Driver, supervision: &Supervision) -> Self {
+        let is_absent = matches!(&driver, Driver::OpenCl { library }
+            if Path::new(library).is_absolute() && matches!(fs::exists(library), Ok(false)));
+        let (result, mut remarks) = if is_absent {
+            (Err(Fault::Driver(search::NOT_FOUND.into())), Vec::new())
+        } else {
+            Worker::spawn(supervision)
+                .map_or_else(|fault| (Err(fault), Vec::new()), |worker| worker.list(driver.clone()))
+        };
+        remarks.retain(|_| driver.api() == Api::Vulkan);
+        Self { driver, result, remarks }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(&self.result, Err(Fault::Driver(why)) if why == search::NOT_FOUND)
+    }
+
+    fn routes(&self) -> &[Route] {
+        self.result.as_deref().unwrap_or_default()
+    }
+}
+
+impl Inventory {
+    /// Asks the drivers of `apis`. For OpenCL that is `opencl_library`, if one is given.
+    pub fn discover(apis: &[Api], opencl_library: Option<&str>, supervision: &Supervision) -> Self {
+        let probe = |api| match (api, opencl_library) {
+            (Api::OpenCl, None) => search_opencl(supervision),
+            (Api::OpenCl, Some(library)) => {
+                vec![Probe::run(Driver::OpenCl { library: library.into() }, supervision)]
+            }
+            _ => vec![Probe::run(Driver::Wgpu(api), supervision)],
+        };
+        let probes: Vec<_> = thread::scope(|scope| {
+            let threads: Vec<_> = apis.iter().map(|&api| scope.spawn(move || probe(api))).collect();
+            threads
+                .into_iter()
+                .flat_map(|thread| thread.join().expect("a probe does not panic"))
+                .collect()
+        });
+        Self { devices: devices(probes.iter().map(Probe::routes), cpu_name()), probes }
+    }
+
+    /// Why `api` offers no device.
+    pub fn excuse(&self, api: Api) -> String {
+        let probes = || self.probes.iter().filter(|probe| probe.driver.api() == api);
+        let is_telling = |probe: &&Probe| probes().count() == 1 || !probe.is_not_found();
+        let reasons: Vec<_> = (probes().filter(is_telling))
+            .filter_map(|probe| match (&probe.driver, probe.result.as_ref().err()?) {
+                (Driver::OpenCl { library }, fault) => Some(format!("{library}: {fault}")),
+                (Driver::Wgpu(_), fault) => Some(fault.to_string()),
+            })
+            .collect();
+        match probes().count() {
+            0 => "this system does not have that API".into(),
+            _ if reasons.is_empty() => "no OpenCL library was found".into(),
+            _ => reasons.join("; "),
+        }
+    }
+}
+
+/// Tries the libraries in turn until one offers a GPU. That one opens proves nothing.
+fn search_opencl(supervision: &Supervision) -> Vec<Probe> {
+    let root = env::var_os("ADIT_SYSTEM_ROOT").map_or(PathBuf::from("/"), PathBuf::from);
+    let mut probes = Vec::new();
+    for library in search::candidates(&root) {
+        let probe = Probe::run(Driver::OpenCl { library }, supervision);
+        let has_gpu = probe.routes().iter().any(|route| route.kind != Kind::Software);
+        probes.push(probe);
+        if has_gpu || supervision.stop.is_set() {
+            break;
+        }
+    }
+    probes
+}
+
+/// Joins the routes that lead to the same hardware. Each item of `lists` comes from one driver.
+fn devices<'r>(lists: impl Iterator<Item = &'r [Route]>, cpu_name: String) -> Vec<Device> {
+    let mut gpus: Vec<Vec<Route>> = Vec::new();
+    for list in lists {
+        // One driver may list a GPU twice, but then its address gives that away.
+        let mut claimed = Vec::new();
+        for route in list {
+            let unclaimed = |i: &usize| !claimed.contains(i);
+            let find = |same: fn(&Route, &Route) -> bool, i: &usize| {
+                gpus[*i].iter().any(|other| same(route, other))
+            };
+            let known = (0..gpus.len())
+                .find(|i| find(same_address, i))
+                .or_else(|| (0..gpus.len()).filter(unclaimed).find(|i| find(same_name, i)))
+                .or_else(|| (0..gpus.len()).filter(unclaimed).find(|i| find(same_maker, i)));
+            let index = known.unwrap_or_else(|| {
+                gpus.push(Vec::new());
+                gpus.len() - 1
+            });
+            claimed.push(index);
+            if gpus[index].iter().all(|other| other.api() != route.api()) {
+                gpus[index].push(route.clone());
+            }
+        }
+    }
+    gpus.sort_by_key(|routes| routes.iter().map(|route| route.kind).max());
+    let gpus = gpus.into_iter().map(|mut routes| {
+        let name = routes[0].name.clone();
+        routes.sort_by_key(|route| !route.is_preferred());
+        (name, routes)
+    });
+    let all = gpus.chain([(cpu_name, Vec::new())]).enumerate();
+    all.map(|(number, (name, routes))| Device { number, name, routes }).collect()
+}
+
+fn same_address(a: &Route, b: &Route) -> bool {
+    a.pci_address.is_some() && a.pci_address == b.pci_address
+}
+
+/// Names decide only where an address is missing, as it is on phones.
+fn same_name(a: &Route, b: &Route) -> bool {
+    (a.pci_address.is_none() || b.pci_address.is_none()) && a.name == b.name
+}
+
+/// APIs name one GPU differently, such as `Adreno (TM) 740` and `QUALCOMM Adreno(TM)`.
+fn same_maker(a: &Route, b: &Route) -> bool {
+    const MAKERS: [&[&str]; 7] = [
+        &["nvidia", "geforce"],
+        &["amd", "radeon", "gfx"],
+        &["intel"],
+        &["adreno", "qualcomm"],
+        &["mali", "immortalis"],
+        &["powervr"],
+        &["apple"],
+    ];
+    let maker = |route: &Route| {
+        let text = format!("{} {}", route.name, route.driver_version).to_lowercase();
+        MAKERS.iter().position(|words| words.iter().any(|word| text.contains(word)))
+    };
+    (a.pci_address.is_none() || b.pci_address.is_none())
+        && a.kind != Kind::Software
+        && a.kind == b.kind
+        && maker(a).is_some()
+        && maker(a) == maker(b)
+}
+
+fn cpu_name() -> String {
+    let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
+    crate::text::printable(model.map_or(env::consts::ARCH, |(_, name)| name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(api: Api, name: &str, address: &str) -> Route {
+        Route { pci_address: Some(address.into()), ..Route::example(api, name) }
+    }
+
+    /// Each device as its name and how many routes it has.
+    fn joined(lists: &[&[Route]]) -> Vec<(String, usize)> {
+        let devices = devices(lists.iter().copied(), "cpu".into());
+        devices.into_iter().map(|device| (device.name, device.routes.len())).collect()
+    }
+
+    #[test]
+    fn twin_cards_are_told_apart_by_their_addresses() {
+        let vulkan =
+            [at(Api::Vulkan, "RTX", "0000:01:00.0"), at(Api::Vulkan, "RTX", "0000:02:00.0")];
+        let opencl =
+            [at(Api::OpenCl, "RTX", "0000:02:00.0"), at(Api::OpenCl, "RTX", "0000:03:00.0")];
+        let counts: Vec<_> =
+            joined(&[&vulkan, &opencl]).into_iter().map(|(_, count)| count).collect();
+        assert_eq!(counts, [1, 2, 1, 0]);
+    }
+
+    #[test]
+    fn twin_cards_with_no_addresses_pair_up_in_order() {
+        let [vulkan, opencl] =
+            [Api::Vulkan, Api::OpenCl].map(|api| vec![Route::example(api, "RTX"); 2]);
+        assert_eq!(
+            joined(&[&vulkan, &opencl]),
+            [("RTX".into(), 2), ("RTX".into(), 2), ("cpu".into(), 0)]
+        );
+    }
+
+    #[test]
+    fn a_phones_gpu_is_one_device_under_all_its_names_and_libraries() {
+        let vulkan = [Route::example(Api::Vulkan, "Adreno (TM) 740")];
+        let opencl = [Route::example(Api::OpenCl, "QUALCOMM Adreno(TM)")];
+        assert_eq!(
+            joined(&[&vulkan, &opencl, &opencl]),
+            [("Adreno (TM) 740".into(), 2), ("cpu".into(), 0)]
+        );
+    }
+
+    #[test]
+    fn hardware_is_numbered_before_software() {
+        let software = Route { kind: Kind::Software, ..Route::example(Api::Vulkan, "llvmpipe") };
+        let names: Vec<_> = joined(&[&[software], &[Route::example(Api::OpenCl, "RTX")]]);
+        assert_eq!(names, [("RTX".into(), 1), ("llvmpipe".into(), 1), ("cpu".into(), 0)]);
+    }
+}

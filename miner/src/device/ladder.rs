@@ -1,0 +1,99 @@
+//! Gets a device to work by going down its rungs: the tuned kernels, the plain ones, and then the
+//! same through its other API.
+
+use super::record::Record;
+use super::{Device, Rung, Running, Settings};
+use crate::fault::Fault;
+use crate::hasher::Hasher;
+use std::collections::VecDeque;
+
+pub struct Ladder<'a> {
+    settings: &'a Settings,
+    notify: &'a dyn Fn(&str),
+    /// The rung in use or next to try, and those below it.
+    rungs: VecDeque<Rung>,
+    fallen: Vec<(Rung, Fault)>,
+}
+
+/// No rung is left. It says what became of each.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Exhausted(String);
+
+impl<'a> Ladder<'a> {
+    /// Rungs that this driver version failed to start before go to the bottom.
+    pub fn new(device: &Device, settings: &'a Settings, notify: &'a dyn Fn(&str)) -> Self {
+        let rungs = Rung::all(device, settings);
+        let failure = |rung: &Rung| match rung {
+            Rung::Gpu(route, form) => {
+                Some(Record::load(route)).filter(|record| record.has_failed(*form))
+            }
+            Rung::Cpu(_) => None,
+        };
+        let (fresh, failed): (Vec<_>, Vec<_>) =
+            rungs.iter().cloned().partition(|rung| failure(rung).is_none());
+        if let Some((path, first)) =
+            failure(&rungs[0]).and_then(|record| record.path()).zip(fresh.first())
+        {
+            notify(&format!(
+                "{} failed with this driver before, so it starts with {first} (delete {} to try again)",
+                rungs[0],
+                path.display()
+            ));
+        }
+        Self {
+            settings,
+            notify,
+            rungs: fresh.into_iter().chain(failed).collect(),
+            fallen: Vec::new(),
+        }
+    }
+
+    /// Starts the highest rung that is left and passes `prove`.
+    pub fn climb<T>(
+        &mut self,
+        prove: &dyn Fn(&mut dyn Hasher) -> Result<T, Fault>,
+    ) -> Result<(Running, T), Exhausted> {
+        let fallen_while_running = self.fallen.len();
+        while let Some(rung) = self.rungs.front() {
+            match rung.start(self.settings, self.notify, prove) {
+                Ok(started) => {
+                    self.remember(rung, &self.fallen[fallen_while_running..]);
+                    return Ok(started);
+                }
+                Err(Fault::Stopped) => return Err(Exhausted(Fault::Stopped.to_string())),
+                Err(fault) => self.step_down(fault),
+            }
+        }
+        let causes = self.fallen.chunk_by(|a, b| a.1.to_string() == b.1.to_string()).map(|alike| {
+            let rungs: Vec<_> = alike.iter().map(|(rung, _)| rung.to_string()).collect();
+            format!("{}: {}", rungs.join(" and "), alike[0].1)
+        });
+        Err(Exhausted(causes.collect::<Vec<_>>().join("; ")))
+    }
+
+    /// Gives up the rung that is in use.
+    pub fn step_down(&mut self, fault: Fault) {
+        let rung = self.rungs.pop_front().expect("a rung is in use");
+        if let Some(next) = self.rungs.front() {
+            (self.notify)(&format!("{rung}: {fault}. Trying {next}"));
+        }
+        self.fallen.push((rung, fault));
+    }
+
+    /// Only what would happen again is remembered. A fault in mid-run, a lack of memory or a fault
+    /// with unusual settings says little about the next run.
+    fn remember(&self, working: &Rung, fallen: &[(Rung, Fault)]) {
+        let is_lasting = |fault: &Fault| {
+            matches!(fault, Fault::Driver(_) | Fault::SelfTest(_))
+                && self.settings.wishes == Default::default()
+        };
+        let failed =
+            fallen.iter().filter(|(_, fault)| is_lasting(fault)).map(|(rung, _)| (rung, true));
+        for (rung, failed) in failed.chain([(working, false)]) {
+            if let Rung::Gpu(route, form) = rung {
+                Record::load(route).set_failed(*form, failed);
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Keeps a device busy, and keeps an eye on it.
+//!
+//! Several scans are queued at once, so the device never waits for the host. A device that has gone
+//! wrong may find no shares at all, so ordinary hashes are checked too, and so is how often it finds
+//! anything.
+
+use super::check;
+use crate::fault::Fault;
+use crate::hasher::{Hasher, Scan, Stage};
+use crate::pow::Header;
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+/// One hash is checked this often, which takes about 0.2% of a core.
+const SAMPLE_EVERY: Duration = Duration::from_millis(100);
+/// A scan that is shorter than this leaves the host too little time, so one more is queued.
+const SHORT_SCAN: Duration = Duration::from_millis(20);
+/// A sound device goes this many expected candidates without one less than once in 10^17 times.
+const UNBELIEVABLE_DROUGHT: f64 = 40.0;
+
+/// Each scan carries a tag `T` from its start to its end.
+pub struct Pipeline<'h, T> {
+    hasher: &'h mut dyn Hasher,
+    pending: VecDeque<(T, Scan)>,
+    depth: usize,
+    last_finish: Instant,
+    next_sample: Instant,
+    /// How many candidates were to be expected since the last one.
+    drought: f64,
+}
+
+pub struct Finished<T> {
+    pub tag: T,
+    pub scan: Scan,
+    /// The offsets that the device reported. The CPU has not checked them.
+    pub candidates: Vec<u32>,
+}
+
+impl<'h, T> Pipeline<'h, T> {
+    pub fn new(hasher: &'h mut dyn Hasher) -> Self {
+        let now = Instant::now();
+        Self {
+            hasher,
+            pending: VecDeque::new(),
+            depth: 2,
+            last_finish: now,
+            next_sample: now,
+            drought: 0.0,
+        }
+    }
+
+    /// How many nonces the next scan should have, if there is room for one.
+    pub fn room(&self) -> Option<u32> {
+        (self.pending.len() < self.depth).then(|| self.hasher.batch())
+    }
+
+    pub fn start(
+        &mut self,
+        tag: T,
+        first: Header,
+        count: u32,
+        threshold: u32,
+    ) -> Result<(), Fault> {
+        let mut scan = Scan { first, count, threshold, show: 0..0, until: Stage::Final };
+        if Instant::now() >= self.next_sample {
+            self.next_sample = Instant::now() + SAMPLE_EVERY;
+            let sample = fastrand::u32(..count);
+            scan.show = sample..sample + 1;
+        }
+        self.hasher.start(&scan)?;
+        self.pending.push_back((tag, scan));
+        Ok(())
+    }
+
+    /// Waits for the oldest scan, if there is one.
+    pub fn finish(&mut self) -> Result<Option<Finished<T>>, Fault> {
+        let Some((tag, scan)) = self.pending.pop_front() else { return Ok(None) };
+        let findings = self.hasher.finish()?;
+        self.depth = if self.last_finish.elapsed() < SHORT_SCAN { 3 } else { 2 };
+        self.last_finish = Instant::now();
+
+        check::shown(&scan, &findings).map_err(|mismatch| Fault::Wrong(mismatch.to_string()))?;
+        self.drought += f64::from(scan.count) * (f64::from(scan.threshold) + 1.0) / 2_f64.powi(32);
+        if !findings.candidates.is_empty() {
+            self.drought = 0.0;
+        } else if self.drought > UNBELIEVABLE_DROUGHT {
+            return Err(Fault::Wrong(format!(
+                "it found nothing where {:.0} shares were due",
+                self.drought
+            )));
+        }
+        Ok(Some(Finished { tag, scan, candidates: findings.candidates }))
+    }
+}
+
+impl Pipeline<'_, ()> {
+    /// Runs the device as mining does for about `time`, and gives its hashes a second.
+    pub fn measure(mut self, time: Duration) -> Result<f64, Fault> {
+        let mut header = Header::random(&mut fastrand::Rng::new());
+        let mut next = || {
+            while let Some(count) = self.room() {
+                // Difficulty 16, so that the filter has work to do.
+                self.start((), header, count, 0xfff)?;
+                header = header.advanced(count);
+            }
+            Ok(self.finish()?.map_or(0, |finished| u64::from(finished.scan.count)))
+        };
+        // The clock runs from one scan's end to another's, after a warm-up of a tenth.
+        let mut run_for = |time| {
+            let (start, mut hashes) = (Instant::now(), next()?);
+            while start.elapsed() < time {
+                hashes += next()?;
+            }
+            Ok(hashes as f64 / start.elapsed().as_secs_f64())
+        };
+        let rate = run_for(time / 10).and_then(|_| run_for(time))?;
+        while self.finish()?.is_some() {}
+        Ok(rate)
+    }
+}

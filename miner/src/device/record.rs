@@ -1,0 +1,58 @@
+//! Remembers which kernel forms a driver could not start, so that the next run goes straight to the
+//! one that worked. There is a file for each API, device and driver version.
+//!
+//! A record that is missing, damaged or cannot be written only costs the time to find out again.
+
+use crate::gpu::Route;
+use crate::store;
+use adit_shaders::scrypt::Form;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+const FORMAT: u32 = 1;
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    format: u32,
+    api: String,
+    device: String,
+    driver: String,
+    failed: Vec<Form>,
+}
+
+impl Record {
+    pub fn load(route: &Route) -> Self {
+        let (api, device, driver) =
+            (route.api().to_string(), route.name.clone(), route.driver_version.clone());
+        let blank = Self { format: FORMAT, api, device, driver, failed: Vec::new() };
+        let read = |path| serde_json::from_slice::<Self>(&std::fs::read(path).ok()?).ok();
+        let saved = blank.path().and_then(read);
+        saved
+            .filter(|saved| saved.format == FORMAT && saved.name() == blank.name())
+            .unwrap_or(blank)
+    }
+
+    pub fn path(&self) -> Option<PathBuf> {
+        Some(store::cache_folder()?.join(self.name()))
+    }
+
+    pub fn has_failed(&self, form: Form) -> bool {
+        self.failed.contains(&form)
+    }
+
+    pub fn set_failed(mut self, form: Form, failed: bool) {
+        if self.has_failed(form) == failed {
+            return;
+        }
+        self.failed.retain(|&other| other != form);
+        self.failed.extend(failed.then_some(form));
+        let json = serde_json::to_vec_pretty(&self).expect("it holds only strings and numbers");
+        if let Some(folder) = store::cache_folder() {
+            let _ = store::write(&folder, &self.name(), &json);
+        }
+    }
+
+    fn name(&self) -> String {
+        format!("ladder-{}.json", store::short_id(&[&self.api, &self.device, &self.driver]))
+    }
+}

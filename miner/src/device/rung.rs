@@ -1,0 +1,142 @@
+//! One way to run a device.
+
+use super::{Device, Settings};
+use crate::cpu::{Isa, Threads};
+use crate::fault::Fault;
+use crate::gpu::Route;
+use crate::gpu::binary::Binary;
+use crate::gpu::plan::{self, Plan, Wishes};
+use crate::hasher::Hasher;
+use crate::text;
+use crate::worker::Worker;
+use adit_shaders::scrypt::Form;
+use std::fmt;
+
+#[derive(Clone, Debug)]
+pub enum Rung {
+    Cpu(Isa),
+    Gpu(Box<Route>, Form),
+}
+
+/// A device that is open on some rung.
+pub struct Running {
+    pub hasher: Box<dyn Hasher>,
+    pub rung: Rung,
+    /// How a GPU is set up.
+    pub plan: Option<Plan>,
+    /// The same for people, for a GPU or the CPU.
+    pub setup: String,
+}
+
+impl Rung {
+    /// Every way to run `device` that the settings allow, best first.
+    pub fn all(device: &Device, settings: &Settings) -> Vec<Self> {
+        let forms = |route: &Route| Form::ALL.map(|form| Self::Gpu(Box::new(route.clone()), form));
+        let mut rungs: Vec<_> = device.routes.iter().flat_map(forms).collect();
+        if device.is_cpu() {
+            rungs.extend(Isa::available().into_iter().map(Self::Cpu));
+        }
+        let is_wanted = |rung: &Self| Some(rung.form()) == settings.form;
+        if rungs.iter().any(is_wanted) {
+            rungs.retain(is_wanted);
+        }
+        rungs
+    }
+
+    pub fn backend(&self) -> String {
+        match self {
+            Self::Cpu(_) => "cpu".into(),
+            Self::Gpu(route, _) => route.api().to_string(),
+        }
+    }
+
+    /// The kernel form or the instruction set.
+    pub fn form(&self) -> String {
+        match self {
+            Self::Cpu(isa) => isa.to_string(),
+            Self::Gpu(_, form) => form.to_string(),
+        }
+    }
+
+    /// Opens the device and has it pass `prove`. A GPU that refuses memory or a worksize is tried
+    /// again with less.
+    pub fn start<T>(
+        &self,
+        settings: &Settings,
+        notify: &dyn Fn(&str),
+        prove: &dyn Fn(&mut dyn Hasher) -> Result<T, Fault>,
+    ) -> Result<(Running, T), Fault> {
+        let proven = |mut hasher: Box<dyn Hasher>, plan, setup| {
+            let proof = prove(&mut *hasher)?;
+            Ok((Running { hasher, rung: self.clone(), plan, setup }, proof))
+        };
+        let (mut route, form) = match self {
+            &Self::Cpu(isa) => {
+                let threads = Box::new(Threads::spawn(isa, settings.threads)?);
+                return proven(threads, None, text::counted(settings.threads.get(), "thread"));
+            }
+            Self::Gpu(route, form) => (Route::clone(route), *form),
+        };
+
+        let binary = (!route.has_compiler).then(|| stored(&route, form, settings)).transpose()?;
+        let (mut wishes, mut refusal, mut told) = (settings.wishes, None, Vec::new());
+        loop {
+            let mut notices = Vec::new();
+            let plan = plan(&route, form, binary.as_ref(), wishes, &mut notices)
+                .map_err(|fault| refusal.take().unwrap_or(fault))?;
+            notices
+                .iter()
+                .filter(|notice| !told.contains(*notice))
+                .for_each(|notice| notify(notice));
+            told = notices;
+
+            let programs = binary.as_ref().map(|binary| binary.programs.clone());
+            let remote = Worker::spawn(&settings.supervision)
+                .and_then(|worker| worker.open(route.clone(), plan, programs));
+            let fault = match remote
+                .and_then(|remote| proven(Box::new(remote), Some(plan), plan.to_string()))
+            {
+                Err(fault @ Fault::Memory(_)) => {
+                    wishes.bytes = Some(plan.bytes() / 2);
+                    fault
+                }
+                Err(fault @ Fault::Worksize(limit)) if binary.is_none() => {
+                    route.limits.worksize = limit;
+                    fault
+                }
+                result => return result,
+            };
+            notify(&format!("with {plan}, {fault}; trying less"));
+            refusal = Some(fault);
+        }
+    }
+}
+
+/// Such as `vulkan tuned` or `cpu avx2`.
+impl fmt::Display for Rung {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.backend(), self.form())
+    }
+}
+
+fn stored(route: &Route, form: Form, settings: &Settings) -> Result<Binary, Fault> {
+    let folder = settings.kernel_path.as_ref().ok_or("no kernel binary was given".to_owned());
+    folder.and_then(|folder| Binary::find(folder, route, form)).map_err(Fault::NoCompiler)
+}
+
+fn plan(
+    route: &Route,
+    form: Form,
+    binary: Option<&Binary>,
+    wishes: Wishes,
+    notices: &mut Vec<String>,
+) -> Result<Plan, Fault> {
+    let shape = match binary {
+        None => plan::shape(form, route.kind, route.limits, wishes, notices)?,
+        Some(binary) => {
+            notices.push("it has no compiler, so it runs the kernel binary, with that one's worksize and lookup gap".into());
+            binary.shape
+        }
+    };
+    Plan::new(shape, route.kind, route.limits, wishes, notices)
+}

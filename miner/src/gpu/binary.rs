@@ -1,0 +1,125 @@
+//! Compiled OpenCL programs in a file, for a device that has no compiler.
+//!
+//! The file is one line of JSON, a newline, and the SHA-256 of that line in hex. It records the
+//! shape and the interface version of its kernels and not their source, so that it stays usable
+//! when the kernels' insides change.
+
+use super::Route;
+use adit_shaders::scrypt::{Form, INTERFACE, Shape};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+const FORMAT: u32 = 1;
+const EXTENSION: &str = "clbin";
+const LARGEST_FILE: u64 = 64 << 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Program(#[serde(with = "hex")] pub Vec<u8>);
+
+/// The driver's binary of each kernel, by the kernel's name.
+pub type Programs = BTreeMap<String, Program>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Binary {
+    format: u32,
+    device: String,
+    driver: String,
+    kernel_version: u32,
+    pub shape: Shape,
+    pub programs: Programs,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("cannot be read: {0}")]
+    Unreadable(#[from] io::Error),
+    #[error("is over the limit of 64 MiB")]
+    TooLarge,
+    #[error("is damaged")]
+    Damaged,
+    #[error("has file format {0}, which needs a later adit")]
+    Format(u32),
+    #[error("holds kernel version {0}, and this adit runs version {INTERFACE}")]
+    KernelVersion(u32),
+    #[error("was made for another device, {0:?}")]
+    Device(String),
+    #[error("was made by another driver, {0:?}")]
+    Driver(String),
+}
+
+impl Binary {
+    pub fn new(route: &Route, shape: Shape, programs: Programs) -> Self {
+        let (device, driver) = (route.name.clone(), route.driver_version.clone());
+        Self { format: FORMAT, device, driver, kernel_version: INTERFACE, shape, programs }
+    }
+
+    /// A file name that differs between devices, drivers and forms.
+    pub fn file_name(&self) -> String {
+        let id = crate::store::short_id(&[&self.device, &self.driver]);
+        format!("scrypt-{}-{id}.{EXTENSION}", self.shape.form)
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let json = serde_json::to_string(self).expect("it holds only strings and numbers");
+        format!("{json}\n{}\n", hex::encode(Sha256::digest(&json))).into_bytes()
+    }
+
+    /// The kernels of `form` for `route` in `folder`, or why there are none.
+    pub fn find(folder: &Path, route: &Route, form: Form) -> Result<Self, String> {
+        let entries = fs::read_dir(folder)
+            .map_err(|error| format!("{} cannot be read: {error}", folder.display()))?;
+        let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
+        paths.sort();
+        let mut refusals = Vec::new();
+        for path in paths {
+            match Self::read(&path, route) {
+                Ok(binary) if binary.shape.form == form => return Ok(binary),
+                Ok(_) => {}
+                Err(refusal) => refusals.push(format!("{} {refusal}", path.display())),
+            }
+        }
+        if refusals.is_empty() {
+            return Err(format!("{} has no {form} kernels", folder.display()));
+        }
+        Err(crate::text::printable(&refusals.join("; ")))
+    }
+
+    fn read(path: &Path, route: &Route) -> Result<Self, Refusal> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+
+        let mut file = File::open(path)?;
+        if file.metadata()?.len() > LARGEST_FILE {
+            return Err(Refusal::TooLarge);
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let (json, checksum) =
+            text.trim_start_matches('\u{feff}').split_once('\n').ok_or(Refusal::Damaged)?;
+        let json = json.trim_end();
+        let Versioned { format } = serde_json::from_str(json).map_err(|_| Refusal::Damaged)?;
+        if format != FORMAT {
+            return Err(Refusal::Format(format));
+        }
+        if checksum.trim() != hex::encode(Sha256::digest(json)) {
+            return Err(Refusal::Damaged);
+        }
+        match serde_json::from_str::<Self>(json).map_err(|_| Refusal::Damaged)? {
+            Self { kernel_version, .. } if kernel_version != INTERFACE => {
+                Err(Refusal::KernelVersion(kernel_version))
+            }
+            Self { shape, .. } if !shape.is_valid() => Err(Refusal::Damaged),
+            Self { device, .. } if device != route.name => Err(Refusal::Device(device)),
+            Self { driver, .. } if driver != route.driver_version => Err(Refusal::Driver(driver)),
+            binary => Ok(binary),
+        }
+    }
+}

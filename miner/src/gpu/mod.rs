@@ -1,0 +1,98 @@
+//! GPUs. wgpu and OpenCL sit behind one small interface, [`Gpu`], and the rest is written once.
+//!
+//! [`list`] and [`open`] load a driver, so only a worker process may call them.
+
+pub mod binary;
+pub mod opencl;
+pub mod plan;
+mod route;
+mod scrypt;
+#[cfg(not(target_vendor = "apple"))]
+mod vulkan;
+mod wgpu;
+
+pub use route::{Api, Driver, Kind, Limits, Route};
+pub use scrypt::Scrypt;
+
+use crate::fault::Fault;
+use adit_shaders::Kernel;
+use adit_shaders::scrypt::Form;
+use std::ops::Range;
+
+/// Is told of each driver call that may crash or hang before it is made.
+pub type Progress = fn(&str);
+
+/// Kernels and buffers are numbered in the order in which they were made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct KernelId(usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BufferId(usize);
+
+pub struct Launch {
+    pub kernel: KernelId,
+    pub buffers: Vec<BufferId>,
+    pub arguments: Vec<u32>,
+    pub workgroups: u32,
+}
+
+/// Launches that run one after another, and then the words that are read back.
+///
+/// The lanes of a submission share no buffer, so they may run at the same time. A buffer stays with
+/// the same lane from one submission to the next.
+#[derive(Default)]
+pub struct Lane {
+    pub launches: Vec<Launch>,
+    pub reads: Vec<(BufferId, Range<u32>)>,
+}
+
+impl Lane {
+    /// The reads that are not empty, each as its buffer, its first byte and its length in bytes.
+    fn copies(&self) -> impl Iterator<Item = (BufferId, u64, u64)> {
+        let reads = self.reads.iter().filter(|(_, words)| !words.is_empty());
+        reads.map(|(buffer, words)| (*buffer, 4 * u64::from(words.start), 4 * words.len() as u64))
+    }
+
+    fn bytes_read(&self) -> u64 {
+        self.copies().map(|(_, _, bytes)| bytes).sum()
+    }
+}
+
+/// An open GPU. Kernels and buffers last as long as the process.
+pub trait Gpu {
+    fn build(&mut self, kernel: &Kernel) -> Result<KernelId, Fault>;
+
+    fn allocate(&mut self, words: u64) -> Result<BufferId, Fault>;
+
+    /// Queues work, and returns without waiting for it.
+    ///
+    /// # Safety
+    ///
+    /// Every buffer has to be long enough for the launches and reads that use it.
+    unsafe fn submit(&mut self, lanes: &[Lane]) -> Result<(), Fault>;
+
+    /// Waits for the oldest submission, and gives all the words that it read, in order.
+    fn collect(&mut self) -> Result<Vec<u32>, Fault>;
+}
+
+/// The devices that `driver` offers.
+pub fn list(driver: &Driver, progress: Progress) -> Result<Vec<Route>, Fault> {
+    match driver {
+        Driver::OpenCl { library } => opencl::list(library, progress),
+        &Driver::Wgpu(api) => wgpu::list(api, progress),
+    }
+}
+
+/// Opens a device for kernels of `form`. An OpenCL one loads `programs`, if given, instead of
+/// compiling.
+pub fn open(
+    route: &Route,
+    form: Form,
+    programs: Option<binary::Programs>,
+    progress: Progress,
+) -> Result<Box<dyn Gpu>, Fault> {
+    Ok(match route.driver {
+        Driver::OpenCl { .. } => Box::new(opencl::Device::open(route, form, programs, progress)?),
+        Driver::Wgpu(_) => Box::new(wgpu::Device::open(route, form, progress)?),
+    })
+}

@@ -1,0 +1,10 @@
+//! OpenCL, through a library that is opened at run time. It needs only version 1.1, embedded profile.
+
+mod api;
+mod device;
+mod library;
+mod listing;
+pub mod search;
+
+pub use device::Device;
+pub use listing::list;

@@ -1,0 +1,160 @@
+//! Fits the scrypt kernels, and what the user asked for, to a device.
+
+use super::{Kind, Limits};
+use crate::fault::Fault;
+use crate::text;
+use adit_shaders::scrypt::{Form, STATE_WORDS, Shape};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::num::NonZeroU32;
+
+/// Beyond this a hash takes over 30 times the work, to save at most 2 KiB.
+const WIDEST_GAP: u32 = 64;
+/// Kernels count the 16-byte elements of a buffer in 32 bits.
+const LARGEST_BUFFER: u64 = 32 << 30;
+/// The fewest workgroups in a launch that any API guarantees.
+const MOST_WORKGROUPS: u64 = 65_535;
+/// More hashes at once than this gain nothing, and only delay a new job.
+const MOST_HASHES: u64 = 1 << 20;
+/// lavapipe silently ends a thread's loops after 65,535 steps in all.
+const MOST_LOOP_STEPS: u32 = 60_000;
+
+/// What is asked of a GPU, mostly by cgminer's tuning flags. What is `None` is chosen for the device.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wishes {
+    pub intensity: Option<NonZeroU32>,
+    pub thread_concurrency: Option<NonZeroU32>,
+    pub lookup_gap: Option<NonZeroU32>,
+    pub worksize: Option<NonZeroU32>,
+    /// The most device memory to take.
+    pub bytes: Option<u64>,
+}
+
+/// How a device runs scrypt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub shape: Shape,
+    /// Hashes in flight, which is also the hashes in a scan.
+    pub hashes: u32,
+    /// Hashes in each scratchpad buffer but the last: whole workgroups.
+    pub slab: u32,
+    /// How many of the N steps of one of ROMix's loops a launch takes.
+    pub slice: u32,
+}
+
+impl Plan {
+    /// Each wish that the device cannot meet is brought within its limits, with a line in `notices`.
+    pub fn new(
+        shape: Shape,
+        kind: Kind,
+        limits: Limits,
+        wishes: Wishes,
+        notices: &mut Vec<String>,
+    ) -> Result<Self, Fault> {
+        let (worksize, gap) = (u64::from(shape.worksize), shape.lookup_gap.get());
+        let per_slab = (limits.buffer_bytes.min(LARGEST_BUFFER) / pad_bytes(shape) / worksize)
+            .min(MOST_WORKGROUPS);
+        let room = (budget(kind, limits, wishes) / hash_bytes(shape) / worksize)
+            .min(MOST_HASHES / worksize);
+        if per_slab == 0 || room == 0 {
+            let needed = text::bytes(worksize * hash_bytes(shape));
+            return Err(Fault::Driver(format!("it has no room for one workgroup's {needed}")));
+        }
+
+        let per_launch = wishes.intensity.map(|bits| 1_u64 << bits.get().min(40));
+        let at_once = wishes.thread_concurrency.map(|hashes| u64::from(hashes.get()));
+        if let Some((launch, at_once)) = per_launch.zip(at_once).filter(|(a, b)| a > b) {
+            notices.push(format!("the {launch} hashes of -I are split into launches of {at_once}"));
+        }
+        let wished = per_launch.into_iter().chain(at_once).min();
+        let usual = usual_hashes(kind, limits, gap).next_multiple_of(worksize);
+        let hashes = wished.unwrap_or(usual).min(room * worksize);
+        if let Some(wished) = wished.filter(|&wished| wished > hashes) {
+            notices.push(format!("{wished} hashes at once do not fit, so it takes {hashes}"));
+        }
+
+        let workgroups = hashes.div_ceil(worksize);
+        let slab = workgroups.div_ceil(workgroups.div_ceil(per_slab)) * worksize;
+        let slice = (MOST_LOOP_STEPS / shape.loop_steps()).min(Shape::COST.get());
+        Ok(Self { shape, hashes: hashes as u32, slab: slab as u32, slice })
+    }
+
+    /// The device memory that the plan takes.
+    pub fn bytes(self) -> u64 {
+        u64::from(self.hashes.next_multiple_of(self.shape.worksize)) * hash_bytes(self.shape)
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Shape { worksize, lookup_gap, .. } = self.shape;
+        let (hashes, bytes) = (self.hashes, text::bytes(self.bytes()));
+        write!(
+            f,
+            "{hashes} hashes at once in {bytes}, worksize {worksize}, lookup gap {lookup_gap}"
+        )
+    }
+}
+
+/// The shape of `form` that is nearest to `wishes` and fits the device, with a line in `notices`
+/// for each difference.
+pub fn shape(
+    form: Form,
+    kind: Kind,
+    limits: Limits,
+    wishes: Wishes,
+    notices: &mut Vec<String>,
+) -> Result<Shape, Fault> {
+    let wished_gap = wishes.lookup_gap.unwrap_or(NonZeroU32::MIN);
+    let lookup_gap = wished_gap.min(const { NonZeroU32::new(WIDEST_GAP).unwrap() });
+    if lookup_gap != wished_gap {
+        notices
+            .push(format!("--lookup-gap {wished_gap} is above the limit, so it is {lookup_gap}"));
+    }
+
+    let wished = wishes.worksize.map_or(USUAL_WORKSIZE, NonZeroU32::get);
+    let memory = limits.buffer_bytes.min(budget(kind, limits, wishes));
+    let fits = |shape: &Shape| {
+        shape.is_valid()
+            && shape.worksize <= limits.worksize
+            && shape.workgroup_bytes() <= limits.workgroup_bytes
+            && u64::from(shape.worksize) * hash_bytes(*shape) <= memory
+    };
+    let sizes = (form.least_worksize().ilog2()..=wished.max(form.least_worksize()).ilog2()).rev();
+    let shape = sizes.map(|log| Shape { form, worksize: 1 << log, lookup_gap }).find(fits);
+    let shape =
+        shape.ok_or_else(|| Fault::Driver(format!("it is too small for the {form} kernels")))?;
+    if wishes.worksize.is_some() && shape.worksize != wished {
+        notices.push(format!(
+            "--worksize {wished} is not a power of two that fits, so it is {}",
+            shape.worksize
+        ));
+    }
+    Ok(shape)
+}
+
+const USUAL_WORKSIZE: u32 = 64;
+
+fn pad_bytes(shape: Shape) -> u64 {
+    4 * u64::from(shape.pad_words())
+}
+
+fn hash_bytes(shape: Shape) -> u64 {
+    pad_bytes(shape) + 4 * u64::from(STATE_WORDS)
+}
+
+/// The memory that may be taken. The rest is for the desktop, or for the whole system.
+fn budget(kind: Kind, limits: Limits, wishes: Wishes) -> u64 {
+    let memory = limits.memory_bytes.unwrap_or(4 << 30);
+    let share = if kind == Kind::Discrete { memory / 4 * 3 } else { memory / 4 };
+    share.min(wishes.bytes.unwrap_or(u64::MAX))
+}
+
+/// Enough hashes to keep the device busy. Only the discrete figure is measured, on an H100.
+fn usual_hashes(kind: Kind, limits: Limits, gap: u32) -> u64 {
+    match kind {
+        Kind::Discrete => 512 * u64::from(limits.compute_units.unwrap_or(32)),
+        Kind::Integrated => 2048,
+        Kind::Software => u64::from(256 / gap),
+    }
+}

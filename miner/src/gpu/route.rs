@@ -1,0 +1,144 @@
+//! What is known of a GPU without its driver loaded.
+
+use crate::fault::Fault;
+use adit_shaders::Dialect;
+use adit_shaders::scrypt::Form;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    Vulkan,
+    Metal,
+    Dx12,
+    OpenCl,
+}
+
+impl Api {
+    /// The APIs that this operating system may have.
+    pub const PRESENT: &[Self] = if cfg!(target_vendor = "apple") {
+        &[Self::Metal, Self::OpenCl]
+    } else if cfg!(windows) {
+        &[Self::Vulkan, Self::Dx12, Self::OpenCl]
+    } else {
+        &[Self::Vulkan, Self::OpenCl]
+    };
+}
+
+impl fmt::Display for Api {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["vulkan", "metal", "dx12", "opencl"][*self as usize])
+    }
+}
+
+/// Something that can be loaded and asked for its devices.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Driver {
+    Wgpu(Api),
+    OpenCl { library: String },
+}
+
+impl Driver {
+    pub fn api(&self) -> Api {
+        match *self {
+            Self::Wgpu(api) => api,
+            Self::OpenCl { .. } => Api::OpenCl,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// A GPU with memory of its own.
+    Discrete,
+    /// A GPU that shares the system's memory.
+    Integrated,
+    /// A driver that runs kernels on the CPU.
+    Software,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["discrete GPU", "integrated GPU", "software"][*self as usize])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    /// The memory that is free, or all of it where the driver does not tell.
+    pub memory_bytes: Option<u64>,
+    pub buffer_bytes: u64,
+    pub workgroup_bytes: u32,
+    pub worksize: u32,
+    pub compute_units: Option<u32>,
+}
+
+/// One device as one driver offers it. Its text is safe to show.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Route {
+    pub driver: Driver,
+    /// Its place in the driver's list.
+    pub index: usize,
+    pub name: String,
+    pub driver_version: String,
+    pub kind: Kind,
+    /// Such as `0000:01:00.0`.
+    pub pci_address: Option<String>,
+    pub limits: Limits,
+    pub has_compiler: bool,
+    /// The OpenCL builtins that its tuned kernels use.
+    pub dialect: Dialect,
+}
+
+impl Route {
+    pub fn api(&self) -> Api {
+        self.driver.api()
+    }
+
+    /// The OpenCL builtins that kernels of `form` use. The plain ones use none.
+    pub fn dialect_of(&self, form: Form) -> Dialect {
+        if form == Form::Plain { Dialect::Portable } else { self.dialect }
+    }
+
+    /// Whether this route should be tried before the others to the same device. On an H100,
+    /// NVIDIA's OpenCL is faster than its Vulkan. Elsewhere nothing is measured, and wgpu goes first.
+    pub fn is_preferred(&self) -> bool {
+        self.dialect == Dialect::Ptx
+    }
+
+    /// Picks this device out of a fresh list from its driver.
+    pub(super) fn find<T>(&self, listed: Vec<(Self, T)>) -> Result<T, Fault> {
+        let same = |(route, _): &(Self, T)| route.index == self.index && route.name == self.name;
+        let gone = || Fault::Driver("the driver no longer lists this device".into());
+        listed.into_iter().find(same).map(|(_, handle)| handle).ok_or_else(gone)
+    }
+}
+
+#[cfg(test)]
+impl Route {
+    /// A made-up discrete GPU with the limits of an H100.
+    pub fn example(api: Api, name: &str) -> Self {
+        Self {
+            driver: match api {
+                Api::OpenCl => Driver::OpenCl { library: "libOpenCL.so.1".into() },
+                _ => Driver::Wgpu(api),
+            },
+            index: 0,
+            name: name.into(),
+            driver_version: "1.0".into(),
+            kind: Kind::Discrete,
+            pci_address: None,
+            limits: Limits {
+                memory_bytes: Some(79 << 30),
+                buffer_bytes: (2 << 30) - 4,
+                workgroup_bytes: 48 << 10,
+                worksize: 1024,
+                compute_units: Some(132),
+            },
+            has_compiler: true,
+            dialect: Dialect::Standard,
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Hands out work, and never the same twice.
+//!
+//! A job's work is a ring of (extranonce2, nonce) pairs. One cursor moves forward through all jobs
+//! and is never reset, so a job that a pool sends again carries on where no device has been. A job
+//! is used up when the cursor has gone once round its ring.
+
+use crate::job::{Fingerprint, Job};
+use crate::pow::Header;
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::Duration;
+
+const NONCES: u128 = 1 << 32;
+/// How many jobs are remembered. It matters only for a ring that is small enough to be used up.
+const HISTORY: usize = 256;
+
+#[derive(Default)]
+pub struct Scheduler {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// The job to work on, and where its ring ends.
+    current: Option<(Arc<Job>, u128)>,
+    cursor: u128,
+    ends: VecDeque<(Fingerprint, u128)>,
+}
+
+/// A run of nonces that belongs to one device.
+pub struct Work {
+    pub job: Arc<Job>,
+    pub extranonce2: Vec<u8>,
+    pub first: Header,
+    pub count: u32,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum NoWork {
+    NoJob,
+    UsedUp,
+}
+
+impl Scheduler {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("nothing panics while holding the schedule")
+    }
+
+    /// Changes the job. With `None`, the devices idle.
+    pub fn set(&self, job: Option<Arc<Job>>) {
+        let mut state = self.state();
+        state.current = job.map(|job| {
+            let known = state.ends.iter().position(|&(seen, _)| seen == job.fingerprint);
+            let known = known.and_then(|index| state.ends.remove(index));
+            let end =
+                known.map_or(state.cursor + job.extranonce2_values() * NONCES, |(_, end)| end);
+            state.ends.truncate(HISTORY - 1);
+            state.ends.push_front((job.fingerprint, end));
+            (job, end)
+        });
+        self.changed.notify_all();
+    }
+
+    pub fn is_current(&self, job: &Arc<Job>) -> bool {
+        self.state().current.as_ref().is_some_and(|(current, _)| Arc::ptr_eq(current, job))
+    }
+
+    /// Takes `most` nonces, or fewer at the end of a nonce range.
+    pub fn claim(&self, most: u32) -> Result<Work, NoWork> {
+        let (job, start, count) = {
+            let mut state = self.state();
+            let (job, end) = state.current.clone().ok_or(NoWork::NoJob)?;
+            let start = state.cursor;
+            let count = end.saturating_sub(start).min(NONCES - start % NONCES).min(most.into());
+            state.cursor += count;
+            (job, start, count as u32)
+        };
+        if count == 0 {
+            return Err(NoWork::UsedUp);
+        }
+        let extranonce2 = job.extranonce2((start / NONCES) as u64);
+        Ok(Work {
+            first: job.header(&extranonce2).with_nonce(start as u32),
+            extranonce2,
+            job,
+            count,
+        })
+    }
+
+    /// Waits until there is work to claim, but no longer than `limit`.
+    pub fn wait(&self, limit: Duration) {
+        let is_idle =
+            |state: &mut State| state.current.as_ref().is_none_or(|&(_, end)| state.cursor >= end);
+        drop(self.changed.wait_timeout_while(self.state(), limit, is_idle));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use std::collections::HashMap;
+
+    fn claim(scheduler: &Scheduler, most: u32) -> Result<(Vec<u8>, u32, u32), NoWork> {
+        scheduler.claim(most).map(|work| (work.extranonce2, work.first.nonce(), work.count))
+    }
+
+    #[test]
+    fn a_run_ends_on_the_last_nonce_and_the_next_has_a_new_extranonce2() {
+        let scheduler = Scheduler::default();
+        assert_eq!(claim(&scheduler, 10), Err(NoWork::NoJob));
+        scheduler.set(Some(Job::example(0, 2, 1.0)));
+        assert_eq!(claim(&scheduler, u32::MAX - 2), Ok((vec![0, 0], 0, u32::MAX - 2)));
+        assert_eq!(claim(&scheduler, 10), Ok((vec![0, 0], u32::MAX - 2, 3)));
+        assert_eq!(claim(&scheduler, 10), Ok((vec![1, 0], 0, 10)));
+    }
+
+    #[test]
+    fn a_job_with_no_extranonce2_is_used_up_after_each_nonce_has_gone_out_once() {
+        let scheduler = Scheduler::default();
+        scheduler.set(Some(Job::example(0, 0, 1.0)));
+        assert_eq!(claim(&scheduler, 100), Ok((vec![], 0, 100)));
+        scheduler.set(Some(Job::example(1, 0, 1.0)));
+        assert_eq!(claim(&scheduler, u32::MAX), Ok((vec![], 100, u32::MAX - 99)));
+        assert_eq!(claim(&scheduler, u32::MAX), Ok((vec![], 0, 100)));
+        assert_eq!(claim(&scheduler, 1), Err(NoWork::UsedUp));
+        scheduler.set(Some(Job::example(1, 0, 8.0)));
+        assert_eq!(claim(&scheduler, 1), Err(NoWork::UsedUp));
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(200))]
+
+        /// Jobs come back in any order, and claims are large enough to go round the small rings.
+        #[test]
+        fn no_header_goes_out_twice(steps in prop::collection::vec((0..4_u32, 0..3_u8, 1..=u32::MAX, 1..200), 1..20)) {
+            let scheduler = Scheduler::default();
+            let mut runs: HashMap<Header, Vec<(u64, u64)>> = HashMap::new();
+            for (time, size, most, claims) in steps {
+                scheduler.set(Some(Job::example(time, size, 1.0)));
+                for work in (0..claims).map_while(|_| scheduler.claim(most).ok()) {
+                    let start = u64::from(work.first.nonce());
+                    let end = start + u64::from(work.count);
+                    prop_assert!(end <= 1 << 32);
+                    let earlier = runs.entry(work.first.with_nonce(0)).or_default();
+                    prop_assert!(earlier.iter().all(|&(from, to)| to <= start || end <= from));
+                    earlier.push((start, end));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Files that the program keeps or hands over.
+
+use sha2::{Digest, Sha256};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+/// Where things that can be found out again are kept, if the user has such a place.
+pub fn cache_folder() -> Option<PathBuf> {
+    Some(dirs::cache_dir()?.join("adit"))
+}
+
+/// Makes `folder` if need be, and writes a file in it so that a reader sees all of it or none.
+pub fn write(folder: &Path, name: &str, contents: &[u8]) -> io::Result<PathBuf> {
+    std::fs::create_dir_all(folder)?;
+    let mut builder = tempfile::Builder::new();
+    // Like any other new file, and not private as a temporary one would be.
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let mut file = builder.tempfile_in(folder)?;
+    file.write_all(contents)?;
+    let path = folder.join(name);
+    file.persist(&path)?;
+    Ok(path)
+}
+
+/// Stands for any text in a file name.
+pub fn short_id(parts: &[&str]) -> String {
+    hex::encode(&Sha256::digest(parts.join("\n"))[..6])
+}

@@ -1,0 +1,380 @@
+//! One connection to a pool, as a state machine. Lines, shares and the time go in through
+//! `handle_*`, and lines and events come out through `poll_*`.
+//!
+//! Its memory is bounded whatever the pool does, as long as both are polled after each input.
+
+mod submissions;
+#[cfg(test)]
+mod tests;
+
+use super::message::{self, Call, Malformed, Message, Notify, Refusal};
+use super::{Address, Config, Event, Receipt, Verdict};
+use crate::job::{Extranonce, Job, Share};
+use crate::pow::{Difficulty, Target};
+use crate::text;
+use serde_json::{Value, json};
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use submissions::Submissions;
+
+const AGENT: &str = concat!("adit/", env!("CARGO_PKG_VERSION"));
+
+/// How long a pool may take to let us in.
+const LOGIN_LIMIT: Duration = Duration::from_secs(30);
+/// Jobs come about every minute, so a connection that is silent for longer than this is dead.
+const SILENCE_LIMIT: Duration = Duration::from_secs(180);
+/// Shares are sent for this many of the latest jobs, if none of them said that it was clean.
+const LIVE_JOBS: usize = 16;
+
+/// The ids of requests. Those of shares come after them.
+const SUBSCRIBE: u64 = 1;
+const AUTHORIZE: u64 = 2;
+const EXTRANONCE_SUBSCRIBE: u64 = 3;
+const SUGGEST_DIFFICULTY: u64 = 4;
+const FIRST_SHARE: u64 = 5;
+
+/// Why a session is over.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum End {
+    #[error("{0}")]
+    Broken(String),
+    #[error("the pool refused the login: wrong user name or password{0}")]
+    Refused(String),
+    #[error("the pool asked for a reconnection to {address}")]
+    Redirect { address: Address, wait: Duration },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    /// Some pools turn down a subscription that names the miner, so a bare one may follow.
+    Subscribing {
+        bare: bool,
+    },
+    Authorizing,
+    Mining,
+}
+
+pub struct Session<'c> {
+    config: &'c Config,
+    address: Address,
+    phase: Phase,
+    /// These two are for the next job. The difficulty is unknown until the pool names one.
+    extranonce: Option<Extranonce>,
+    difficulty: Option<Difficulty>,
+    /// A job that came before the extranonce did.
+    early: Option<Notify>,
+    /// The jobs that the pool still takes shares for. The newest is last.
+    live: VecDeque<Arc<Job>>,
+    submissions: Submissions,
+    /// When the pool's time to say something runs out.
+    patience: Instant,
+    lines: VecDeque<String>,
+    events: VecDeque<Event>,
+}
+
+impl<'c> Session<'c> {
+    pub fn new(config: &'c Config, address: Address, bare: bool, now: Instant) -> Self {
+        let mut session = Self {
+            config,
+            address,
+            phase: Phase::Subscribing { bare },
+            extranonce: None,
+            difficulty: None,
+            early: None,
+            live: VecDeque::new(),
+            submissions: Submissions::new(FIRST_SHARE),
+            patience: now + LOGIN_LIMIT,
+            lines: VecDeque::new(),
+            events: VecDeque::new(),
+        };
+        session.subscribe(bare);
+        session
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    /// The next line to send, with its newline.
+    pub fn poll_line(&mut self) -> Option<String> {
+        self.lines.pop_front()
+    }
+
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    /// Whether the pool has answered enough shares for another to be sent.
+    pub fn has_room(&self, now: Instant) -> bool {
+        self.submissions.has_room(now)
+    }
+
+    pub fn handle_tick(&mut self, now: Instant) -> Result<(), End> {
+        let expired = self.submissions.expire(now);
+        self.events.extend(
+            expired.into_iter().map(|receipt| Event::Verdict(receipt, Verdict::Unanswered)),
+        );
+        if now < self.patience {
+            return Ok(());
+        }
+        Err(End::Broken(match self.phase {
+            Phase::Mining => format!("the pool was silent for {} s", SILENCE_LIMIT.as_secs()),
+            _ => format!("no Stratum login within {} s; is the port right?", LOGIN_LIMIT.as_secs()),
+        }))
+    }
+
+    /// Gives up on the shares that still wait for an answer.
+    pub fn handle_close(&mut self) {
+        self.events.extend(
+            self.submissions.drain().map(|receipt| Event::Verdict(receipt, Verdict::Unanswered)),
+        );
+    }
+
+    pub fn handle_share(&mut self, share: &Share, now: Instant) {
+        // The pool may have sent the same work again since, under another name or difficulty.
+        let live = self.live.iter().find(|live| live.fingerprint == share.job.fingerprint);
+        let Some(job) = live.filter(|job| share.digest.meets(job.target)) else {
+            return self.events.push_back(Event::Verdict(Receipt::of(share), Verdict::Discarded));
+        };
+        let receipt = Receipt { difficulty: job.difficulty, ..Receipt::of(share) };
+        let [time, nonce] = [job.template.time, share.nonce].map(|word| format!("{word:08x}"));
+        let params =
+            json!([self.config.user, job.id, hex::encode(&share.extranonce2), time, nonce]);
+        let id = self.submissions.add(receipt, now);
+        self.request(id, "mining.submit", params);
+    }
+
+    pub fn handle_line(&mut self, line: &[u8], now: Instant) -> Result<(), End> {
+        let line = String::from_utf8_lossy(line);
+        if line.trim().is_empty() {
+            return Ok(());
+        }
+        match message::decode(&line) {
+            Ok(Message::Call { id, call }) => self.handle_call(id, call)?,
+            Ok(Message::Reply { id, result }) => self.handle_reply(id, result, now)?,
+            // Every later share would be wrong without the new extranonce.
+            Err(what @ (Malformed::Extranonce1 | Malformed::Extranonce2Size)) => {
+                return Err(broken_by(&what));
+            }
+            Err(Malformed::Json) => {
+                let start: String = self.safe(&line).chars().take(60).collect();
+                self.notice(format!("ignored {}: {start}", Malformed::Json));
+                return Ok(());
+            }
+            Err(what) => self.notice(format!("ignored {what}")),
+        }
+        if self.phase == Phase::Mining {
+            self.patience = now + SILENCE_LIMIT;
+        }
+        Ok(())
+    }
+
+    fn handle_call(&mut self, id: Value, call: Call) -> Result<(), End> {
+        match call {
+            Call::Notify(notify) => self.handle_notify(notify),
+            Call::SetDifficulty(difficulty) => self.handle_difficulty(difficulty),
+            Call::SetExtranonce(extranonce) => self.extranonce = Some(extranonce),
+            Call::Reconnect { host, port, wait } => {
+                let port = port.map_or(self.address.port, u16::from);
+                match Address::new(host.as_ref().unwrap_or(&self.address.host), port) {
+                    Ok(address)
+                        if address.host == self.address.host || self.config.allow_redirect =>
+                    {
+                        return Err(End::Redirect { address, wait });
+                    }
+                    Ok(address) => self.notice(format!(
+                        "refused to move to another host, {} (--allow-redirect allows it)",
+                        self.safe(&address.to_string())
+                    )),
+                    Err(error) => self.notice(format!("ignored a request to reconnect: {error}")),
+                }
+            }
+            Call::ShowMessage(text) => self.notice(format!("it says: {}", self.safe(&text))),
+            _ if id.is_null() => {}
+            Call::GetVersion => self.send(&json!({ "id": id, "result": AGENT, "error": null })),
+            Call::Ping => self.send(&json!({ "id": id, "result": "pong", "error": null })),
+            Call::Unknown => self.send(
+                &json!({ "id": id, "result": null, "error": [20, "Unsupported method", null] }),
+            ),
+        }
+        Ok(())
+    }
+
+    fn handle_notify(&mut self, notify: Notify) {
+        let Some(extranonce) = self.extranonce.clone() else {
+            self.early = Some(notify);
+            return;
+        };
+        if notify.clean {
+            self.live.clear();
+        }
+        self.adopt(Job::new(notify.id, notify.template, extranonce, self.scaled_difficulty()));
+    }
+
+    /// A difficulty applies from the next job, except that the first replaces our guess at once.
+    fn handle_difficulty(&mut self, difficulty: Difficulty) {
+        let was_guessed = self.difficulty.replace(difficulty).is_none();
+        if was_guessed && let Some(job) = self.live.pop_back() {
+            self.live.clear();
+            let (template, extranonce) = (job.template.clone(), job.extranonce.clone());
+            self.adopt(Job::new(job.id.clone(), template, extranonce, self.scaled_difficulty()));
+        }
+    }
+
+    fn scaled_difficulty(&self) -> Difficulty {
+        let scaled = self.difficulty.unwrap_or(Difficulty::ONE).get() * self.config.diff_multiplier;
+        Difficulty::new(scaled.clamp(f64::MIN_POSITIVE, f64::MAX)).expect("it was clamped")
+    }
+
+    fn adopt(&mut self, job: Job) {
+        // A name that is used again no longer stands for the work that it had.
+        self.live.retain(|live| live.fingerprint != job.fingerprint && live.id != job.id);
+        if self.live.len() == LIVE_JOBS {
+            self.live.pop_front();
+        }
+        self.live.push_back(Arc::new(job));
+        self.announce_job();
+    }
+
+    /// Work starts only after the login, so that no share is sent before it.
+    fn announce_job(&mut self) {
+        let newest = self.live.back().filter(|_| self.phase == Phase::Mining);
+        self.events.extend(newest.cloned().map(Event::Job));
+    }
+
+    fn handle_reply(
+        &mut self,
+        id: Option<u64>,
+        result: Result<Value, Refusal>,
+        now: Instant,
+    ) -> Result<(), End> {
+        match (self.phase, id, result) {
+            (Phase::Subscribing { .. }, Some(SUBSCRIBE), Ok(result)) => {
+                let extranonce =
+                    message::extranonce(&result[1], &result[2]).map_err(|what| broken_by(&what))?;
+                self.extranonce = Some(extranonce);
+                self.phase = Phase::Authorizing;
+                self.request(
+                    AUTHORIZE,
+                    "mining.authorize",
+                    json!([self.config.user, self.config.password]),
+                );
+                self.early.take().into_iter().for_each(|notify| self.handle_notify(notify));
+            }
+            (Phase::Subscribing { bare: false }, Some(SUBSCRIBE), Err(_)) => self.subscribe(true),
+            (Phase::Subscribing { bare: true }, Some(SUBSCRIBE), Err(refusal)) => {
+                return Err(End::Broken(format!(
+                    "the pool refused the subscription{}",
+                    self.aside(&refusal)
+                )));
+            }
+            (Phase::Authorizing, Some(AUTHORIZE), Ok(_)) => self.handle_login(),
+            (Phase::Authorizing, Some(AUTHORIZE), Err(refusal)) => {
+                return Err(End::Refused(self.aside(&refusal)));
+            }
+            (_, Some(id), result) => {
+                if let Some((receipt, sent)) = self.submissions.remove(id) {
+                    self.events
+                        .push_back(Event::Verdict(receipt, self.verdict(result, now - sent)));
+                }
+            }
+            (_, None, Err(refusal)) if !refusal.text.is_empty() => {
+                self.notice(format!("it reports an error{}", self.aside(&refusal)));
+            }
+            (_, None, _) => {}
+        }
+        Ok(())
+    }
+
+    /// Neither of the optional requests is waited for, since many pools never answer them.
+    fn handle_login(&mut self) {
+        self.phase = Phase::Mining;
+        let (address, user) = (self.address.clone(), text::printable(&self.config.user));
+        self.events.push_back(Event::LoggedIn { address, user });
+        if self.config.extranonce_subscribe {
+            self.request(EXTRANONCE_SUBSCRIBE, "mining.extranonce.subscribe", json!([]));
+        }
+        if let Some(difficulty) = self.config.suggest_difficulty {
+            self.request(
+                SUGGEST_DIFFICULTY,
+                "mining.suggest_difficulty",
+                json!([difficulty.get()]),
+            );
+        }
+        self.announce_job();
+    }
+
+    fn verdict(&self, result: Result<Value, Refusal>, after: Duration) -> Verdict {
+        let refusal = match result {
+            Ok(result) if result == true => return Verdict::Accepted { after },
+            Ok(result) => Refusal { code: None, text: result.to_string() },
+            Err(refusal) => refusal,
+        };
+        // Codes differ between pools, so the text counts too.
+        let says = |code, phrases: &[&str]| {
+            refusal.code == Some(code)
+                || phrases.iter().any(|phrase| refusal.text.to_lowercase().contains(phrase))
+        };
+        let reason = Some(self.safe(&refusal.text)).filter(|text| !text.is_empty());
+        let reason = reason
+            .or(refusal.code.map(|code| format!("error {code}")))
+            .unwrap_or("no reason given".into());
+        if says(21, &["stale", "job not found"]) {
+            return Verdict::Stale { reason };
+        }
+        Verdict::Rejected {
+            reason,
+            for_low_difficulty: says(23, &["low diff", "above target", "high-hash"]),
+        }
+    }
+
+    /// The pool's text, fit to be shown. A pool may echo the password. One as short as `x` guards
+    /// nothing, and blanking it would garble everything.
+    fn safe(&self, text: &str) -> String {
+        let password = text::one_line(&self.config.password);
+        let text = text::one_line(text);
+        text::printable(&if password.len() > 3 { text.replace(&password, "***") } else { text })
+    }
+
+    fn aside(&self, refusal: &Refusal) -> String {
+        if refusal.text.is_empty() {
+            String::new()
+        } else {
+            format!(" (it says: {})", self.safe(&refusal.text))
+        }
+    }
+
+    fn notice(&mut self, notice: String) {
+        self.events.push_back(Event::Notice(notice));
+    }
+
+    fn subscribe(&mut self, bare: bool) {
+        self.phase = Phase::Subscribing { bare };
+        self.request(SUBSCRIBE, "mining.subscribe", if bare { json!([]) } else { json!([AGENT]) });
+    }
+
+    fn request(&mut self, id: u64, method: &str, params: Value) {
+        self.send(&json!({ "id": id, "method": method, "params": params }));
+    }
+
+    fn send(&mut self, message: &Value) {
+        self.lines.push_back(format!("{message}\n"));
+    }
+}
+
+fn broken_by(what: &Malformed) -> End {
+    End::Broken(format!("the pool sent {what}"))
+}
+
+impl Receipt {
+    pub(super) fn of(share: &Share) -> Self {
+        let meets_block_target = share.digest.meets(Target::from_nbits(share.job.template.nbits));
+        Self {
+            device: share.device,
+            digest: share.digest,
+            difficulty: share.job.difficulty,
+            meets_block_target,
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! A worker as its parent sees it. Every wait has a time limit, and dropping a worker kills it.
+
+use super::last_words::LastWords;
+use super::{COMMAND, MARK, Reply, Request};
+use crate::fault::Fault;
+use crate::gpu::binary::Programs;
+use crate::gpu::plan::Plan;
+use crate::gpu::{Driver, Route};
+use crate::hasher::{Findings, Hasher, Scan};
+use crate::stop::Stop;
+use crate::text;
+use adit_shaders::scrypt::Shape;
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+/// How often a wait looks whether the program is stopping.
+const GLANCE: Duration = Duration::from_millis(20);
+/// How long a worker that is dying is waited for. One that is stuck in the kernel never ends.
+const LAST_BREATH: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct Supervision {
+    /// The most time that one driver call may take.
+    pub time_limit: Duration,
+    pub stop: Stop,
+}
+
+pub struct Worker {
+    child: Child,
+    requests: ChildStdin,
+    replies: Receiver<Reply>,
+    listener: JoinHandle<()>,
+    last_words: LastWords,
+    supervision: Supervision,
+}
+
+impl Worker {
+    pub fn spawn(supervision: &Supervision) -> Result<Self, Fault> {
+        Self::try_spawn(supervision)
+            .map_err(|error| Fault::Driver(format!("cannot start a worker process: {error}")))
+    }
+
+    fn try_spawn(supervision: &Supervision) -> io::Result<Self> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // In a group of its own, a worker does not get the terminal's Ctrl-C, which would look
+        // like a crash of its driver.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(&mut command, 0x200);
+        let mut child = command.spawn()?;
+        let (Some(requests), Some(output), Some(errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            unreachable!("all three were piped")
+        };
+
+        let (last_words, (sender, replies)) = (LastWords::default(), mpsc::channel());
+        let (heard_as_output, heard_as_error) = (last_words.clone(), last_words.clone());
+        thread::Builder::new().spawn(move || {
+            for line in lines(output) {
+                match line.strip_prefix(MARK).and_then(|json| serde_json::from_str(json).ok()) {
+                    Some(reply) => drop(sender.send(reply)),
+                    None => heard_as_output.hear(&line),
+                }
+            }
+        })?;
+        let listener = thread::Builder::new()
+            .spawn(move || lines(errors).for_each(|line| heard_as_error.hear(&line)))?;
+        Ok(Self {
+            child,
+            requests,
+            replies,
+            listener,
+            last_words,
+            supervision: supervision.clone(),
+        })
+    }
+
+    /// The devices of `driver`, and what it said about others that failed to load.
+    pub fn list(mut self, driver: Driver) -> (Result<Vec<Route>, Fault>, Vec<String>) {
+        let listed = self.ask(&Request::List(driver), "starting", |reply| match reply {
+            Reply::Listed(routes) => Some(routes),
+            _ => None,
+        });
+        self.end();
+        (listed, self.last_words.loader_errors())
+    }
+
+    /// The binaries that an OpenCL driver makes of the kernels.
+    pub fn compile(mut self, route: Route, shape: Shape) -> Result<Programs, Fault> {
+        self.ask(&Request::Compile(route, shape), "starting", |reply| match reply {
+            Reply::Compiled(programs) => Some(programs),
+            _ => None,
+        })
+    }
+
+    pub fn open(
+        mut self,
+        route: Route,
+        plan: Plan,
+        programs: Option<Programs>,
+    ) -> Result<Remote, Fault> {
+        let opened = |reply| matches!(reply, Reply::Opened).then_some(());
+        self.ask(&Request::Open(route, plan, programs), "starting", opened)?;
+        Ok(Remote { worker: self, batch: plan.hashes })
+    }
+
+    fn tell(&mut self, request: &Request) {
+        let line = serde_json::to_string(request)
+            .expect("a request holds only strings and numbers")
+            + "\n";
+        // Only a dead worker refuses this, and the next wait for a reply finds out why it died.
+        let _ = self.requests.write_all(line.as_bytes());
+    }
+
+    fn ask<T>(
+        &mut self,
+        request: &Request,
+        doing: &str,
+        expected: impl FnOnce(Reply) -> Option<T>,
+    ) -> Result<T, Fault> {
+        self.tell(request);
+        // Waits are added up and the clock is not read, so that a suspended machine is not a hang.
+        let (mut doing, mut waited) = (doing.to_owned(), Duration::ZERO);
+        while !self.supervision.stop.is_set() {
+            match self.replies.recv_timeout(GLANCE) {
+                Ok(Reply::Doing(call)) => (doing, waited) = (call, Duration::ZERO),
+                Ok(Reply::Failed(fault)) => return Err(fault),
+                Ok(reply) => return Ok(expected(reply).expect("a worker answers what it is asked")),
+                Err(RecvTimeoutError::Disconnected) => return Err(self.death(&doing)),
+                Err(RecvTimeoutError::Timeout) if waited < self.supervision.time_limit => {
+                    waited += GLANCE
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    let limit = text::span(self.supervision.time_limit.as_secs_f64());
+                    let quote = self.last_words.quote();
+                    return Err(Fault::Driver(format!(
+                        "the driver hung for {limit} while {doing}{quote}"
+                    )));
+                }
+            }
+        }
+        Err(Fault::Stopped)
+    }
+
+    /// Says what became of a worker whose output has closed.
+    fn death(&mut self, doing: &str) -> Fault {
+        let status = within(LAST_BREATH, || self.child.try_wait().ok().flatten());
+        self.end();
+        let (what, is_from_outside) =
+            status.map_or(("the driver closed its output".into(), false), cause_of_death);
+        let message = format!("{what} while {doing}{}", self.last_words.quote());
+        if is_from_outside { Fault::Killed(message) } else { Fault::Driver(message) }
+    }
+
+    /// Kills the worker, and waits until it is gone and all that it said has been heard.
+    fn end(&mut self) {
+        let _ = self.child.kill();
+        within(LAST_BREATH, || self.child.try_wait().ok().flatten());
+        within(5 * GLANCE, || self.listener.is_finished().then_some(()));
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+fn lines(pipe: impl io::Read) -> impl Iterator<Item = String> {
+    let lines = BufReader::new(pipe).split(b'\n').map_while(Result::ok);
+    lines.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn within<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    (0..limit.as_millis()).find_map(|_| {
+        attempt().or_else(|| {
+            thread::sleep(Duration::from_millis(1));
+            None
+        })
+    })
+}
+
+/// What ended a worker, and whether it came from outside.
+fn cause_of_death(status: ExitStatus) -> (String, bool) {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        let (what, is_from_outside) = match signal {
+            libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP => {
+                ("its worker was killed", true)
+            }
+            libc::SIGTRAP | libc::SIGILL => ("the driver trapped", false),
+            libc::SIGABRT => ("the driver aborted", false),
+            _ => ("the driver crashed", false),
+        };
+        return (format!("{what} with {status}"), is_from_outside);
+    }
+    (format!("its worker ended with {status}"), false)
+}
+
+/// A GPU that is open in a worker.
+pub struct Remote {
+    worker: Worker,
+    batch: u32,
+}
+
+impl Hasher for Remote {
+    fn batch(&self) -> u32 {
+        self.batch
+    }
+
+    fn start(&mut self, scan: &Scan) -> Result<(), Fault> {
+        self.worker.tell(&Request::Start(scan.clone()));
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<Findings, Fault> {
+        self.worker.ask(&Request::Finish, "running a launch", |reply| match reply {
+            Reply::Finished(findings) => Some(findings),
+            _ => None,
+        })
+    }
+}
