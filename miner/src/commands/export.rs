@@ -20,6 +20,7 @@ const ANY_DEVICE: Limits = Limits {
     workgroup_bytes: u32::MAX,
     worksize: u32::MAX,
     compute_units: None,
+    subgroup: None,
 };
 
 /// A file's name and its contents.

@@ -4,7 +4,7 @@ mod bench;
 mod compare;
 mod demo;
 mod devices;
-mod export;
+pub mod export;
 mod hash;
 mod mine;
 

@@ -49,6 +49,18 @@ macro_rules! register {
             crate::cpu::simd::scan::<$name, $chains>(scan, scratch)
         }
 
+        #[cfg(test)]
+        mod $scan {
+            #[test]
+            fn random_programs_agree_with_plain_integers() {
+                if crate::cpu::Isa::available().iter().any(|isa| isa.name == stringify!($scan)) {
+                    crate::cpu::simd::check_random_programs::<super::$name>();
+                } else {
+                    crate::testing::announce_skip(concat!("this processor lacks ", $feature));
+                }
+            }
+        }
+
         #[allow(unused_unsafe, reason = "not every operation needs an intrinsic")]
         const _: () = {
             use adit_shared::{Lanes, Row, Word};
@@ -237,4 +249,23 @@ pub(super) fn scan<R: Register, const K: usize>(scan: &Scan, scratch: &mut [u8])
         }
     }
     super::findings(scan, &blocks)
+}
+
+#[cfg(test)]
+pub(super) fn check_random_programs<R: Register>() {
+    use crate::testing::{program, seeded};
+    use proptest::prelude::*;
+
+    let inputs = prop::collection::vec(prop::array::uniform4(program::word()), R::LANES);
+    proptest!(seeded(64), |(steps in program::steps(false), inputs in inputs)| {
+        let mut registers = [R::zeroed(); program::REGISTERS];
+        for (i, register) in registers.iter_mut().enumerate() {
+            register.lanes_mut().iter_mut().zip(&inputs).for_each(|(lane, input)| *lane = input[i]);
+        }
+        let (registers, checksum) = program::run(Direct, &steps, (registers, R::lit(0)), &|_, _, _| unreachable!());
+        for (lane, &input) in inputs.iter().enumerate() {
+            let found = registers.map(|register| (register + checksum).lanes()[lane]);
+            prop_assert_eq!(found, program::expected(&steps, input));
+        }
+    });
 }

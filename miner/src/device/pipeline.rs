@@ -118,3 +118,40 @@ impl Pipeline<'_, ()> {
         Ok(rate)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::scalar;
+    use crate::hasher::Findings;
+
+    /// Gets every shown hash right, and never reports another.
+    struct Blind(VecDeque<Scan>);
+
+    impl Hasher for Blind {
+        fn batch(&self) -> u32 {
+            1 << 20
+        }
+
+        fn start(&mut self, scan: &Scan) -> Result<(), Fault> {
+            self.0.push_back(scan.clone());
+            Ok(())
+        }
+
+        fn finish(&mut self) -> Result<Findings, Fault> {
+            let (scan, mut findings) = (self.0.pop_front().unwrap(), Findings::default());
+            findings.append(scan.show.start, scalar::scan(&scan.part(scan.show.clone())));
+            Ok(findings)
+        }
+    }
+
+    #[test]
+    fn a_device_that_finds_nothing_is_caught_though_its_hashes_are_right() {
+        let mut blind = Blind(VecDeque::new());
+        let fault = Pipeline::new(&mut blind).measure(Duration::from_secs(600)).unwrap_err();
+        assert_eq!(
+            fault.to_string(),
+            "it gave a wrong result: it found nothing where 41 shares were due"
+        );
+    }
+}

@@ -78,7 +78,8 @@ impl Rung {
             Self::Gpu(route, form) => (Route::clone(route), *form),
         };
 
-        let binary = (!route.has_compiler).then(|| stored(&route, form, settings)).transpose()?;
+        let mut binary =
+            (!route.has_compiler).then(|| stored(&route, form, settings)).transpose()?;
         let (mut wishes, mut refusal, mut told) = (settings.wishes, None, Vec::new());
         loop {
             let mut notices = Vec::new();
@@ -103,6 +104,11 @@ impl Rung {
                 Err(fault @ Fault::Worksize(limit)) if binary.is_none() => {
                     route.limits.worksize = limit;
                     fault
+                }
+                // Some drivers claim a compiler until they are asked to use it.
+                Err(Fault::NoCompiler(_)) if binary.is_none() => {
+                    binary = Some(stored(&route, form, settings)?);
+                    continue;
                 }
                 result => return result,
             };
@@ -138,5 +144,5 @@ fn plan(
             binary.shape
         }
     };
-    Plan::new(shape, route.kind, route.limits, wishes, notices)
+    Plan::new(shape, route, wishes, notices)
 }

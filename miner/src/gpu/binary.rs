@@ -123,3 +123,54 @@ impl Binary {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gpu::Api;
+
+    /// A file of format 1, which every later release has to open.
+    const LINE: &str = r#"{"format":1,"device":"Adreno","driver":"1.0","kernel_version":1,"shape":{"form":"plain","worksize":64,"lookup_gap":2},"programs":{"scrypt_mix":"00ff"}}"#;
+
+    fn sealed(line: &str) -> String {
+        format!("{line}\n{}\n", hex::encode(Sha256::digest(line)))
+    }
+
+    fn find(contents: &str) -> Result<Binary, String> {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("a.clbin"), contents).unwrap();
+        Binary::find(folder.path(), &Route::example(Api::OpenCl, "Adreno"), Form::Plain)
+    }
+
+    #[test]
+    fn format_1_opens_whole_even_after_a_trip_through_notepad() {
+        for contents in [sealed(LINE), format!("\u{feff}{}", sealed(LINE).replace('\n', "\r\n"))] {
+            let binary = find(&contents).unwrap();
+            assert_eq!(binary.programs["scrypt_mix"], Program(vec![0, 255]));
+            assert_eq!(binary.to_bytes(), sealed(LINE).as_bytes());
+        }
+    }
+
+    #[test]
+    fn each_kind_of_wrong_file_is_named() {
+        let changed = |from, to| sealed(&LINE.replace(from, to));
+        for (contents, reason) in [
+            (String::new(), "is damaged"),
+            (sealed(LINE)[..100].into(), "is damaged"),
+            (sealed(LINE).replace("00ff", "00fe"), "is damaged"),
+            (changed(":64", ":63"), "is damaged"),
+            (changed(r#"mat":1"#, r#"mat":2"#), "has file format 2, which needs a later adit"),
+            (
+                changed(r#"sion":1"#, r#"sion":9"#),
+                "holds kernel version 9, and this adit runs version 1",
+            ),
+            (changed("Adreno", "Mali"), r#"was made for another device, "Mali""#),
+            (changed("1.0", "2.0"), r#"was made by another driver, "2.0""#),
+            (changed("plain", "tuned"), "has no plain kernels"),
+            (" ".repeat(65 << 20), "is over the limit of 64 MiB"),
+        ] {
+            let refusal = find(&contents).unwrap_err();
+            assert!(refusal.ends_with(reason), "{refusal}");
+        }
+    }
+}

@@ -7,6 +7,8 @@ pub mod opencl;
 pub mod plan;
 mod route;
 mod scrypt;
+#[cfg(test)]
+mod tests;
 #[cfg(not(target_vendor = "apple"))]
 mod vulkan;
 mod wgpu;

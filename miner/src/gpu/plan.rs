@@ -1,6 +1,6 @@
 //! Fits the scrypt kernels, and what the user asked for, to a device.
 
-use super::{Kind, Limits};
+use super::{Api, Kind, Limits, Route};
 use crate::fault::Fault;
 use crate::text;
 use adit_shaders::scrypt::{Form, STATE_WORDS, Shape};
@@ -46,11 +46,11 @@ impl Plan {
     /// Each wish that the device cannot meet is brought within its limits, with a line in `notices`.
     pub fn new(
         shape: Shape,
-        kind: Kind,
-        limits: Limits,
+        route: &Route,
         wishes: Wishes,
         notices: &mut Vec<String>,
     ) -> Result<Self, Fault> {
+        let Route { kind, limits, .. } = *route;
         let (worksize, gap) = (u64::from(shape.worksize), shape.lookup_gap.get());
         let per_slab = (limits.buffer_bytes.min(LARGEST_BUFFER) / pad_bytes(shape) / worksize)
             .min(MOST_WORKGROUPS);
@@ -67,7 +67,7 @@ impl Plan {
             notices.push(format!("the {launch} hashes of -I are split into launches of {at_once}"));
         }
         let wished = per_launch.into_iter().chain(at_once).min();
-        let usual = usual_hashes(kind, limits, gap).next_multiple_of(worksize);
+        let usual = usual_hashes(route, gap).next_multiple_of(worksize);
         let hashes = wished.unwrap_or(usual).min(room * worksize);
         if let Some(wished) = wished.filter(|&wished| wished > hashes) {
             notices.push(format!("{wished} hashes at once do not fit, so it takes {hashes}"));
@@ -112,7 +112,9 @@ pub fn shape(
             .push(format!("--lookup-gap {wished_gap} is above the limit, so it is {lookup_gap}"));
     }
 
-    let wished = wishes.worksize.map_or(USUAL_WORKSIZE, NonZeroU32::get);
+    // A barrier costs least in a workgroup of one subgroup: 1.6% less on an H100 than in one of two.
+    let usual = limits.subgroup.map_or(64, |subgroup| subgroup.clamp(32, 64));
+    let wished = wishes.worksize.map_or(usual, NonZeroU32::get);
     let memory = limits.buffer_bytes.min(budget(kind, limits, wishes));
     let fits = |shape: &Shape| {
         shape.is_valid()
@@ -133,8 +135,6 @@ pub fn shape(
     Ok(shape)
 }
 
-const USUAL_WORKSIZE: u32 = 64;
-
 fn pad_bytes(shape: Shape) -> u64 {
     4 * u64::from(shape.pad_words())
 }
@@ -150,11 +150,77 @@ fn budget(kind: Kind, limits: Limits, wishes: Wishes) -> u64 {
     share.min(wishes.bytes.unwrap_or(u64::MAX))
 }
 
-/// Enough hashes to keep the device busy. Only the discrete figure is measured, on an H100.
-fn usual_hashes(kind: Kind, limits: Limits, gap: u32) -> u64 {
-    match kind {
-        Kind::Discrete => 512 * u64::from(limits.compute_units.unwrap_or(32)),
+/// Enough hashes to keep the device busy. Only the discrete figures are measured, on an H100. Each of
+/// its compute units holds 768 threads of the OpenCL kernels. It holds 640 of the Vulkan ones, which
+/// end so unevenly that a second wave behind them gains 3%.
+fn usual_hashes(route: &Route, gap: u32) -> u64 {
+    let per_unit = if route.api() == Api::OpenCl { 768 } else { 2 * 640 };
+    match route.kind {
+        Kind::Discrete => {
+            route.limits.compute_units.map_or(16_384, |units| per_unit * u64::from(units))
+        }
         Kind::Integrated => 2048,
         Kind::Software => u64::from(256 / gap),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn plan(form: Form, limits: Limits, wishes: Wishes) -> Result<(Plan, Vec<String>), Fault> {
+        let mut notices = Vec::new();
+        let shape = shape(form, Kind::Discrete, limits, wishes, &mut notices)?;
+        let route = Route { limits, ..Route::example(Api::Vulkan, "card") };
+        Ok((Plan::new(shape, &route, wishes, &mut notices)?, notices))
+    }
+
+    fn wishes([intensity, thread_concurrency, lookup_gap, worksize]: [u32; 4]) -> Wishes {
+        let [intensity, thread_concurrency, lookup_gap, worksize] =
+            [intensity, thread_concurrency, lookup_gap, worksize].map(NonZeroU32::new);
+        Wishes { intensity, thread_concurrency, lookup_gap, worksize, bytes: None }
+    }
+
+    #[test]
+    fn what_fits_is_done_in_silence_and_what_does_not_is_announced() {
+        let limits = Route::example(Api::Vulkan, "H100").limits;
+        let (fitting, notices) = plan(Form::Tuned, limits, wishes([13, 24_000, 2, 256])).unwrap();
+        assert_eq!(
+            (fitting.to_string(), notices),
+            ("8192 hashes at once in 514 MiB, worksize 256, lookup gap 2".into(), vec![])
+        );
+
+        let (_, notices) = plan(Form::Tuned, limits, wishes([31, 2_000_000, 5000, 1000])).unwrap();
+        assert_eq!(
+            notices,
+            [
+                "--lookup-gap 5000 is above the limit, so it is 64",
+                "--worksize 1000 is not a power of two that fits, so it is 256",
+                "the 2147483648 hashes of -I are split into launches of 2000000",
+                "2000000 hashes at once do not fit, so it takes 1048576",
+            ]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(2000))]
+
+        #[test]
+        fn any_wishes_give_a_plan_within_the_limits(
+            flags in prop::array::uniform4(prop_oneof![Just(0), 0..70_u32, any::<u32>()]),
+            (memory, buffer, workgroup, worksize) in (23..40_u32, 21..40_u32, 11..22_u32, 8..5000_u32),
+            form in prop::sample::select(Form::ALL.to_vec()),
+        ) {
+            let (memory, buffer_bytes, workgroup_bytes) = (1 << memory, 1 << buffer, 1 << workgroup);
+            let limits = Limits { memory_bytes: Some(memory), buffer_bytes, workgroup_bytes, worksize, compute_units: None, subgroup: None };
+            let (plan, _) = plan(form, limits, wishes(flags))?;
+            let Plan { shape, hashes, slab, slice } = plan;
+            prop_assert!(shape.is_valid() && shape.worksize <= worksize && shape.workgroup_bytes() <= workgroup_bytes);
+            prop_assert!(hashes > 0 && plan.bytes() < memory);
+            prop_assert!(slab % shape.worksize == 0 && (1..=65_535).contains(&(slab / shape.worksize)));
+            prop_assert!(u64::from(slab) * pad_bytes(shape) <= buffer_bytes.min(16 << 32));
+            prop_assert!(slice > 0 && slice * shape.loop_steps() < 65_535);
+        }
     }
 }

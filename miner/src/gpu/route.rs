@@ -73,6 +73,8 @@ pub struct Limits {
     pub workgroup_bytes: u32,
     pub worksize: u32,
     pub compute_units: Option<u32>,
+    /// How many threads run in lockstep.
+    pub subgroup: Option<u32>,
 }
 
 /// One device as one driver offers it. Its text is safe to show.
@@ -136,6 +138,7 @@ impl Route {
                 workgroup_bytes: 48 << 10,
                 worksize: 1024,
                 compute_units: Some(132),
+                subgroup: Some(32),
             },
             has_compiler: true,
             dialect: Dialect::Standard,

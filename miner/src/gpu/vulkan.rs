@@ -1,8 +1,7 @@
-//! The little of Vulkan that wgpu does not offer.
+//! What wgpu does not tell of Vulkan: how large a device is, and why there is none.
 
 use crate::fault::Fault;
 use crate::text::printable;
-use anyhow::Context;
 use ash::{amd, ext, nv, vk};
 
 /// Fails if the Vulkan loader is not there.
@@ -54,38 +53,4 @@ pub fn size(adapter: &wgpu::Adapter) -> Option<(u64, Option<u32>)> {
     let arrays = radeon.shader_engine_count * radeon.shader_arrays_per_engine_count;
     let units = nvidia.shader_sm_count + arrays * radeon.compute_units_per_shader_array;
     Some((free, Some(units).filter(|&units| units > 0)))
-}
-
-/// Opens a device as wgpu does, but without robust buffer access. With it, NVIDIA's compiler guards
-/// each access to the scratchpad and then runs them one after another.
-pub fn open_unchecked(
-    adapter: &wgpu::Adapter,
-    descriptor: &wgpu::DeviceDescriptor<'_>,
-) -> anyhow::Result<(wgpu::Device, wgpu::Queue)> {
-    // SAFETY: nothing of the adapter is destroyed.
-    let hal = unsafe { adapter.as_hal::<wgpu::hal::api::Vulkan>() }.context("it is not Vulkan")?;
-    let wanted = descriptor.required_features;
-    let extensions = hal.required_device_extensions(wanted);
-    let mut featured = extensions.clone();
-    featured.retain(|&name| name != ext::robustness2::NAME);
-    let mut features = hal.physical_device_features(&featured, wanted);
-    let core = features.get_core().robust_buffer_access(false);
-    let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
-    let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
-    let info =
-        vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
-    let info = features.add_to_device_create(info).enabled_features(&core);
-
-    // SAFETY: the device is made from this adapter, with queue 0 of family 0 and with what wgpu
-    // asks for these features. Only robustness is left out, which `Gpu::submit` does not promise.
-    unsafe {
-        let raw = hal.shared_instance().raw_instance().create_device(
-            hal.raw_physical_device(),
-            &info,
-            None,
-        )?;
-        let (limits, hints) = (&descriptor.required_limits, &descriptor.memory_hints);
-        let open = hal.device_from_raw(raw, None, &extensions, wanted, limits, hints, 0, 0)?;
-        Ok(adapter.create_device_from_hal(open, descriptor)?)
-    }
 }

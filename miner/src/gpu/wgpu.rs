@@ -62,6 +62,7 @@ fn describe(api: Api, index: usize, adapter: &wgpu::Adapter) -> Route {
             worksize: (limits.max_compute_invocations_per_workgroup)
                 .min(limits.max_compute_workgroup_size_x),
             compute_units: compute_units.flatten(),
+            subgroup: Some(info.subgroup_max_size),
         },
         has_compiler: true,
         dialect: Dialect::Portable,
@@ -102,13 +103,8 @@ impl Device {
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        let (device, queue) = match (route.api(), form) {
-            #[cfg(not(target_vendor = "apple"))]
-            (Api::Vulkan, Form::Tuned) => {
-                super::vulkan::open_unchecked(&adapter, &descriptor).map_err(driver_fault)?
-            }
-            _ => pollster::block_on(adapter.request_device(&descriptor)).map_err(driver_fault)?,
-        };
+        let (device, queue) =
+            pollster::block_on(adapter.request_device(&descriptor)).map_err(driver_fault)?;
 
         let fault = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (Arc::clone(&fault), Arc::clone(&fault));
@@ -171,7 +167,7 @@ impl Device {
     }
 
     /// Builds `source`, which has to be `kernel` in some language.
-    fn build_from(
+    pub(super) fn build_from(
         &mut self,
         kernel: &Kernel,
         source: wgpu::ShaderSource<'_>,

@@ -94,12 +94,12 @@ impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for Staged<'t> {
         let (own, team) = self.slots();
         eight(|quad| self.tile.skip(quad).store(own, x[quad as usize].0));
         self.gpu.barrier();
+        let quads = eight(|member| self.tile.skip(member * TILE_STRIDE).load(team));
+        self.gpu.barrier();
         let leaders = self.rows.start(i) - self.quad * (BLOCK_QUADS - 1);
         eight(|member| {
-            let quad = self.tile.skip(member * TILE_STRIDE).load(team);
-            self.rows.buffer.skip(member * BLOCK_QUADS).store(leaders, quad);
+            self.rows.buffer.skip(member * BLOCK_QUADS).store(leaders, quads[member as usize])
         });
-        self.gpu.barrier();
     }
 
     fn load(&mut self, j: Traced<'t>) -> Rows<'t> {

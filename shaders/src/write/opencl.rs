@@ -70,8 +70,10 @@ impl Display for Program<'_> {
             let words = list(table.iter().map(|word| format!("{word:#010x}u")));
             writeln!(f, "__constant uint table{i}[{}] = {{{words}}};", table.len())?;
         }
+        // No `restrict`: with it NVIDIA's compiler moves the loads of a read-only buffer across
+        // barriers, which undoes the kernel's own ordering of them.
         let buffers = (arrays.iter().filter(|array| array.space == Space::Buffer))
-            .map(|array| format!("__global {} *restrict {}", type_name(array.element), array.name));
+            .map(|array| format!("__global {} *{}", type_name(array.element), array.name));
         let arguments = arguments.iter().enumerate().map(|(i, name)| format!("uint {name}_{i}"));
         writeln!(f, "__kernel __attribute__((reqd_work_group_size({worksize}, 1, 1)))")?;
         writeln!(f, "void {name}({}) {{", list(buffers.chain(arguments)))?;

@@ -117,6 +117,7 @@ fn describe(calls: &Calls, address: Address, library: &str, index: usize) -> Res
                 .value::<u64>()
                 .try_into()
                 .unwrap_or(u32::MAX),
+            subgroup: None,
             worksize: worksize.try_into().unwrap_or(u32::MAX),
             compute_units: Some(get(api::DEVICE_MAX_COMPUTE_UNITS)?.value())
                 .filter(|&units| units > 0),

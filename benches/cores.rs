@@ -1,0 +1,44 @@
+//! The scalar hash, which checks every share, and the tracer, which runs at every start.
+//! `adit bench` measures the devices.
+
+#![expect(missing_docs, reason = "criterion's macros make public items")]
+
+use adit_shaders::Dialect;
+use adit_shaders::scrypt::{Form, Shape};
+use adit_shared::scrypt::{self, Cost};
+use adit_shared::{Direct, Four};
+use criterion::{Criterion, criterion_group, criterion_main};
+use std::hint::black_box;
+use std::num::{NonZeroU32, Wrapping};
+
+fn scalar(criterion: &mut Criterion) {
+    let header = [Wrapping(0x9e37_79b9); 20];
+    let v = &mut vec![[Four([Wrapping(0); 4]); 8]; Cost::LITECOIN.get() as usize][..];
+    let (block, password) = scrypt::expand(Direct, &header, &header);
+    criterion
+        .bench_function("expand", |bencher| {
+            bencher.iter(|| scrypt::expand(Direct, black_box(&header), black_box(&header)))
+        })
+        .bench_function("ro_mix", |bencher| {
+            bencher.iter(|| scrypt::ro_mix(Direct, Cost::LITECOIN, v, black_box(block)))
+        })
+        .bench_function("finish", |bencher| {
+            bencher.iter(|| scrypt::finish(Direct, black_box(block), black_box(password)))
+        });
+}
+
+fn tracer(criterion: &mut Criterion) {
+    let shape = Shape { form: Form::Tuned, worksize: 64, lookup_gap: NonZeroU32::MIN };
+    let kernels = shape.kernels();
+    criterion
+        .bench_function("trace", |bencher| bencher.iter(|| black_box(shape).kernels()))
+        .bench_function("write SPIR-V", |bencher| {
+            bencher.iter(|| kernels.each_ref().map(|kernel| kernel.spirv()))
+        })
+        .bench_function("write OpenCL C", |bencher| {
+            bencher.iter(|| kernels.each_ref().map(|kernel| kernel.opencl(Dialect::Standard)));
+        });
+}
+
+criterion_group!(benches, scalar, tracer);
+criterion_main!(benches);

@@ -1,0 +1,138 @@
+//! Random programs over any word type, which test the machines beyond what the hashes use.
+
+use adit_shared::{Flow, Word};
+use proptest::prelude::*;
+
+pub const REGISTERS: usize = 4;
+
+static TABLE: [u32; 6] = [3, 0, u32::MAX, 0x8000_0000, 0x1234_5678, 7];
+
+/// An operation that is not part of [`Word`]. Each machine that has it brings its own.
+#[derive(Clone, Copy, Debug)]
+pub enum Extra {
+    Subtract,
+    Below,
+    Multiply(u32),
+    Divide(u32),
+    Remainder(u32),
+    /// Adds the second operand to the first, as many times as the low two bits of the second say.
+    UnevenLoop,
+}
+
+#[derive(Clone, Debug)]
+pub enum Operation {
+    Lit(u32),
+    Add,
+    Xor,
+    And,
+    Choose,
+    SwapBytes,
+    Shr(usize),
+    Rotl(u32),
+    Extra(Extra),
+    /// Runs the steps this many times, with an entry of a table added each time.
+    Rounds(u32, Vec<Step>),
+}
+
+/// `registers[to] = operation(registers[from]...)`
+#[derive(Clone, Debug)]
+pub struct Step {
+    to: usize,
+    from: [usize; 3],
+    operation: Operation,
+}
+
+/// Words that are likely to stand at an edge.
+pub fn word() -> impl Strategy<Value = u32> + Clone {
+    prop_oneof![any::<u32>(), 0..4_u32, u32::MAX - 2.., (0..32).prop_map(|bit| 1_u32 << bit)]
+}
+
+pub fn steps(with_extras: bool) -> impl Strategy<Value = Vec<Step>> {
+    use Operation::*;
+    let divisor = || word().prop_map(|word| word.max(1));
+    let extra = prop_oneof![
+        Just(self::Extra::Subtract),
+        Just(self::Extra::Below),
+        Just(self::Extra::UnevenLoop),
+        word().prop_map(self::Extra::Multiply),
+        divisor().prop_map(self::Extra::Divide),
+        divisor().prop_map(self::Extra::Remainder),
+    ];
+    let simple = prop_oneof![
+        1 => word().prop_map(Lit),
+        6 => prop::sample::select(vec![Add, Add, Xor, And, Choose, SwapBytes]),
+        1 => (0..32_usize).prop_map(Shr),
+        2 => (1..32_u32).prop_map(Rotl),
+        4 => extra.prop_map(move |extra| if with_extras { Extra(extra) } else { Xor }),
+    ];
+    let steps = |operation: BoxedStrategy<Operation>, length| {
+        let step = (0..REGISTERS, prop::array::uniform3(0..REGISTERS), operation);
+        prop::collection::vec(
+            step.prop_map(|(to, from, operation)| Step { to, from, operation }),
+            length,
+        )
+    };
+    let simple = simple.boxed();
+    let nest = |inner| {
+        let rounds = (0..=TABLE.len() as u32, steps(inner, 0..6))
+            .prop_map(|(count, body)| Rounds(count, body));
+        prop_oneof![7 => simple.clone(), 1 => rounds].boxed()
+    };
+    steps(nest(nest(simple.clone())), 20..60)
+}
+
+/// The registers, and a checksum of every value on the way, so that no wrong one is overwritten.
+pub type Machine<W> = ([W; REGISTERS], W);
+
+pub fn run<W: Word>(
+    flow: impl Flow<W>,
+    steps: &[Step],
+    machine: Machine<W>,
+    extra: &dyn Fn(Extra, W, W) -> W,
+) -> Machine<W> {
+    steps.iter().fold(machine, |(mut registers, checksum), step| {
+        let [a, b, c] = step.from.map(|register| registers[register]);
+        let value = match step.operation {
+            Operation::Lit(value) => W::lit(value),
+            Operation::Add => a + b,
+            Operation::Xor => a ^ b,
+            Operation::And => a & b,
+            Operation::Choose => a.choose(b, c),
+            Operation::SwapBytes => a.swap_bytes(),
+            Operation::Shr(bits) => a >> bits,
+            Operation::Rotl(bits) => a.rotl(bits),
+            Operation::Extra(operation) => extra(operation, a, b),
+            Operation::Rounds(count, ref body) => {
+                return flow.rounds(
+                    count,
+                    (registers, checksum),
+                    |round, (mut registers, checksum)| {
+                        registers[step.to] = registers[step.to] + flow.lookup(&TABLE, round);
+                        run(flow, body, (registers, checksum), extra)
+                    },
+                );
+            }
+        };
+        let checksum = checksum.rotl(5) + value;
+        // Left alone, most programs would soon have nothing but zeros in their registers.
+        registers[step.to] = value;
+        registers[step.from[2]] = registers[step.from[2]] ^ checksum;
+        (registers, checksum)
+    })
+}
+
+/// What the program makes of `inputs` in plain integers.
+pub fn expected(steps: &[Step], inputs: [u32; REGISTERS]) -> [u32; REGISTERS] {
+    use std::num::Wrapping;
+    let extra = |operation, a: Wrapping<u32>, b: Wrapping<u32>| match operation {
+        Extra::Subtract => a - b,
+        Extra::Below => Wrapping(u32::from(a < b)),
+        Extra::Multiply(factor) => a * Wrapping(factor),
+        Extra::Divide(divisor) => a / Wrapping(divisor),
+        Extra::Remainder(divisor) => a % Wrapping(divisor),
+        Extra::UnevenLoop => a + b * Wrapping(b.0 % 4),
+    };
+    let (registers, checksum) =
+        run(adit_shared::Direct, steps, (inputs.map(Wrapping), Wrapping(0)), &extra);
+    registers.map(|register| (register + checksum).0)
+}

@@ -1,0 +1,98 @@
+//! Flags, exit codes and output.
+
+use crate::program::Adit;
+
+#[test]
+fn no_arguments_give_help_with_examples() {
+    let ended =
+        Adit::new().run("").exits(0).prints("adit demo").prints("adit --scrypt -o HOST:PORT");
+    assert_eq!(ended.log, "");
+    Adit::new().run("--help").exits(0).prints("--lookup-gap");
+}
+
+#[test]
+fn each_mistake_gets_one_line_that_names_it() {
+    let short = format!("hash scrypt {}", "0".repeat(159));
+    for (arguments, cause) in [
+        ("--scrpyt", "unexpected argument '--scrpyt' found; a similar argument exists: '--scrypt'"),
+        ("--scrypt", "no pool was given"),
+        ("-t 2", "nothing to do"),
+        ("-o 127.0.0.1:1", "no user was given"),
+        ("-o 127.0.0.1 -u a", "invalid pool URL: the port is missing"),
+        ("-o a:hunter22@127.0.0.1:x", "the port is not a number"),
+        ("-o ftp://a:hunter22@127.0.0.1:1", "the scheme ftp:// is not supported"),
+        ("-o 127.0.0.1:1 -O hunter22", "-O takes USER:PASSWORD"),
+        ("-o 127.0.0.1:1 -u a -p", "a value is required for '--pass <PASSWORD>'"),
+        ("hash", "requires a subcommand"),
+        ("hash scrypt", "<HEADER_HEX>"),
+        ("hash scrypt 00zz", "'z' at position 3 is not a hex digit"),
+        ("hash scrypt \x1b[2J", "at position 1 is not a hex digit"),
+        (&short, "a header is 160 hex digits (80 bytes), but this has 159"),
+        ("demo --seconds 0", "expected a number of seconds above 0"),
+        ("demo --seconds NaN", "expected a number of seconds above 0"),
+        ("demo --difficulty inf", "expected a number above 0"),
+        ("demo --json", "--json works with devices, bench and compare"),
+        ("--shares 1 demo", "the command has to come before its flags"),
+        ("bench -t 0", "expected a number from 1 to 1024"),
+        ("bench -d 3-1", "or a range such as 0-2"),
+        ("bench -d 200", "there is no device 200"),
+        ("bench --backend cuda", "possible values: cpu, vulkan, opencl"),
+        ("kernels export --format binary --out k --backend vulkan", "only the opencl back end"),
+    ] {
+        let ended = Adit::new()
+            .run(arguments)
+            .exits(2)
+            .logs(cause)
+            .never_logs("hunter22")
+            .never_logs("\x1b");
+        assert_eq!((ended.log.lines().count(), &*ended.out), (1, ""), "{arguments}");
+    }
+}
+
+fn without_drivers() -> Adit {
+    Adit::new()
+        .with("VK_ICD_FILENAMES", "/no/such/driver.json")
+        .with("OCL_ICD_VENDORS", "/no/such/vendors")
+}
+
+#[test]
+fn with_no_driver_the_demo_mines_on_the_cpu() {
+    let ended = without_drivers().run("demo --shares 3").exits(0);
+    ended
+        .logs("No GPU found, so the CPU does the work")
+        .logs("Accepted share")
+        .prints("3 accepted, 0 rejected, 0 stale");
+}
+
+#[test]
+fn with_no_driver_the_list_has_the_cpu_and_says_what_failed() {
+    let adit = without_drivers();
+    let listing = adit.run("-n --json").exits(0).json();
+    assert_eq!(
+        (&listing["devices"][0]["kind"], listing["devices"].as_array().unwrap().len()),
+        (&"cpu".into(), 1)
+    );
+    assert!(
+        listing["drivers"].as_array().unwrap().iter().all(|driver| driver["error"].is_string())
+    );
+    assert_eq!(adit.run("-n").prints("(CPU)").out, adit.run("devices").out);
+}
+
+#[test]
+fn a_named_back_end_with_no_device_is_a_failure() {
+    for command in ["demo", "bench", "compare"] {
+        without_drivers()
+            .run(&format!("{command} --backend vulkan"))
+            .exits(1)
+            .logs("no vulkan device: ");
+    }
+    without_drivers().run("compare --backend cpu,opencl").exits(1).logs("no opencl device: ");
+}
+
+#[test]
+fn bench_reports_a_rate_for_the_chosen_device() {
+    let report = Adit::new().run("--backend cpu bench -t 1 --seconds 0.2 --json").exits(0).json();
+    let result = &report["results"][0];
+    assert_eq!((&result["backend"], &result["setup"]), (&"cpu".into(), &"1 thread".into()));
+    assert!(result["hashes_per_second"].as_f64() > Some(0.0));
+}

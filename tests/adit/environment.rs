@@ -1,0 +1,30 @@
+//! What the machine has for the tests. The unit tests share this file.
+
+use serde_json::Value;
+use std::io::{self, Write};
+use std::path::Path;
+use std::{env, fs};
+
+/// Goes past the test runner's capture of output.
+pub fn announce_skip(why: &str) {
+    writeln!(io::stderr(), "SKIPPED: {why}").unwrap();
+}
+
+/// Passes `is_present` on. A test that lacks something says that it was skipped, or fails if
+/// `ADIT_TEST_ALL` is set, as it is where `tests/run` has installed everything.
+pub fn has(what: &str, is_present: bool) -> bool {
+    if !is_present {
+        assert!(env::var_os("ADIT_TEST_ALL").is_none(), "{what} is missing");
+        announce_skip(&format!("a test needs {what}"));
+    }
+    is_present
+}
+
+/// A file of known answers from the folder in `ADIT_VECTORS`, if that is set.
+pub fn vectors(name: &str) -> Option<Value> {
+    let Some(folder) = env::var_os("ADIT_VECTORS") else {
+        announce_skip(&format!("a test needs {name} in the folder ADIT_VECTORS"));
+        return None;
+    };
+    Some(serde_json::from_slice(&fs::read(Path::new(&folder).join(name)).unwrap()).unwrap())
+}

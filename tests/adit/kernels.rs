@@ -1,0 +1,109 @@
+//! The generated kernels, in other people's checkers and compilers.
+
+use crate::environment::has;
+use crate::hashes::oracle;
+use crate::program::{Adit, has_tool, succeed};
+use crate::stand_in::{LIBRARY, faulty};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The files of `format`, with and without a lookup gap, from a machine that has no driver.
+fn export(format: &str) -> (Adit, Vec<PathBuf>) {
+    let adit = Adit::new().with("VK_ICD_FILENAMES", "none").with("OCL_ICD_VENDORS", "none");
+    let of_gap = |gap| {
+        let ended = adit
+            .run(&format!("kernels export --format {format} --out gap/{gap} --lookup-gap {gap}"))
+            .exits(0);
+        let files = adit.files(&format!("gap/{gap}"));
+        assert!(files.len() >= 8 && ended.out.lines().count() == files.len());
+        files
+    };
+    let files = [1, 3].into_iter().flat_map(of_gap).collect();
+    (adit, files)
+}
+
+#[test]
+fn the_spirv_is_valid_for_vulkan_1_0() {
+    let (_adit, files) = export("spirv");
+    if has_tool("spirv-val") {
+        files.iter().for_each(|file| {
+            drop(succeed(Command::new("spirv-val").args(["--target-env", "vulkan1.0"]).arg(file)))
+        });
+    }
+}
+
+#[test]
+fn the_wgsl_is_one_compute_shader_a_file() {
+    let (_adit, files) = export("wgsl");
+    files.iter().for_each(|file| {
+        assert_eq!(fs::read_to_string(file).unwrap().matches("@compute").count(), 1)
+    });
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_is_named() {
+    let adit = Adit::new();
+    fs::write(adit.path("taken"), "").unwrap();
+    adit.run("kernels export --format wgsl --out taken").exits(1).logs("cannot write taken/");
+}
+
+#[test]
+fn the_opencl_c_is_version_1_1_and_compiles_for_tahiti_without_spills() {
+    const LIBCLC: &str = "/usr/lib/clc/tahiti-amdgcn-mesa-mesa3d.bc";
+    let (_adit, files) = export("opencl");
+    if !has_tool("clang-15") || !has("libclc", Path::new(LIBCLC).exists()) {
+        return;
+    }
+    for file in files {
+        let mut clang = Command::new("clang-15");
+        clang.args(["-cl-std=CL1.1", "-O3", "-S", "-o", "-", "-nogpulib"]).arg(&file);
+        if file.to_str().unwrap().ends_with(".nvidia.cl") {
+            assert!(
+                succeed(clang.args(["-target", "nvptx64-nvidia-nvcl"])).contains("shf.l.wrap.b32")
+            );
+            continue;
+        }
+        clang.args([
+            "-target",
+            "amdgcn-mesa-mesa3d",
+            "-mcpu=tahiti",
+            "-Xclang",
+            "-mlink-builtin-bitcode",
+            "-Xclang",
+            LIBCLC,
+        ]);
+        let assembly = succeed(&mut clang);
+        assert!(assembly.contains("v_alignbit_b32"), "{}", file.display());
+        // libclc has no amd_bitalign, so there it stays a call, which takes a stack.
+        assert!(
+            assembly.contains("ScratchSize: 0") || assembly.contains("amd_bitalign"),
+            "{}",
+            file.display()
+        );
+    }
+}
+
+#[test]
+fn oclgrind_finds_no_race_and_no_invalid_access() {
+    const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt.so";
+    // Hashes one header with one workgroup, and gives Oclgrind's complaints.
+    let complaints = |faults, flags| {
+        let adit = faulty(faults).filter(|_| has("Oclgrind", Path::new(OCLGRIND).exists()))?;
+        let adit = adit
+            .with("STAND_IN_REAL", OCLGRIND)
+            .with("OCLGRIND_DATA_RACES", "1")
+            .with("OCLGRIND_LOG", "complaints");
+        let header = "5a".repeat(80);
+        let ended = adit.run(&format!(
+            "hash scrypt {header} {LIBRARY} --backend opencl -I 1 --driver-timeout 1000 {flags}"
+        ));
+        Some((ended, fs::read_to_string(adit.path("complaints")).unwrap()))
+    };
+    for flags in ["--form tuned -w 16", "--form tuned -w 8 --lookup-gap 3", "--form plain -w 2"] {
+        let Some((ended, complaints)) = complaints("", flags) else { return };
+        ended.exits(0).prints(&hex::encode(oracle(&[0x5a; 80])));
+        assert_eq!(complaints, "", "{flags}");
+    }
+    assert!(complaints("no-barriers", "--form plain -w 2").unwrap().1.contains("data race"));
+}

@@ -1,0 +1,16 @@
+//! Tests of the real executable. Every server in them is on 127.0.0.1.
+
+#![cfg(target_os = "linux")]
+
+mod bad_drivers;
+mod bad_pools;
+mod command_line;
+mod environment;
+mod hashes;
+mod kernels;
+mod libraries;
+mod mining;
+mod mock_pool;
+mod program;
+mod stand_in;
+mod third_party_pool;

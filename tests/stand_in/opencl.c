@@ -1,0 +1,182 @@
+// A stand-in OpenCL library. It passes calls on to a real one and injects the faults that are named
+// in STAND_IN, a list with commas between its words. While the file in STAND_IN_CURED exists, there
+// are none. Built with -DPIXEL it hands out its functions as a Pixel's library does, and with
+// -DINCOMPLETE it lacks one.
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef PIXEL
+#define EXPORT static
+#else
+#define EXPORT
+#endif
+
+// Every parameter of these calls is an integer or a pointer.
+typedef intptr_t word;
+typedef word call(word, word, word, word, word, word, word, word, word);
+#define PARAMETERS word a, word b, word c, word d, word e, word f, word g, word h, word i
+#define REAL() real(__func__)(a, b, c, d, e, f, g, h, i)
+#define DEFINE(name) EXPORT word name(PARAMETERS)
+#define PASS(name) DEFINE(name) { return REAL(); }
+
+static call *real(const char *name) {
+    static void *library;
+    if (!library) library = dlopen(getenv("STAND_IN_REAL") ?: "libOpenCL.so.1", RTLD_NOW);
+    return (call *)dlsym(library, name);
+}
+
+static int fault(const char *name) {
+    if (getenv("STAND_IN_CURED") && access(getenv("STAND_IN_CURED"), F_OK) == 0) return 0;
+    char list[256], item[64];
+    snprintf(list, sizeof list, ",%s,", getenv("STAND_IN") ?: "");
+    snprintf(item, sizeof item, ",%s,", name);
+    return strstr(list, item) != NULL;
+}
+
+static void die(const char *words) {
+    fprintf(stderr, "%s\n", words);
+    abort();
+}
+
+static void hang(void) {
+    for (;;) pause();
+}
+
+// A worker serves one form of the kernels, so this is all the state there is.
+static char *source;
+static int is_tuned, launches;
+static size_t allocated;
+
+// Launch faults strike only the tuned kernels, unless `always` is named too. With `late` they
+// begin after the self-test.
+static int launch_fault(const char *name) {
+    return fault(name) && (is_tuned || fault("always")) && (!fault("late") || launches > 24);
+}
+
+static word answer(const void *value, size_t size, word room, word to, word size_to) {
+    if (to) memcpy((void *)to, value, size < (size_t)room ? size : (size_t)room);
+    if (size_to) *(size_t *)size_to = size;
+    return 0;
+}
+#define NUMBER(type, value) answer(&(type){value}, sizeof(type), c, d, e)
+#define TEXT(text) answer(text, strlen(text) + 1, c, d, e)
+
+DEFINE(clGetPlatformIDs) {
+    if (fault("trap")) raise(SIGTRAP);
+    if (fault("hang-listing")) hang();
+    if (fault("no-platform")) return -1001;
+    if (fault("chatter")) printf("a driver's chatter with no end of line"), fflush(stdout);
+    return REAL();
+}
+
+DEFINE(clGetDeviceInfo) {
+    switch ((uint32_t)b) {
+    case 0x1000: if (fault("gpu")) return NUMBER(uint64_t, 4); break;
+    case 0x1010: if (fault("embedded")) return NUMBER(uint64_t, 4 << 20); break;
+    case 0x101f: if (fault("gpu") || fault("embedded")) return NUMBER(uint64_t, 128 << 20); break;
+    case 0x1023: if (fault("embedded")) return NUMBER(uint64_t, 1024); break;
+    case 0x1028: if (fault("no-compiler")) return NUMBER(uint32_t, 0); break;
+    case 0x102b: if (getenv("STAND_IN_NAME")) return TEXT(getenv("STAND_IN_NAME")); break;
+    case 0x102d: if (fault("updated")) return TEXT("a later version"); break;
+    case 0x102f: if (fault("embedded")) return TEXT("OpenCL 1.1 embedded"); break;
+    case 0x1030: if (fault("amd")) return TEXT("cl_amd_media_ops"); break;
+    }
+    return REAL();
+}
+
+static void replace(const char *old, const char *new) {
+    for (char *at; (at = strstr(source, old));) memcpy(at, new, strlen(new));
+}
+
+DEFINE(clCreateProgramWithSource) {
+    const char *amd = "#define amd_bitalign(a, b, n) ((a) << (32 - (n)) | (b) >> (n))";
+    asprintf(&source, "%s\n%.*s", fault("amd") ? amd : "", (int)*(size_t *)d, *(char **)c);
+    is_tuned |= strstr(source, "rotate(") || strstr(source, "= amd_bitalign(");
+    if (fault("amd") && strstr(source, "rotate(")) die("this device has a faster rotation");
+
+    const char *miscompiled = getenv("STAND_IN_MISCOMPILE");
+    if (miscompiled && strstr(source, miscompiled)) replace(" ^ ", " | ");
+    if (fault("no-barriers")) replace("barrier(", "//");
+    c = (word)&source, d = 0;
+    return REAL();
+}
+
+static int has_argument_without_address_space(void) {
+    int pointers = 0, spaces = 0;
+    for (char *at = strstr(source, "\nvoid "); *at != ')'; at++) {
+        pointers += *at == '*';
+        spaces += strncmp(at, "__global ", 9) == 0;
+    }
+    return pointers != spaces;
+}
+
+DEFINE(clBuildProgram) {
+    if (!source) return REAL();
+    if (fault("no-compiler") || fault("hidden-no-compiler")) return -3;
+    if (launch_fault("spill")) die("RegAlloc.cpp:88: Assertion `0 && \"could not spill\"' failed.\n#0 libllvm");
+    if (launch_fault("freeze")) hang();
+    if (launch_fault("refuse")) d = (word)"-Duint=nonsense";
+    if (fault("no-64-bit") && (strstr(source, "long") || strstr(source, "size_t"))) die("LLVM ERROR: Cannot select: i64 setcc");
+    if (fault("front-end")) {
+        if (has_argument_without_address_space()) die("fatal: an argument has no address space");
+        const char *builtins[] = {"rotate(", "bitselect(", "mul_hi(", "= amd_", "asm("};
+        for (int n = 0; n < 5; n++) if (strstr(source, builtins[n])) die("fatal: unknown builtin");
+    }
+    if (fault("embedded")) d = (word)"-cl-std=CL1.1";
+    return REAL();
+}
+
+DEFINE(clGetKernelWorkGroupInfo) {
+    return fault("small-groups") ? answer(&(size_t){16}, sizeof(size_t), d, e, f) : REAL();
+}
+
+DEFINE(clCreateBuffer) {
+    allocated += c;
+    if (fault("no-memory") || (fault("little-memory") && allocated > 12 << 20)) return *(int *)e = -4, 0;
+    return REAL();
+}
+
+DEFINE(clEnqueueNDRangeKernel) {
+    launches++;
+    if (fault("lazy-memory") && allocated > 12 << 20) return -4;
+    if (launch_fault("hang")) hang();
+    if (launch_fault("crash")) raise(SIGBUS), raise(SIGBUS);
+    return launch_fault("skip") ? 0 : REAL();
+}
+
+DEFINE(clGetEventInfo) {
+    return launch_fault("lost") ? NUMBER(int32_t, -5) : REAL();
+}
+
+DEFINE(clEnqueueReadBuffer) {
+    word status = REAL();
+    if (launch_fault("garble")) for (word n = 0; n < e; n++) ((char *)f)[n] ^= 1;
+    return status;
+}
+
+PASS(clGetPlatformInfo) PASS(clGetDeviceIDs) PASS(clCreateContext) PASS(clCreateCommandQueue)
+PASS(clReleaseMemObject) PASS(clCreateProgramWithBinary) PASS(clGetProgramInfo) PASS(clFlush)
+PASS(clGetProgramBuildInfo) PASS(clCreateKernel) PASS(clSetKernelArg) PASS(clReleaseEvent)
+#ifndef INCOMPLETE
+PASS(clEnqueueCopyBuffer)
+#endif
+
+#ifdef PIXEL
+static int is_enabled;
+
+void enableOpenCL(void) {
+    is_enabled = 1;
+}
+
+void *loadOpenCLPointer(const char *name) {
+    if (!is_enabled) return NULL;
+    return strcmp(name, "clGetDeviceInfo") == 0 ? clGetDeviceInfo : real(name);
+}
+#endif
