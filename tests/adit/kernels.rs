@@ -51,7 +51,10 @@ fn a_folder_that_cannot_be_written_is_named() {
 #[test]
 fn the_opencl_c_is_version_1_1_and_compiles_for_tahiti_without_spills() {
     const LIBCLC: &str = "/usr/lib/clc/tahiti-amdgcn-mesa-mesa3d.bc";
-    let (_adit, files) = export("opencl");
+    let (adit, files) = export("opencl");
+    // AMD's driver has this builtin, and libclc does not.
+    let amd_builtins = adit.path("amd.h");
+    fs::write(&amd_builtins, "#define amd_bitalign __builtin_amdgcn_alignbit").unwrap();
     if !has_tool("clang-15") || !has("libclc", Path::new(LIBCLC).exists()) {
         return;
     }
@@ -73,11 +76,9 @@ fn the_opencl_c_is_version_1_1_and_compiles_for_tahiti_without_spills() {
             "-Xclang",
             LIBCLC,
         ]);
-        let assembly = succeed(&mut clang);
-        assert!(assembly.contains("v_alignbit_b32"), "{}", file.display());
-        // libclc has no amd_bitalign, so there it stays a call, which takes a stack.
+        let assembly = succeed(clang.args(["-include", amd_builtins.to_str().unwrap()]));
         assert!(
-            assembly.contains("ScratchSize: 0") || assembly.contains("amd_bitalign"),
+            assembly.contains("v_alignbit_b32") && assembly.contains("ScratchSize: 0"),
             "{}",
             file.display()
         );
@@ -88,12 +89,15 @@ fn the_opencl_c_is_version_1_1_and_compiles_for_tahiti_without_spills() {
 fn oclgrind_finds_no_race_and_no_invalid_access() {
     const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt.so";
     // Hashes one header with one workgroup, and gives Oclgrind's complaints.
-    let complaints = |faults, flags| {
+    let complaints = |faults, flags: &str| {
         let adit = faulty(faults).filter(|_| has("Oclgrind", Path::new(OCLGRIND).exists()))?;
         let adit = adit
             .with("STAND_IN_REAL", OCLGRIND)
             .with("OCLGRIND_DATA_RACES", "1")
             .with("OCLGRIND_LOG", "complaints");
+        // Oclgrind's optimiser turns two shifts into a rotation that its interpreter does not know.
+        let adit =
+            adit.with("OCLGRIND_BUILD_OPTIONS", if flags.contains("plain") { "-O0" } else { "" });
         let header = "5a".repeat(80);
         let ended = adit.run(&format!(
             "hash scrypt {header} {LIBRARY} --backend opencl -I 1 --driver-timeout 1000 {flags}"

@@ -91,6 +91,7 @@ DEFINE(clGetDeviceInfo) {
     return REAL();
 }
 
+// `new` is no longer than `old`, whose end stays.
 static void replace(const char *old, const char *new) {
     for (char *at; (at = strstr(source, old));) memcpy(at, new, strlen(new));
 }
@@ -103,6 +104,7 @@ DEFINE(clCreateProgramWithSource) {
 
     const char *miscompiled = getenv("STAND_IN_MISCOMPILE");
     if (miscompiled && strstr(source, miscompiled)) replace(" ^ ", " | ");
+    if (launch_fault("refuse")) replace("uint ", "junk ");
     if (fault("no-barriers")) replace("barrier(", "//");
     c = (word)&source, d = 0;
     return REAL();
@@ -122,7 +124,6 @@ DEFINE(clBuildProgram) {
     if (fault("no-compiler") || fault("hidden-no-compiler")) return -3;
     if (launch_fault("spill")) die("RegAlloc.cpp:88: Assertion `0 && \"could not spill\"' failed.\n#0 libllvm");
     if (launch_fault("freeze")) hang();
-    if (launch_fault("refuse")) d = (word)"-Duint=nonsense";
     if (fault("no-64-bit") && (strstr(source, "long") || strstr(source, "size_t"))) die("LLVM ERROR: Cannot select: i64 setcc");
     if (fault("front-end")) {
         if (has_argument_without_address_space()) die("fatal: an argument has no address space");

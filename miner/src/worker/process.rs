@@ -130,6 +130,10 @@ impl Worker {
         while !self.supervision.stop.is_set() {
             match self.replies.recv_timeout(GLANCE) {
                 Ok(Reply::Doing(call)) => (doing, waited) = (call, Duration::ZERO),
+                Ok(Reply::Failed(Fault::Driver(why))) if !matches!(request, Request::List(_)) => {
+                    self.end();
+                    return Err(Fault::Driver(why + &self.last_words.quote()));
+                }
                 Ok(Reply::Failed(fault)) => return Err(fault),
                 Ok(reply) => return Ok(expected(reply).expect("a worker answers what it is asked")),
                 Err(RecvTimeoutError::Disconnected) => return Err(self.death(&doing)),
