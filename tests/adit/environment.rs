@@ -7,7 +7,7 @@ use std::{env, fs};
 
 /// Goes past the test runner's capture of output.
 pub fn announce_skip(why: &str) {
-    writeln!(io::stderr(), "SKIPPED: {why}").unwrap();
+    io::stderr().write_all(format!("SKIPPED: {why}\n").as_bytes()).unwrap();
 }
 
 /// Passes `is_present` on. A test that lacks something says that it was skipped, or fails if
