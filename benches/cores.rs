@@ -1,8 +1,6 @@
 //! The scalar hash, which checks every share, and the tracer, which runs at every start.
 //! `adit bench` measures the devices.
 
-#![expect(missing_docs, reason = "criterion's macros make public items")]
-
 use adit_shaders::Dialect;
 use adit_shaders::scrypt::{Form, Shape};
 use adit_shared::scrypt::{self, Cost};
