@@ -1,8 +1,8 @@
 //! The scalar hash, which checks every share, and the tracer, which runs at every start.
 //! `adit bench` measures the devices.
 
-use adit_shaders::Dialect;
-use adit_shaders::scrypt::{Form, Shape};
+use adit_shaders::scrypt::Shape;
+use adit_shaders::{Dialect, Form};
 use adit_shared::scrypt::{self, Cost};
 use adit_shared::{Direct, Four};
 use criterion::{Criterion, criterion_group, criterion_main};

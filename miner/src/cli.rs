@@ -1,5 +1,6 @@
 //! The command line. Help text comes from the comments here.
 
+use crate::bitecoin::puzzle::{MOST_STEPS, STANDARD_MULTIPLIER};
 use crate::cpu::Isa;
 use crate::device::{Backend, Choice, Settings};
 use crate::gpu::plan::Wishes;
@@ -21,22 +22,23 @@ const MOST_THREADS: u16 = 1024;
 pub struct Usage(pub String);
 
 pub const SHORT_HELP: &str = "\
-adit mines scrypt (Litecoin, Dogecoin) on GPUs and CPUs.
+adit mines scrypt (Litecoin, Dogecoin) and Bitecoin on GPUs and CPUs.
 
   adit demo                                    mine on a built-in practice pool
   adit --scrypt -o HOST:PORT -u USER -p PASS   mine on a Stratum pool
+  adit --bitecoin -o HOST:PORT -u NAME         play on a Bitecoin exchange
   adit devices                                 list devices and drivers
   adit bench                                   measure the hashrate
   adit compare                                 check every back end against the CPU
 
 `adit --help` lists every command and flag.";
 
-/// A scrypt miner for GPUs and CPUs
+/// A scrypt and Bitecoin miner for GPUs and CPUs
 #[derive(Parser)]
 #[command(
     name = "adit",
     version,
-    override_usage = "adit --scrypt -o <URL> -u <USER> [-p <PASSWORD>] [OPTIONS]\n       adit <COMMAND> [OPTIONS]"
+    override_usage = "adit --scrypt -o <URL> -u <USER> [-p <PASSWORD>] [OPTIONS]\n       adit --bitecoin -o <HOST:PORT> -u <NAME> [OPTIONS]\n       adit <COMMAND> [OPTIONS]"
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -44,6 +46,12 @@ pub struct Cli {
     /// List devices, as `adit devices` does
     #[arg(short = 'n', long = "ndevs")]
     pub list_devices: bool,
+    /// Use scrypt, which is the default (`compare` and `kernels` take both hashes by default)
+    #[arg(long, global = true)]
+    pub scrypt: bool,
+    /// Use Bitecoin
+    #[arg(long, global = true)]
+    pub bitecoin: bool,
     /// Print JSON (devices, bench, compare)
     #[arg(long, global = true)]
     pub json: bool,
@@ -55,9 +63,9 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Mine for ten seconds on a built-in practice pool, and print a summary
+    /// Mine for ten seconds on a built-in practice pool or exchange, and print a summary
     Demo(Demo),
-    /// Mine on a Stratum pool (the same as giving no command)
+    /// Mine on a Stratum pool or a Bitecoin exchange (the same as giving no command)
     Mine(Mine),
     /// List devices, and each driver that was tried
     Devices,
@@ -68,6 +76,8 @@ pub enum Command {
     Bench(Bench),
     /// Run the same inputs on every back end and compare each bit with the CPU
     Compare(Compare),
+    /// Search for Bitecoin's sparse differences, and print them in the format of the cache
+    Differences(Family),
     /// Work with the generated GPU kernels
     #[command(subcommand, arg_required_else_help = false)]
     Kernels(Kernels),
@@ -78,9 +88,6 @@ pub enum Command {
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Mining")]
 pub struct Mine {
-    /// Mine scrypt
-    #[arg(long)]
-    pub scrypt: bool,
     /// The pool, as HOST:PORT or stratum+tcp://HOST:PORT
     // This stays text here, because clap would repeat a bad URL, with any password in it.
     #[arg(short = 'o', long)]
@@ -112,8 +119,8 @@ pub struct Mine {
 
 #[derive(Args, Clone, Copy, Default, PartialEq)]
 pub struct Until {
-    /// Stop after this many accepted shares
-    #[arg(long, value_name = "N")]
+    /// Stop after this many accepted shares, or Bitecoin rounds
+    #[arg(long, visible_alias = "rounds", value_name = "N")]
     pub shares: Option<NonZeroU64>,
     /// Stop after this many seconds, not counting the devices' start-up
     #[arg(long, value_name = "N", value_parser = seconds)]
@@ -122,14 +129,31 @@ pub struct Until {
 
 #[derive(Args)]
 pub struct Demo {
-    /// Mine scrypt, which is the default
-    #[arg(long)]
-    pub scrypt: bool,
     /// Keep the share difficulty at this [default: follow the hashrate]
     #[arg(long, value_name = "D", value_parser = difficulty)]
     pub difficulty: Option<Difficulty>,
     #[command(flatten)]
     pub until: Until,
+    /// How long a round lasts
+    #[arg(long, value_name = "N", value_parser = seconds, default_value = "3", help_heading = "Bitecoin")]
+    pub round_seconds: Duration,
+    /// The most indices in a bid
+    #[arg(long, value_name = "N", default_value = "16", help_heading = "Bitecoin")]
+    pub max_indices: NonZeroU32,
+    #[command(flatten)]
+    pub family: Family,
+}
+
+/// Some of Bitecoin's hash functions.
+#[derive(Args)]
+#[command(next_help_heading = "Bitecoin")]
+pub struct Family {
+    /// The multiplier c [default: the standard one]
+    #[arg(long, value_name = "N", value_parser = integer::<u128>, default_value_t = STANDARD_MULTIPLIER, hide_default_value = true)]
+    pub multiplier: u128,
+    /// The steps of a hash, as a number or a range
+    #[arg(long, value_name = "N-N", value_parser = step_range, default_value = "16-31")]
+    pub steps: RangeInclusive<u32>,
 }
 
 #[derive(Subcommand)]
@@ -140,6 +164,30 @@ pub enum Hash {
         #[arg(required = true, value_name = "HEADER_HEX")]
         headers: Vec<Header>,
     },
+    /// Print the Bitecoin hash of each index as 64 hex digits, most significant first
+    Bitecoin(Indices),
+}
+
+#[derive(Args)]
+pub struct Indices {
+    /// The round's id
+    #[arg(long, value_name = "N", value_parser = integer::<u64>)]
+    pub round_id: u64,
+    /// The round's salt
+    #[arg(long, value_name = "N", value_parser = integer::<u64>)]
+    pub salt: u64,
+    /// The round's chain data [default: none]
+    #[arg(long, value_name = "HEX", value_parser = bytes, default_value = "", hide_default_value = true)]
+    pub chain_data: Box<[u8]>,
+    /// The multiplier c [default: the standard one]
+    #[arg(long, value_name = "N", value_parser = integer::<u128>, default_value_t = STANDARD_MULTIPLIER, hide_default_value = true)]
+    pub multiplier: u128,
+    /// The steps of a hash
+    #[arg(long, value_name = "N", value_parser = steps)]
+    pub steps: u32,
+    /// Each number is decimal, or hex after 0x
+    #[arg(required = true, value_name = "INDEX", value_parser = integer::<u32>)]
+    pub indices: Vec<u32>,
 }
 
 #[derive(Args)]
@@ -204,6 +252,9 @@ pub struct Devices {
     /// Threads in a GPU workgroup
     #[arg(short, long, global = true, value_name = "N")]
     worksize: Option<u32>,
+    /// The most memory to take on each device, such as 512M or 2G
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    memory: Option<u64>,
     /// Use only this GPU kernel form or CPU instruction set
     #[arg(long, global = true, value_name = "NAME", value_parser = forms())]
     form: Option<String>,
@@ -241,7 +292,7 @@ impl Devices {
                 thread_concurrency: set(self.thread_concurrency),
                 lookup_gap: set(self.lookup_gap),
                 worksize: set(self.worksize),
-                bytes: None,
+                bytes: self.memory,
             },
             threads: self.threads.or(cores).unwrap_or(NonZeroU16::MIN),
             form: self.form,
@@ -277,6 +328,54 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 fn threads(text: &str) -> Result<NonZeroU16, String> {
     let count = text.parse().ok().filter(|count: &NonZeroU16| count.get() <= MOST_THREADS);
     count.ok_or_else(|| format!("expected a number from 1 to {MOST_THREADS}"))
+}
+
+fn integer<T: TryFrom<u128>>(text: &str) -> Result<T, String> {
+    let text = text.trim();
+    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    let number =
+        u128::from_str_radix(digits.unwrap_or(text), if digits.is_some() { 16 } else { 10 });
+    let bits = 8 * size_of::<T>();
+    (number.ok().and_then(|number| number.try_into().ok())).ok_or_else(|| {
+        format!("expected a number of up to {bits} bits, in decimal or as 0x and hex")
+    })
+}
+
+fn steps(text: &str) -> Result<u32, String> {
+    let steps = integer(text).ok().filter(|&steps| steps <= MOST_STEPS);
+    steps.ok_or_else(|| format!("expected a number of steps from 0 to {MOST_STEPS}"))
+}
+
+fn step_range(text: &str) -> Result<RangeInclusive<u32>, String> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    Some(steps(first)?..=steps(last)?)
+        .filter(|range| !range.is_empty())
+        .ok_or("the range is empty".into())
+}
+
+fn bytes(text: &str) -> Result<Box<[u8]>, hex::FromHexError> {
+    hex::decode(text.trim()).map(Vec::into)
+}
+
+/// A plain number is MiB.
+fn size(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().to_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let scale = match unit {
+        "" | "m" | "mb" | "mib" => Some(1 << 20),
+        "g" | "gb" | "gib" => Some(1 << 30),
+        _ => None,
+    };
+    let bytes = number
+        .trim()
+        .parse()
+        .ok()
+        .zip(scale)
+        .map(|(number, scale): (f64, u32)| number * f64::from(scale));
+    bytes
+        .filter(|&bytes| bytes >= 1_048_576.0)
+        .map(|bytes| bytes as u64)
+        .ok_or("expected a size from 1M up, such as 512M or 1.5G")
 }
 
 fn numbers(text: &str) -> Result<RangeInclusive<u8>, &'static str> {

@@ -1,5 +1,6 @@
-//! adit, a scrypt miner for GPUs and CPUs. `docs/architecture.md` is the map of this crate.
+//! adit, a scrypt and Bitecoin miner for GPUs and CPUs. `docs/architecture.md` is the map of this crate.
 
+mod bitecoin;
 mod cli;
 mod commands;
 mod cpu;
@@ -10,8 +11,10 @@ mod hasher;
 mod job;
 mod log;
 mod mining;
+mod net;
 mod pow;
 mod practice;
+mod runtime;
 mod stop;
 mod store;
 mod stratum;

@@ -59,12 +59,14 @@ pub(crate) enum Space {
 pub(crate) enum Element {
     Word,
     Quad,
+    /// A word that threads may change at the same time.
+    Atomic,
 }
 
 impl Element {
     pub fn words(self) -> u32 {
         match self {
-            Self::Word => 1,
+            Self::Word | Self::Atomic => 1,
             Self::Quad => 4,
         }
     }
@@ -142,6 +144,12 @@ pub(crate) enum Expression {
     },
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Update {
+    Add,
+    Exchange,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Statement {
     Let(Value, Expression),
@@ -149,6 +157,19 @@ pub(crate) enum Statement {
     /// There is one value for each word of the array's element, here and in `Store`.
     Load(Place, Vec<Value>),
     Store(Place, Vec<Operand>),
+    /// Changes an atomic word in one step, and gives what it was before.
+    Atomic {
+        update: Update,
+        place: Place,
+        operand: Operand,
+        before: Value,
+    },
+    /// `a × b + c + d` as two words. It alone needs a device with 64-bit integers.
+    MulAdd {
+        operands: [Operand; 4],
+        low: Value,
+        high: Value,
+    },
     /// Runs `body` with `counter` at each of `from..to`.
     Loop {
         counter: Value,
@@ -156,6 +177,8 @@ pub(crate) enum Statement {
         to: Operand,
         body: Vec<Statement>,
     },
+    /// Leaves the loop in whose body it stands if this is 0.
+    BreakUnless(Operand),
     /// Runs `body` unless `condition` is 0.
     When {
         condition: Operand,

@@ -4,10 +4,10 @@
 //! a [`Kernel`], and a writer turns that record into naga IR (so SPIR-V and WGSL) or OpenCL C.
 //!
 //! ```
-//! use adit_shaders::{Dialect, Tracer};
+//! use adit_shaders::{Dialect, Style, Tracer};
 //! use adit_shared::Lanes;
 //!
-//! let kernel = Tracer::trace("spin", 64, 1, |gpu| {
+//! let kernel = Tracer::trace("spin", Style { worksize: 64, unroll: 1, wide: false }, |gpu| {
 //!     let words = gpu.buffer::<1>("words");
 //!     let [word] = words.load(gpu.global_thread());
 //!     words.store(gpu.global_thread(), [word.rotl(7) + gpu.argument("offset")]);
@@ -18,14 +18,22 @@
 
 #![forbid(unsafe_code)]
 
+mod array;
+pub mod bitecoin;
+mod form;
 mod ir;
 pub mod scrypt;
 mod traced;
 mod tracer;
 mod write;
 
+pub use array::{Array, Atomics};
+pub use form::Form;
 pub use ir::Kernel;
 pub use traced::Traced;
-pub use tracer::{Array, Tracer};
+pub use tracer::{Style, Tracer};
 pub use write::naga::WriteError;
 pub use write::opencl::Dialect;
+
+/// The version of the kernels' arguments and buffer layouts. Stored kernel binaries record it.
+pub const INTERFACE: u32 = 1;

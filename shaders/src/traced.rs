@@ -1,8 +1,8 @@
 //! The word type whose arithmetic is recorded instead of done. Constants fold on the way.
 
 use crate::Tracer;
-use crate::ir::{Expression, Operand, Operator, Value};
-use adit_shared::{Lanes, Word};
+use crate::ir::{Expression, Operand, Operator, Statement, Value};
+use adit_shared::{Lanes, Limb, Word};
 use std::ops::{Add, BitAnd, BitXor, Div, Mul, Rem, Shr, Sub};
 
 /// A word that a GPU thread will compute. Arithmetic wraps.
@@ -138,5 +138,37 @@ impl Word for Traced<'_> {
                 tracer.emit(Expression::Choose { mask, ones, zeros })
             }
         }
+    }
+}
+
+impl Limb for Traced<'_> {
+    fn mul_add(self, factor: Self, a: Self, b: Self) -> (Self, Self) {
+        let words = [self, factor, a, b];
+        let tracer = words.iter().find_map(|word| match word.0 {
+            Repr::Node(tracer, _) if tracer.style.wide => Some(tracer),
+            _ => None,
+        });
+        let Some(tracer) = tracer else { return self.narrow_mul_add(factor, a, b) };
+        let (operands, low, high) =
+            (words.map(Self::operand), tracer.fresh_value(), tracer.fresh_value());
+        tracer.push(Statement::MulAdd { operands, low, high }, &operands);
+        (Self(Repr::Node(tracer, low)), Self(Repr::Node(tracer, high)))
+    }
+
+    fn if_below(self, other: Self) -> Self {
+        Self::lit(0) - self.below(other)
+    }
+}
+
+impl Traced<'_> {
+    /// The multiply-add as long multiplication in 16-bit digits, none of whose steps overflows.
+    fn narrow_mul_add(self, factor: Self, a: Self, b: Self) -> (Self, Self) {
+        let halves = |word: Self| (word & Self::lit(0xffff), word >> 16);
+        let times = |left: Self, right| left.binary(Operator::Multiply, right);
+        let [(x0, x1), (y0, y1), (a0, a1), (b0, b1)] = [self, factor, a, b].map(halves);
+        let (_, carry) = halves(times(x0, y0) + a0 + b0);
+        let (middle, first_top) = halves(times(x1, y0) + a1 + carry);
+        let (_, second_top) = halves(times(x0, y1) + b1 + middle);
+        (times(self, factor) + a + b, times(x1, y1) + first_top + second_top)
     }
 }

@@ -5,19 +5,28 @@
 //! or branch that made it.
 
 use crate::Traced;
-use crate::ir::{
-    ArrayDeclaration, Element, Expression, Kernel, Operand, Place, Space, Statement, Value,
-    Variable,
-};
+use crate::ir::{ArrayDeclaration, Expression, Kernel, Operand, Statement, Value, Variable};
 use crate::traced::Repr;
 use adit_shared::{Flow, State, Word};
 use std::cell::RefCell;
 use std::ops::Range;
 
+/// What a kernel is specialised for.
+#[derive(Clone, Copy, Debug)]
+pub struct Style {
+    /// Threads in a workgroup.
+    pub worksize: u32,
+    /// Up to this many of a hash's [rounds](Flow::rounds) go into each step of their loop. More is
+    /// faster, and fewer is easier on a compiler.
+    pub unroll: u32,
+    /// Whether a multiply-add is done in 64 bits, and not from the 16-bit halves of its factors.
+    pub wide: bool,
+}
+
 /// The GPU as a kernel sees it. A reference to it is the [`Flow`] of [`Traced`] words.
 #[derive(Debug)]
 pub struct Tracer {
-    unroll: u32,
+    pub(crate) style: Style,
     record: RefCell<Record>,
 }
 
@@ -72,19 +81,11 @@ impl Record {
 }
 
 impl Tracer {
-    /// Records `body` as a kernel for workgroups of `worksize` threads.
-    ///
-    /// Up to `unroll` of a hash's [rounds](Flow::rounds) go into each step of their loop: more is
-    /// faster, and fewer is easier on a compiler.
-    pub fn trace(
-        name: &'static str,
-        worksize: u32,
-        unroll: u32,
-        body: impl FnOnce(&Self),
-    ) -> Kernel {
+    /// Records `body` as a kernel.
+    pub fn trace(name: &'static str, style: Style, body: impl FnOnce(&Self)) -> Kernel {
         let kernel = Kernel {
             name,
-            worksize,
+            worksize: style.worksize,
             arguments: Vec::new(),
             arrays: Vec::new(),
             tables: Vec::new(),
@@ -93,7 +94,7 @@ impl Tracer {
         };
         let open = vec![Block { id: 0, uniform: true, statements: Vec::new() }];
         let record = RefCell::new(Record { kernel, open, blocks_opened: 1, values: Vec::new() });
-        let tracer = Self { unroll, record };
+        let tracer = Self { style, record };
         body(&tracer);
         let mut record = tracer.record.into_inner();
         Kernel { body: std::mem::take(&mut record.block().statements), ..record.kernel }
@@ -109,32 +110,21 @@ impl Tracer {
         self.emit(Expression::Argument(position))
     }
 
-    /// Declares the next buffer that a launch passes.
-    pub fn buffer<const WORDS: usize>(&self, name: &'static str) -> Array<'_, WORDS> {
-        self.array(name, Space::Buffer)
-    }
-
-    /// Declares an array that the threads of a workgroup share. It starts undefined.
-    pub fn shared<const WORDS: usize>(&self, name: &'static str, length: u32) -> Array<'_, WORDS> {
-        self.array(name, Space::Workgroup { length })
-    }
-
-    fn array<const WORDS: usize>(&self, name: &'static str, space: Space) -> Array<'_, WORDS> {
-        let element = const {
-            match WORDS {
-                1 => Element::Word,
-                4 => Element::Quad,
-                _ => panic!("an element is one word or four"),
-            }
-        };
+    /// Gives the array's number.
+    pub(crate) fn declare(&self, array: ArrayDeclaration) -> usize {
         let arrays = &mut self.record.borrow_mut().kernel.arrays;
-        arrays.push(ArrayDeclaration { name, space, element });
-        Array { tracer: self, array: arrays.len() - 1, offset: 0 }
+        arrays.push(array);
+        arrays.len() - 1
+    }
+
+    /// A value for a statement to define, which may differ between threads.
+    pub(crate) fn fresh_value(&self) -> Value {
+        self.record.borrow_mut().value(false)
     }
 
     /// How many threads a workgroup has.
     pub fn worksize(&self) -> u32 {
-        self.record.borrow().kernel.worksize
+        self.style.worksize
     }
 
     /// This thread's number in its workgroup.
@@ -166,6 +156,22 @@ impl Tracer {
         self.push(Statement::When { condition, body }, &[]);
     }
 
+    /// Runs `body` on `state` while `condition` of it is not 0, but no more than `most` times.
+    pub fn repeat_while<'t, S: State<Word = Traced<'t>>>(
+        &'t self,
+        most: u32,
+        state: S,
+        condition: impl Fn(S) -> Traced<'t>,
+        body: impl Fn(S) -> S,
+    ) -> S {
+        self.repeat(Traced::lit(0)..Traced::lit(most), &mut (), state, |(), _, state| {
+            let condition = condition(state).operand();
+            self.push(Statement::BreakUnless(condition), &[condition]);
+            self.record.borrow_mut().block().uniform = false;
+            body(state)
+        })
+    }
+
     pub(crate) fn emit(&self, expression: Expression) -> Traced<'_> {
         let mut record = self.record.borrow_mut();
         let uniform = match expression {
@@ -183,7 +189,7 @@ impl Tracer {
         Traced(Repr::Node(self, value))
     }
 
-    fn push(&self, statement: Statement, operands: &[Operand]) {
+    pub(crate) fn push(&self, statement: Statement, operands: &[Operand]) {
         let mut record = self.record.borrow_mut();
         record.uses(operands);
         record.block().statements.push(statement);
@@ -254,7 +260,8 @@ impl<'t> Flow<Traced<'t>> for &'t Tracer {
         state: S,
         body: impl Fn(Traced<'t>, S) -> S,
     ) -> S {
-        let stride = (1..=self.unroll).rfind(|&stride| count.is_multiple_of(stride)).unwrap_or(1);
+        let stride =
+            (1..=self.style.unroll).rfind(|&stride| count.is_multiple_of(stride)).unwrap_or(1);
         let unrolled = |first: Traced<'t>, state| {
             (0..stride).fold(state, |state, round| body(first + Traced::lit(round), state))
         };
@@ -281,51 +288,29 @@ impl<'t> Flow<Traced<'t>> for &'t Tracer {
     }
 }
 
-/// An array in GPU memory whose elements are `WORDS` words, 1 or 4, each moved in one access.
-///
-/// Nothing checks an index. The host has to pass buffers that are long enough for its launch.
-#[derive(Clone, Copy, Debug)]
-pub struct Array<'t, const WORDS: usize> {
-    tracer: &'t Tracer,
-    array: usize,
-    offset: u32,
-}
-
-impl<'t, const WORDS: usize> Array<'t, WORDS> {
-    /// The array without its first `elements`. Unlike a sum in an index, which may wrap, this
-    /// can become part of the GPU's load or store instruction, and so saves a register.
-    pub fn skip(self, elements: u32) -> Self {
-        Self { offset: self.offset + elements, ..self }
-    }
-
-    /// Reads an element.
-    pub fn load(self, index: Traced<'t>) -> [Traced<'t>; WORDS] {
-        let values = [(); WORDS].map(|()| self.tracer.record.borrow_mut().value(false));
-        self.tracer.push(Statement::Load(self.place(index), values.to_vec()), &[index.operand()]);
-        values.map(|value| Traced(Repr::Node(self.tracer, value)))
-    }
-
-    /// Writes an element.
-    pub fn store(self, index: Traced<'t>, element: [Traced<'t>; WORDS]) {
-        let words = element.map(Traced::operand).to_vec();
-        let operands = [&words[..], &[index.operand()]].concat();
-        self.tracer.push(Statement::Store(self.place(index), words), &operands);
-    }
-
-    fn place(self, index: Traced<'t>) -> Place {
-        Place { array: self.array, index: index.operand(), offset: self.offset }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use std::cell::Cell;
 
+    const STYLE: Style = Style { worksize: 8, unroll: 1, wide: false };
+
+    #[test]
+    #[should_panic = "only some threads"]
+    fn refuses_a_barrier_in_a_loop_that_a_thread_may_leave() {
+        Tracer::trace("test", STYLE, |gpu| {
+            let wait = |state| {
+                gpu.barrier();
+                state
+            };
+            gpu.repeat_while(4, gpu.thread(), |state| state, wait);
+        });
+    }
+
     #[test]
     #[should_panic = "only some threads"]
     fn refuses_a_barrier_in_a_loop_whose_length_differs_between_threads() {
-        Tracer::trace("test", 8, 1, |gpu| {
+        Tracer::trace("test", STYLE, |gpu| {
             gpu.repeat(Traced::lit(0)..gpu.thread(), &mut (), gpu.group(), |(), _, state| {
                 gpu.barrier();
                 state
@@ -336,7 +321,7 @@ mod tests {
     #[test]
     #[should_panic = "only some threads"]
     fn refuses_a_barrier_in_a_uniform_branch_inside_a_divergent_one() {
-        Tracer::trace("test", 8, 1, |gpu| {
+        Tracer::trace("test", STYLE, |gpu| {
             gpu.when(gpu.thread(), || gpu.when(gpu.group(), || gpu.barrier()));
         });
     }
@@ -344,7 +329,7 @@ mod tests {
     #[test]
     #[should_panic = "outside the loop or branch"]
     fn refuses_a_value_that_escapes_its_branch() {
-        Tracer::trace("test", 8, 1, |gpu| {
+        Tracer::trace("test", STYLE, |gpu| {
             let escaped = Cell::new(Traced::lit(0));
             gpu.when(gpu.group(), || escaped.set(gpu.thread()));
             gpu.buffer("out").store(Traced::lit(0), [escaped.get()]);
@@ -355,7 +340,7 @@ mod tests {
     fn rounds_unroll_by_the_largest_stride_that_divides_them() {
         for (unroll, count, copies) in [(1, 64, 1), (4, 64, 4), (7, 64, 4), (16, 4, 4), (4, 7, 1)] {
             let traced = Cell::new(0);
-            Tracer::trace("test", 8, unroll, |gpu| {
+            Tracer::trace("test", Style { unroll, ..STYLE }, |gpu| {
                 gpu.rounds(count, gpu.thread(), |_, state| {
                     traced.set(traced.get() + 1);
                     state

@@ -21,6 +21,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod bitecoin;
 mod flow;
 mod pbkdf2;
 mod row;
@@ -32,4 +33,4 @@ mod word;
 pub use flow::{Direct, Flow, State};
 pub use pbkdf2::Hmac;
 pub use row::{Four, Many, Row};
-pub use word::{Lanes, Word};
+pub use word::{Lanes, Limb, Word};

@@ -1,7 +1,7 @@
 //! What the hashes need from a 32-bit word.
 
 use core::num::Wrapping;
-use core::ops::{Add, BitAnd, BitXor, Shr};
+use core::ops::{Add, BitAnd, BitXor, Shr, Sub};
 
 /// One or more 32-bit words, with Salsa20's three operations applied to each. Addition wraps.
 pub trait Lanes: Copy + Add<Output = Self> + BitXor<Output = Self> {
@@ -38,6 +38,46 @@ impl Word for Wrapping<u32> {
     #[inline(always)]
     fn lit(value: u32) -> Self {
         Wrapping(value)
+    }
+}
+
+/// A word as a digit of a longer number. Subtraction wraps.
+pub trait Limb: Word + Sub<Output = Self> {
+    /// The low and the high word of `self × factor + a + b`, which always fits in two.
+    fn mul_add(self, factor: Self, a: Self, b: Self) -> (Self, Self);
+
+    /// All ones where `self` is below `other`, and else 0.
+    fn if_below(self, other: Self) -> Self;
+
+    /// How many one bits `words` have in all. There are at most eight words.
+    #[inline(always)]
+    fn count_ones(words: &[Self]) -> Self {
+        let mut bytes = Self::lit(0);
+        for &word in words {
+            let twos = word - ((word >> 1) & Self::lit(0x5555_5555));
+            let fours = (twos & Self::lit(0x3333_3333)) + ((twos >> 2) & Self::lit(0x3333_3333));
+            bytes = bytes + ((fours + (fours >> 4)) & Self::lit(0x0f0f_0f0f));
+        }
+        let halves = bytes + (bytes >> 16);
+        (halves & Self::lit(0xff)) + ((halves >> 8) & Self::lit(0xff))
+    }
+}
+
+impl Limb for Wrapping<u32> {
+    #[inline(always)]
+    fn mul_add(self, factor: Self, a: Self, b: Self) -> (Self, Self) {
+        let wide = u64::from(self.0) * u64::from(factor.0) + u64::from(a.0) + u64::from(b.0);
+        (Wrapping(wide as u32), Wrapping((wide >> 32) as u32))
+    }
+
+    #[inline(always)]
+    fn if_below(self, other: Self) -> Self {
+        -Wrapping(u32::from(self < other))
+    }
+
+    #[inline(always)]
+    fn count_ones(words: &[Self]) -> Self {
+        words.iter().map(|word| Wrapping(word.0.count_ones())).sum()
     }
 }
 

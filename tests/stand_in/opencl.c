@@ -127,7 +127,7 @@ DEFINE(clBuildProgram) {
     if (fault("no-64-bit") && (strstr(source, "long") || strstr(source, "size_t"))) die("LLVM ERROR: Cannot select: i64 setcc");
     if (fault("front-end")) {
         if (has_argument_without_address_space()) die("fatal: an argument has no address space");
-        const char *builtins[] = {"rotate(", "bitselect(", "mul_hi(", "= amd_", "asm("};
+        const char *builtins[] = {"rotate(", "bitselect(", "mul_hi(", "= amd_", "__asm__("};
         for (int n = 0; n < 5; n++) if (strstr(source, builtins[n])) die("fatal: unknown builtin");
     }
     if (fault("embedded")) d = (word)"-cl-std=CL1.1";
@@ -165,6 +165,7 @@ DEFINE(clEnqueueReadBuffer) {
 PASS(clGetPlatformInfo) PASS(clGetDeviceIDs) PASS(clCreateContext) PASS(clCreateCommandQueue)
 PASS(clReleaseMemObject) PASS(clCreateProgramWithBinary) PASS(clGetProgramInfo) PASS(clFlush)
 PASS(clGetProgramBuildInfo) PASS(clCreateKernel) PASS(clSetKernelArg) PASS(clReleaseEvent)
+PASS(clEnqueueWriteBuffer)
 #ifndef INCOMPLETE
 PASS(clEnqueueCopyBuffer)
 #endif

@@ -2,29 +2,34 @@
 
 use super::{notifier, print};
 use crate::cli::Bench;
-use crate::device::{Choice, Device, Ladder, Pipeline, Running, Scope, Settings, check};
+use crate::device::{Choice, Device, Ladder, Measured, Running, Scope, Settings};
 use crate::{log, text};
 use anyhow::{Result, bail};
 use serde_json::json;
 use std::time::Duration;
 
-pub fn run(bench: &Bench, choice: &Choice, settings: &Settings, as_json: bool) -> Result<()> {
+pub fn run<A: Measured>(
+    bench: &Bench,
+    choice: &Choice,
+    settings: &Settings,
+    as_json: bool,
+) -> Result<()> {
     let (mut rows, mut results, mut failures) = (Vec::new(), Vec::new(), Vec::new());
     for device in choice.select(Scope::Best, &settings.supervision)? {
-        match measure(&device, bench.seconds, settings) {
+        match measure::<A>(&device, bench.seconds, settings) {
             Ok((Running { rung, setup, .. }, rate)) => {
                 results.push(json!({
                     "device": device.number,
                     "name": device.name,
-                    "algorithm": "scrypt",
+                    "algorithm": A::NAME,
                     "backend": rung.backend(),
                     "form": rung.form(),
                     "setup": setup,
-                    "hashes_per_second": rate,
+                    (A::RATE): rate,
                 }));
                 rows.push([
                     device.to_string(),
-                    text::rate(rate),
+                    A::show(rate),
                     device.name,
                     rung.to_string(),
                     setup,
@@ -46,10 +51,14 @@ pub fn run(bench: &Bench, choice: &Choice, settings: &Settings, as_json: bool) -
     Ok(())
 }
 
-fn measure(device: &Device, time: Duration, settings: &Settings) -> Result<(Running, f64)> {
+fn measure<A: Measured>(
+    device: &Device,
+    time: Duration,
+    settings: &Settings,
+) -> Result<(Running<A>, f64)> {
     let notify = notifier(device);
-    let (mut running, ()) = Ladder::new(device, settings, &notify).climb(&check::self_test)?;
+    let (mut running, ()) = Ladder::<A>::new(device, settings, &notify).climb(&A::self_test)?;
     log::line(format_args!("{device}: measuring for {}", text::span(time.as_secs_f64())));
-    let rate = Pipeline::new(&mut *running.hasher).measure(time)?;
+    let rate = A::measure(&mut running.open, time)?;
     Ok((running, rate))
 }

@@ -1,17 +1,19 @@
-//! `adit demo`: real mining, on the practice pool.
+//! `adit demo`: real mining, on the practice pool or exchange.
 
 use super::print;
+use crate::bitecoin::{exchange, play};
 use crate::cli::{Demo, Until};
 use crate::device::{Choice, Device, Settings};
 use crate::gpu::Kind;
 use crate::pow::Difficulty;
-use crate::practice::{self, Ledger, Policy};
+use crate::practice;
+use crate::practice::pool::{Ledger, Policy};
 use crate::{log, mining, stratum};
 use anyhow::{Context, Result, ensure};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub fn run(demo: &Demo, choice: Choice, settings: Settings) -> Result<()> {
+pub fn scrypt(demo: &Demo, choice: Choice, settings: Settings) -> Result<()> {
     let ten_seconds = Until { shares: None, seconds: Some(Duration::from_secs(10)) };
     let until = if demo.until == Until::default() { ten_seconds } else { demo.until };
     let ledger = Arc::new(Mutex::new(Ledger::default()));
@@ -19,7 +21,7 @@ pub fn run(demo: &Demo, choice: Choice, settings: Settings) -> Result<()> {
         let is_fast = devices.iter().any(|device| device.kind() == Some(Kind::Discrete));
         let guess = Difficulty::new(if is_fast { 32.0 } else { 0.125 }).expect("both are above 0");
         let policy = demo.difficulty.map_or(Policy::Following(guess), Policy::Fixed);
-        let address = practice::start(policy, Arc::clone(&ledger))
+        let address = practice::pool::start(policy, Arc::clone(&ledger))
             .await
             .context("cannot start the practice pool")?;
         log::line("This is a practice pool on this machine. Its shares are worth nothing");
@@ -27,9 +29,37 @@ pub fn run(demo: &Demo, choice: Choice, settings: Settings) -> Result<()> {
     })?;
 
     let ledger = ledger.lock().expect("the pool has stopped");
-    if let Some(tally) = outcome.tally {
+    if let Some(tally) = outcome.summary {
         print(format_args!("{tally}\n{}", ledger.summary(tally.seconds())))?;
     }
     ensure!(ledger.rejected == 0, "the practice pool rejected shares, which is a bug in adit");
+    outcome.result
+}
+
+pub fn bitecoin(demo: Demo, choice: Choice, settings: Settings) -> Result<()> {
+    let three_rounds = Until { shares: std::num::NonZeroU64::new(3), seconds: None };
+    let until = if demo.until == Until::default() { three_rounds } else { demo.until };
+    let rules = practice::exchange::Rules {
+        length: demo.round_seconds,
+        max_indices: demo.max_indices.get(),
+        multiplier: demo.family.multiplier,
+        steps: demo.family.steps,
+    };
+    let ledger = Arc::default();
+    let outcome = play::run(choice, settings, until, async || {
+        let address = practice::exchange::start(rules, Arc::clone(&ledger)).await;
+        let address = address.context("cannot start the practice exchange")?;
+        log::line("This is a practice exchange on this machine");
+        Ok(exchange::Config { address, name: "demo".into(), retries: Some(0) })
+    })?;
+
+    let practice::exchange::Ledger { right, wrong } =
+        *ledger.lock().expect("the exchange has stopped");
+    if let Some(scoreboard) = outcome.summary {
+        let verdicts = format!("  bids        {right} right, {wrong} wrong");
+        print(format_args!(
+            "{scoreboard}\nThe practice exchange, checking with big integers\n{verdicts}"
+        ))?;
+    }
     outcome.result
 }

@@ -1,14 +1,14 @@
 //! `adit kernels export`: the generated kernels, as files.
 
-use super::{notifier, print};
+use super::{Hashes, notifier, print};
 use crate::cli::Format;
-use crate::device::{Backend, Choice, Device, Rung, Scope, Settings, check};
+use crate::device::{Algorithm, Backend, Bitecoin, Choice, Device, Rung, Scope, Scrypt, Settings};
 use crate::fault::Fault;
-use crate::gpu::binary::Binary;
-use crate::gpu::{Kind, Limits, Route, plan};
+use crate::gpu::binary::{Binary, Programs};
+use crate::gpu::{KernelSet, Kind, Limits, Route, bitecoin, plan};
 use crate::worker::Worker;
 use crate::{log, store};
-use adit_shaders::scrypt::{Form, Shape};
+use adit_shaders::Form;
 use adit_shaders::{Dialect, Kernel};
 use anyhow::{Context, Result, bail};
 use std::path::Path;
@@ -26,7 +26,13 @@ const ANY_DEVICE: Limits = Limits {
 /// A file's name and its contents.
 pub type File = (String, Vec<u8>);
 
-pub fn run(format: Format, folder: &Path, choice: &Choice, settings: &Settings) -> Result<()> {
+pub fn run(
+    format: Format,
+    folder: &Path,
+    hashes: Hashes,
+    choice: &Choice,
+    settings: &Settings,
+) -> Result<()> {
     let write = |(name, contents): File| {
         let path = store::write(folder, &name, &contents);
         print(
@@ -35,7 +41,7 @@ pub fn run(format: Format, folder: &Path, choice: &Choice, settings: &Settings) 
         )
     };
     if format == Format::Binary {
-        return binaries(choice, settings)?.into_iter().try_for_each(write);
+        return binaries(hashes, choice, settings)?.into_iter().try_for_each(write);
     }
 
     let mut forms = Form::ALL.to_vec();
@@ -50,15 +56,23 @@ pub fn run(format: Format, folder: &Path, choice: &Choice, settings: &Settings) 
             (Format::Opencl, Form::Tuned) => &[Dialect::Standard, Dialect::Amd, Dialect::Ptx],
             _ => &[Dialect::Portable],
         };
-        for &dialect in dialects {
-            sources(format, shape, dialect)?.into_iter().try_for_each(write)?;
+        // Standard WGSL has no 64-bit integer.
+        let other = bitecoin::shape(form, u32::MAX, format != Format::Wgsl, settings.wishes);
+        let sets = [
+            hashes.scrypt.then_some(KernelSet::Scrypt(shape)),
+            hashes.bitecoin.then_some(KernelSet::Bitecoin(other)),
+        ];
+        for kernels in sets.into_iter().flatten() {
+            for &dialect in dialects {
+                sources(format, kernels, dialect)?.into_iter().try_for_each(write)?;
+            }
         }
     }
     Ok(())
 }
 
-/// The kernels of `shape` in one of the portable formats. `dialect` matters only to OpenCL C.
-pub fn sources(format: Format, shape: Shape, dialect: Dialect) -> Result<Vec<File>> {
+/// The `kernels` in one of the portable formats. `dialect` matters only to OpenCL C.
+pub fn sources(format: Format, kernels: KernelSet, dialect: Dialect) -> Result<Vec<File>> {
     let source = |kernel: Kernel| {
         let (ending, contents) = match (format, dialect) {
             (Format::Spirv, _) => {
@@ -69,13 +83,13 @@ pub fn sources(format: Format, shape: Shape, dialect: Dialect) -> Result<Vec<Fil
             (_, Dialect::Ptx) => ("nvidia.cl", kernel.opencl(dialect).into()),
             _ => ("cl", kernel.opencl(dialect).into()),
         };
-        Ok((format!("{}-{}.{ending}", kernel.name(), shape.form), contents))
+        Ok((format!("{}-{}.{ending}", kernel.name(), kernels.form()), contents))
     };
-    shape.kernels().into_iter().map(source).collect()
+    kernels.trace().into_iter().map(source).collect()
 }
 
 /// Each form that each OpenCL device can compile. A device that can compile none is an error.
-fn binaries(choice: &Choice, settings: &Settings) -> Result<Vec<File>> {
+fn binaries(hashes: Hashes, choice: &Choice, settings: &Settings) -> Result<Vec<File>> {
     if choice.backends.iter().any(|&backend| backend != Backend::Opencl) {
         bail!(crate::cli::Usage("only the opencl back end has kernel binaries".into()));
     }
@@ -85,7 +99,7 @@ fn binaries(choice: &Choice, settings: &Settings) -> Result<Vec<File>> {
         let before = files.len();
         for rung in Rung::all(&device, settings) {
             let Rung::Gpu(route, form) = &rung else { continue };
-            match binary(&device, route, *form, settings) {
+            match binary(&device, route, *form, hashes, settings) {
                 Ok(binary) => files.push((binary.file_name(), binary.to_bytes())),
                 Err(fault) => notifier(&device)(&format!("{rung}: {fault}")),
             }
@@ -97,11 +111,12 @@ fn binaries(choice: &Choice, settings: &Settings) -> Result<Vec<File>> {
     Ok(files)
 }
 
-/// Compiles the kernels, and proves that the binaries load and pass the self-test.
+/// It holds scrypt's kernels, and Bitecoin's if they are wanted and work.
 fn binary(
     device: &Device,
     route: &Route,
     form: Form,
+    hashes: Hashes,
     settings: &Settings,
 ) -> Result<Binary, Fault> {
     if !route.has_compiler {
@@ -109,18 +124,32 @@ fn binary(
             "it has no compiler; export on a like device that has one".into(),
         ));
     }
-    let (running, ()) = Rung::Gpu(Box::new(route.clone()), form).start(
-        settings,
-        &notifier(device),
-        &check::self_test,
-    )?;
-    let plan = running.plan.expect("a GPU has a plan");
-    drop(running);
-    let programs = Worker::spawn(&settings.supervision)?.compile(route.clone(), plan.shape)?;
-    check::self_test(&mut Worker::spawn(&settings.supervision)?.open(
-        route.clone(),
-        plan,
-        Some(programs.clone()),
-    )?)?;
-    Ok(Binary::new(route, plan.shape, programs))
+    let (plan, programs) = compile::<Scrypt>(device, route, form, settings)?;
+    let mut binary = Binary::new(route, plan.shape, programs);
+    match hashes.bitecoin.then(|| compile::<Bitecoin>(device, route, form, settings)) {
+        Some(Ok((plan, programs))) => {
+            binary.bitecoin = Some(plan.shape);
+            binary.programs.extend(programs);
+        }
+        Some(Err(fault)) => {
+            notifier(device)(&format!("Bitecoin's {form} kernels are left out: {fault}"))
+        }
+        None => {}
+    }
+    Ok(binary)
+}
+
+/// Compiles the kernels, and proves that the binaries load and pass the self-test.
+fn compile<A: Algorithm>(
+    device: &Device,
+    route: &Route,
+    form: Form,
+    settings: &Settings,
+) -> Result<(A::Plan, Programs), Fault> {
+    let rung = Rung::Gpu(Box::new(route.clone()), form);
+    let plan = rung.start::<A, _>(settings, &notifier(device), &A::self_test)?.0.plan;
+    let (plan, worker) = (plan.expect("a GPU has a plan"), || Worker::spawn(&settings.supervision));
+    let programs = worker()?.compile(route.clone(), A::kernels(plan))?;
+    A::self_test(&mut *A::on_gpu(worker()?, route.clone(), plan, Some(programs.clone()))?)?;
+    Ok((plan, programs))
 }

@@ -1,19 +1,25 @@
-//! `adit hash scrypt`: on the CPU, or on the first chosen device, checked against the CPU.
+//! `adit hash`: on the CPU, or on the first chosen device, checked against the CPU.
 
-use super::{notifier, print};
+use super::{on_first_device, print};
+use crate::bitecoin::engine::Run;
+use crate::bitecoin::puzzle::Hash;
+use crate::cli::Indices;
 use crate::cpu::scalar;
-use crate::device::{Choice, Ladder, Scope, Settings, check};
+use crate::device::{Bitecoin, Choice, Scrypt, Settings, check};
 use crate::fault::Fault;
-use crate::hasher::{Hasher, Scan};
+use crate::hasher::Scan;
 use crate::pow::Header;
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-pub fn run(headers: &[Header], choice: &Choice, settings: &Settings) -> Result<()> {
-    if choice.is_open() && settings.form.is_none() {
+fn is_plain(choice: &Choice, settings: &Settings) -> bool {
+    choice.is_open() && settings.form.is_none()
+}
+
+pub fn scrypt(headers: &[Header], choice: &Choice, settings: &Settings) -> Result<()> {
+    if is_plain(choice, settings) {
         return headers.iter().try_for_each(|&header| print(scalar::digest(header)));
     }
-    let device = &choice.select(Scope::Best, &settings.supervision)?[0];
-    let hash_all = |hasher: &mut dyn Hasher| {
+    let outputs = on_first_device::<Scrypt, _>(choice, settings, &|hasher| {
         let mut outputs = Vec::new();
         for &header in headers {
             let scan = Scan::showing_all(header, 1, 0);
@@ -23,8 +29,26 @@ pub fn run(headers: &[Header], choice: &Choice, settings: &Settings) -> Result<(
             outputs.extend(findings.outputs);
         }
         Ok(outputs)
-    };
-    let (_, outputs) = (Ladder::new(device, settings, &notifier(device)).climb(&hash_all))
-        .with_context(|| format!("{device} ({}) cannot hash", device.name))?;
+    })?;
     outputs.iter().try_for_each(print)
+}
+
+pub fn bitecoin(asked: &Indices, choice: &Choice, settings: &Settings) -> Result<()> {
+    let hash =
+        Hash::new(asked.round_id, asked.salt, &asked.chain_data, asked.multiplier, asked.steps);
+    if is_plain(choice, settings) {
+        return asked.indices.iter().try_for_each(|&index| print(hash.of(index)));
+    }
+    let hashes: Vec<_> = on_first_device::<Bitecoin, _>(choice, settings, &|engine| {
+        let of = |&first| {
+            crate::bitecoin::check::hashes(engine, &Run { hash, first, count: 1, show: 0..1 })
+        };
+        asked
+            .indices
+            .iter()
+            .map(of)
+            .collect::<Result<_, _>>()
+            .map_err(|failure| failure.into_fault(Fault::Wrong))
+    })?;
+    hashes.iter().flatten().try_for_each(print)
 }

@@ -1,18 +1,28 @@
-//! `adit mine`: mining on the user's pool.
+//! `adit mine`: on the user's pool or exchange.
 
-use super::print;
+use super::conclude;
+use crate::bitecoin::{exchange, play};
 use crate::cli::{Mine, Usage};
 use crate::device::{Choice, Settings};
 use crate::mining;
-use crate::stratum::{Config, Url};
-use anyhow::Result;
+use crate::net::Url;
+use crate::stratum::Config;
+use anyhow::{Result, ensure};
 
-pub fn run(mine: Mine, choice: Choice, settings: Settings) -> Result<()> {
+pub fn scrypt(mine: Mine, choice: Choice, settings: Settings) -> Result<()> {
     let until = mine.until;
     let config = config(mine)?;
-    let outcome = mining::run(choice, settings, until, async |_| Ok(config))?;
-    let printed = outcome.tally.map_or(Ok(()), print);
-    outcome.result.and(printed)
+    conclude(mining::run(choice, settings, until, async |_| Ok(config))?)
+}
+
+pub fn bitecoin(mine: Mine, choice: Choice, settings: Settings) -> Result<()> {
+    let until = mine.until;
+    let Config { address, user: name, retries, .. } = config(mine)?;
+    let is_allowed = name.len() <= 100 && name.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+    ensure!(is_allowed, Usage("a Bitecoin name is up to 100 printable ASCII characters".into()));
+    conclude(play::run(choice, settings, until, async || {
+        Ok(exchange::Config { address, name, retries })
+    })?)
 }
 
 fn config(mine: Mine) -> Result<Config, Usage> {

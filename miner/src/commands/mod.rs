@@ -4,22 +4,32 @@ mod bench;
 mod compare;
 mod demo;
 mod devices;
+mod differences;
 pub mod export;
 mod hash;
 mod mine;
 
 use crate::cli::{self, Cli, Command, Usage};
-use crate::device::Device;
+use crate::device::{Algorithm, Bitecoin, Choice, Device, Ladder, Scope, Scrypt, Settings};
+use crate::fault::Fault;
+use crate::runtime::Outcome;
 use crate::{log, worker};
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use std::fmt::Display;
 use std::io::{self, Write};
+
+/// What a command that can take both hashes is to take.
+#[derive(Clone, Copy)]
+pub struct Hashes {
+    scrypt: bool,
+    bitecoin: bool,
+}
 
 pub fn run(cli: Cli) -> Result<()> {
     let has_mining_flags = cli.mine != cli::Mine::default();
     let command = match cli.command {
         None if cli.list_devices => Command::Devices,
-        None if has_mining_flags => Command::Mine(cli.mine),
+        None if has_mining_flags || cli.scrypt || cli.bitecoin => Command::Mine(cli.mine),
         None if std::env::args_os().len() == 1 => return print(cli::SHORT_HELP),
         None => bail!(Usage(
             "nothing to do: give a pool with -o, or a command (see `adit --help`)".into()
@@ -32,16 +42,27 @@ pub fn run(cli: Cli) -> Result<()> {
     if cli.json && !matches!(command, Command::Devices | Command::Bench(_) | Command::Compare(_)) {
         bail!(Usage("--json works with devices, bench and compare".into()));
     }
+    if cli.scrypt && cli.bitecoin {
+        bail!(Usage("--scrypt and --bitecoin cannot be used together".into()));
+    }
+    let hashes = Hashes { scrypt: !cli.bitecoin, bitecoin: !cli.scrypt };
     let (choice, settings) = cli.devices.resolve()?;
     match command {
-        Command::Demo(demo) => demo::run(&demo, choice, settings),
-        Command::Mine(mine) => mine::run(mine, choice, settings),
+        Command::Demo(demo) if cli.bitecoin => demo::bitecoin(demo, choice, settings),
+        Command::Demo(demo) => demo::scrypt(&demo, choice, settings),
+        Command::Mine(mine) if cli.bitecoin => mine::bitecoin(mine, choice, settings),
+        Command::Mine(mine) => mine::scrypt(mine, choice, settings),
         Command::Devices => devices::run(&choice, &settings, cli.json),
-        Command::Hash(cli::Hash::Scrypt { headers }) => hash::run(&headers, &choice, &settings),
-        Command::Bench(bench) => bench::run(&bench, &choice, &settings, cli.json),
-        Command::Compare(compare) => compare::run(&compare, &choice, &settings, cli.json),
+        Command::Hash(cli::Hash::Scrypt { headers }) => hash::scrypt(&headers, &choice, &settings),
+        Command::Hash(cli::Hash::Bitecoin(indices)) => hash::bitecoin(&indices, &choice, &settings),
+        Command::Bench(bench) if cli.bitecoin => {
+            bench::run::<Bitecoin>(&bench, &choice, &settings, cli.json)
+        }
+        Command::Bench(bench) => bench::run::<Scrypt>(&bench, &choice, &settings, cli.json),
+        Command::Compare(compare) => compare::run(&compare, hashes, &choice, &settings, cli.json),
+        Command::Differences(family) => differences::run(&family, &choice, &settings),
         Command::Kernels(cli::Kernels::Export { format, out }) => {
-            export::run(format, &out, &choice, &settings)
+            export::run(format, &out, hashes, &choice, &settings)
         }
         Command::Worker => worker::serve(),
     }
@@ -49,6 +70,24 @@ pub fn run(cli: Cli) -> Result<()> {
 
 fn print(result: impl Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{result}")?)
+}
+
+/// Prints the summary of a run, however it ended.
+fn conclude(outcome: Outcome<impl Display>) -> Result<()> {
+    let printed = outcome.summary.map_or(Ok(()), print);
+    outcome.result.and(printed)
+}
+
+/// Does `work` on the best rung of the first chosen device on which it succeeds.
+fn on_first_device<A: Algorithm, T>(
+    choice: &Choice,
+    settings: &Settings,
+    work: &dyn Fn(&mut A::Open) -> Result<T, Fault>,
+) -> Result<T> {
+    let device = &choice.select(Scope::Best, &settings.supervision)?[0];
+    let (_, result) = (Ladder::<A>::new(device, settings, &notifier(device)).climb(work))
+        .with_context(|| format!("{device} ({}) cannot hash", device.name))?;
+    Ok(result)
 }
 
 /// Logs notices under the name of `device`.

@@ -3,6 +3,7 @@
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[macro_use]
 mod simd;
+mod bitecoin;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 pub mod scalar;
@@ -10,10 +11,14 @@ mod threads;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+pub use bitecoin::Cores;
 pub use threads::Threads;
 
 use crate::hasher::{Findings, Output, Scan, Stage};
-use std::fmt;
+use bitecoin::lanes::{self, Task};
+use memmap2::MmapMut;
+use std::num::Wrapping;
+use std::{fmt, io};
 
 /// The most hashes that any instruction set has in its scratchpad at once.
 const MOST_IN_FLIGHT: usize = 16;
@@ -24,6 +29,8 @@ pub struct Isa {
     name: &'static str,
     /// Needs the instruction set, and scratch memory for [`MOST_IN_FLIGHT`] hashes.
     scan: unsafe fn(&Scan, &mut [u8]) -> Findings,
+    /// Needs the instruction set.
+    bitecoin: unsafe fn(Task<'_>),
 }
 
 impl Isa {
@@ -37,13 +44,19 @@ impl Isa {
         sets.extend(x86::available());
         #[cfg(target_arch = "aarch64")]
         sets.extend(neon::available());
-        sets.extend([Self { name: "scalar", scan: |scan, _| scalar::scan(scan) }]);
+        let bitecoin = lanes::run::<Wrapping<u32>>;
+        sets.extend([Self { name: "scalar", scan: |scan, _| scalar::scan(scan), bitecoin }]);
         sets
     }
 
     fn scan(self, scan: &Scan, scratch: &mut [u8]) -> Findings {
         // SAFETY: an `Isa` exists only for an instruction set that was detected.
         unsafe { (self.scan)(scan, scratch) }
+    }
+
+    fn bitecoin(self, task: Task<'_>) {
+        // SAFETY: as above.
+        unsafe { (self.bitecoin)(task) }
     }
 }
 
@@ -62,4 +75,14 @@ fn findings(scan: &Scan, outputs: &[[u32; 32]]) -> Findings {
         candidates: (0..scan.count).filter(is_candidate).collect(),
         outputs: scan.show.clone().map(shown).collect(),
     }
+}
+
+/// Zeroed memory for random access, which on huge pages takes few TLB entries and spreads evenly
+/// over the caches.
+fn huge_pages(bytes: usize) -> io::Result<MmapMut> {
+    let memory = MmapMut::map_anon(bytes)?;
+    // It is only advice, and everything works without it.
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise(memmap2::Advice::HugePage);
+    Ok(memory)
 }

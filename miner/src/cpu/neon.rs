@@ -4,7 +4,7 @@ use super::Isa;
 use std::arch::aarch64::*;
 
 pub(super) fn available() -> Option<Isa> {
-    std::arch::is_aarch64_feature_detected!("neon").then_some(Isa { name: "neon", scan: neon })
+    std::arch::is_aarch64_feature_detected!("neon").then_some(neon::ISA)
 }
 
 // Four chains take half of the 32 registers. The number has not been tuned on Arm hardware.
@@ -12,6 +12,7 @@ register! {
     Neon(uint32x4_t, uint32x4_t), neon, "neon", chains = 4;
     fn splat(value) { vdupq_n_u32(value) }
     fn add(a, b) { vaddq_u32(a, b) }
+    fn sub(a, b) { vsubq_u32(a, b) }
     fn xor(a, b) { veorq_u32(a, b) }
     fn and(a, b) { vandq_u32(a, b) }
     fn shr(x, bits) { vshlq_u32(x, vdupq_n_s32(-bits)) }
@@ -26,4 +27,20 @@ register! {
         }
     }
     fn join(part) { part(0) }
+    limb {
+        fn mul_add(x, y, a, b) {
+            let first = vaddl_u32(vget_low_u32(a), vget_low_u32(b));
+            let first = vreinterpretq_u32_u64(vmlal_u32(first, vget_low_u32(x), vget_low_u32(y)));
+            let second = vreinterpretq_u32_u64(vmlal_high_u32(vaddl_high_u32(a, b), x, y));
+            (vuzp1q_u32(first, second), vuzp2q_u32(first, second))
+        }
+        fn if_below(a, b) { vcltq_u32(a, b) }
+        fn count_ones(words) {
+            let mut bytes = vdupq_n_u8(0);
+            for word in words {
+                bytes = vaddq_u8(bytes, vcntq_u8(vreinterpretq_u8_u32(word.0)));
+            }
+            vpaddlq_u16(vpaddlq_u8(bytes))
+        }
+    }
 }

@@ -1,17 +1,17 @@
 //! scrypt on any SIMD register.
 //!
-//! A register plays two parts. In PBKDF2 it is a [`Word`], with one hash in each 32-bit lane. In
+//! A register plays two parts. In PBKDF2 it is a word, with one hash in each 32-bit lane. In
 //! ROMix it is a [`Row`], with one hash in each 128-bit part, which keeps few enough hashes in
 //! flight for their scratchpads to stay near the processor.
 
 use crate::hasher::{Findings, Scan, Stage};
 use adit_shared::scrypt::{self, Block, Cost, Scratchpad};
-use adit_shared::{Direct, Four, Many, Row, State, Word};
+use adit_shared::{Direct, Four, Limb, Many, Row, State};
 use bytemuck::{Pod, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
 use std::num::Wrapping;
 use std::slice;
 
-pub(super) trait Register: Word + Row<Heads = Self> + State<Word = Self> + Pod {
+pub(super) trait Register: Limb + Row<Heads = Self> + State<Word = Self> + Pod {
     /// A 128-bit part.
     type Quad: Pod;
     const PARTS: usize = size_of::<Self>() / 16;
@@ -31,26 +31,37 @@ pub(super) trait Register: Word + Row<Heads = Self> + State<Word = Self> + Pod {
     }
 }
 
-/// Defines a [`Register`] from intrinsics, and `$scan`, which hashes with `$chains` of them at once.
+/// Defines a [`Register`] from intrinsics, and `$scan::ISA`, whose scrypt runs `$chains` of them
+/// at once.
 ///
-/// The type has to stay private to its module. `$scan` is then the only way to reach its
-/// intrinsics, and calling `$scan` takes the instruction set that they need.
+/// The type has to stay private to its module. Its intrinsics are then reached only through functions
+/// that take the instruction set which they need.
 macro_rules! register {
     (
         $name:ident($raw:ty, $quad:ty), $scan:ident, $feature:literal, chains = $chains:literal;
         $(fn $op:ident($($argument:ident),*) $body:block)*
+        limb { $($limb:tt)* }
     ) => {
         #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
         #[repr(transparent)]
         struct $name($raw);
 
-        #[target_feature(enable = $feature)]
-        fn $scan(scan: &crate::hasher::Scan, scratch: &mut [u8]) -> crate::hasher::Findings {
-            crate::cpu::simd::scan::<$name, $chains>(scan, scratch)
-        }
-
-        #[cfg(test)]
         mod $scan {
+            use crate::cpu::{Isa, Task, lanes, simd};
+            use crate::hasher::{Findings, Scan};
+
+            pub(super) const ISA: Isa = Isa { name: stringify!($scan), scan, bitecoin };
+
+            #[target_feature(enable = $feature)]
+            fn scan(scan: &Scan, scratch: &mut [u8]) -> Findings {
+                simd::scan::<super::$name, $chains>(scan, scratch)
+            }
+
+            #[target_feature(enable = $feature)]
+            fn bitecoin(task: Task<'_>) {
+                lanes::run::<super::$name>(task)
+            }
+
             #[test]
             fn random_programs_agree_with_plain_integers() {
                 if crate::cpu::Isa::available().iter().any(|isa| isa.name == stringify!($scan)) {
@@ -63,8 +74,9 @@ macro_rules! register {
 
         #[allow(unused_unsafe, reason = "not every operation needs an intrinsic")]
         const _: () = {
-            use adit_shared::{Lanes, Row, Word};
-            use std::ops::{Add, BitAnd, BitXor, Shr};
+            use adit_shared::{Lanes, Limb, Row, Word};
+            use std::ops::{Add, BitAnd, BitXor, Shr, Sub};
+            register!(@limb $name, $($limb)*);
             $(register!(@$op $name, $quad, ($($argument),*), $body);)*
         };
     };
@@ -84,8 +96,37 @@ macro_rules! register {
         }
     };
     (@add $name:ident, $quad:ty, $($rest:tt)*) => { register!(@binary Add add $name, $($rest)*); };
+    (@sub $name:ident, $quad:ty, $($rest:tt)*) => { register!(@binary Sub sub $name, $($rest)*); };
     (@xor $name:ident, $quad:ty, $($rest:tt)*) => { register!(@binary BitXor bitxor $name, $($rest)*); };
     (@and $name:ident, $quad:ty, $($rest:tt)*) => { register!(@binary BitAnd bitand $name, $($rest)*); };
+    (
+        @limb $name:ident,
+        fn mul_add($x:ident, $y:ident, $a:ident, $b:ident) $mul_add:block
+        fn if_below($left:ident, $right:ident) $if_below:block
+        $(fn count_ones($words:ident) $count_ones:block)?
+    ) => {
+        impl Limb for $name {
+            #[inline(always)]
+            fn mul_add(self, factor: Self, a: Self, b: Self) -> (Self, Self) {
+                let ($x, $y, $a, $b) = (self.0, factor.0, a.0, b.0);
+                let (low, high) = register!(@call $mul_add);
+                (Self(low), Self(high))
+            }
+
+            #[inline(always)]
+            fn if_below(self, other: Self) -> Self {
+                let ($left, $right) = (self.0, other.0);
+                Self(register!(@call $if_below))
+            }
+
+            $(
+                #[inline(always)]
+                fn count_ones($words: &[Self]) -> Self {
+                    Self(register!(@call $count_ones))
+                }
+            )?
+        }
+    };
     (@shr $name:ident, $quad:ty, ($x:ident, $bits:ident), $body:block) => {
         impl Shr<usize> for $name {
             type Output = Self;

@@ -36,7 +36,7 @@ impl Threads {
         let (tasks, queue) = mpsc::channel();
         let queue = Arc::new(Mutex::new(queue));
         let spawn_one = |_| -> io::Result<()> {
-            let (queue, memory) = (Arc::clone(&queue), MmapMut::map_anon(SCRATCH + HUGE_PAGE)?);
+            let (queue, memory) = (Arc::clone(&queue), super::huge_pages(SCRATCH + HUGE_PAGE)?);
             thread::Builder::new()
                 .name("adit-cpu".into())
                 .spawn(move || work(isa, &queue, memory))?;
@@ -50,10 +50,6 @@ impl Threads {
 }
 
 fn work(isa: Isa, queue: &Mutex<Receiver<Task>>, mut memory: MmapMut) {
-    // On one huge page the scratchpad needs one TLB entry and spreads evenly over the caches.
-    // It is only advice, and everything works without it.
-    #[cfg(target_os = "linux")]
-    let _ = memory.advise(memmap2::Advice::HugePage);
     let start = memory.as_ptr().align_offset(HUGE_PAGE);
     let scratch = &mut memory[start..][..SCRATCH];
 

@@ -2,12 +2,13 @@
 //! same through its other API.
 
 use super::record::Record;
-use super::{Device, Rung, Running, Settings};
+use super::{Algorithm, Device, Rung, Running, Settings};
 use crate::fault::Fault;
-use crate::hasher::Hasher;
 use std::collections::VecDeque;
+use std::marker::PhantomData;
 
-pub struct Ladder<'a> {
+pub struct Ladder<'a, A> {
+    algorithm: PhantomData<A>,
     settings: &'a Settings,
     notify: &'a dyn Fn(&str),
     /// The rung in use or next to try, and those below it.
@@ -20,13 +21,13 @@ pub struct Ladder<'a> {
 #[error("{0}")]
 pub struct Exhausted(String);
 
-impl<'a> Ladder<'a> {
+impl<'a, A: Algorithm> Ladder<'a, A> {
     /// Rungs that this driver version failed to start before go to the bottom.
     pub fn new(device: &Device, settings: &'a Settings, notify: &'a dyn Fn(&str)) -> Self {
         let rungs = Rung::all(device, settings);
         let failure = |rung: &Rung| match rung {
             Rung::Gpu(route, form) => {
-                Some(Record::load(route)).filter(|record| record.has_failed(*form))
+                Some(Record::load(A::NAME, route)).filter(|record| record.has_failed(*form))
             }
             Rung::Cpu(_) => None,
         };
@@ -42,6 +43,7 @@ impl<'a> Ladder<'a> {
             ));
         }
         Self {
+            algorithm: PhantomData,
             settings,
             notify,
             rungs: fresh.into_iter().chain(failed).collect(),
@@ -52,8 +54,8 @@ impl<'a> Ladder<'a> {
     /// Starts the highest rung that is left and passes `prove`.
     pub fn climb<T>(
         &mut self,
-        prove: &dyn Fn(&mut dyn Hasher) -> Result<T, Fault>,
-    ) -> Result<(Running, T), Exhausted> {
+        prove: &dyn Fn(&mut A::Open) -> Result<T, Fault>,
+    ) -> Result<(Running<A>, T), Exhausted> {
         let fallen_while_running = self.fallen.len();
         while let Some(rung) = self.rungs.front() {
             match rung.start(self.settings, self.notify, prove) {
@@ -92,7 +94,7 @@ impl<'a> Ladder<'a> {
             fallen.iter().filter(|(_, fault)| is_lasting(fault)).map(|(rung, _)| (rung, true));
         for (rung, failed) in failed.chain([(working, false)]) {
             if let Rung::Gpu(route, form) = rung {
-                Record::load(route).set_failed(*form, failed);
+                Record::load(A::NAME, route).set_failed(*form, failed);
             }
         }
     }

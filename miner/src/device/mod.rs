@@ -1,18 +1,25 @@
 //! Devices as the user knows them: finding them, choosing them, and getting them to hash rightly.
 
+mod algorithm;
 pub mod check;
 mod inventory;
+pub mod keeper;
 mod ladder;
 mod pipeline;
 mod record;
+mod roster;
 mod rung;
 mod select;
+mod speed;
 
+pub use algorithm::{Algorithm, Bitecoin, Scrypt};
 pub use inventory::{Inventory, Probe};
 pub use ladder::Ladder;
 pub use pipeline::Pipeline;
+pub use roster::Roster;
 pub use rung::{Rung, Running};
 pub use select::{Backend, Choice, Scope};
+pub use speed::Measured;
 
 use crate::gpu::plan::Wishes;
 use crate::gpu::{Kind, Route};
@@ -63,4 +70,12 @@ pub struct Settings {
     /// Where a device with no compiler finds its kernels.
     pub kernel_path: Option<PathBuf>,
     pub supervision: Supervision,
+}
+
+/// The bytes of the system's memory that can be had without swapping.
+fn available_memory() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    system.available_memory().min(limit)
 }

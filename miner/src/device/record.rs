@@ -1,11 +1,11 @@
 //! Remembers which kernel forms a driver could not start, so that the next run goes straight to the
-//! one that worked. There is a file for each API, device and driver version.
+//! one that worked. There is a file for each hash, API, device and driver version.
 //!
 //! A record that is missing, damaged or cannot be written only costs the time to find out again.
 
 use crate::gpu::Route;
 use crate::store;
-use adit_shaders::scrypt::Form;
+use adit_shaders::Form;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -14,6 +14,7 @@ const FORMAT: u32 = 1;
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Record {
     format: u32,
+    algorithm: String,
     api: String,
     device: String,
     driver: String,
@@ -21,10 +22,17 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn load(route: &Route) -> Self {
+    pub fn load(algorithm: &str, route: &Route) -> Self {
         let (api, device, driver) =
             (route.api().to_string(), route.name.clone(), route.driver_version.clone());
-        let blank = Self { format: FORMAT, api, device, driver, failed: Vec::new() };
+        let blank = Self {
+            format: FORMAT,
+            algorithm: algorithm.into(),
+            api,
+            device,
+            driver,
+            failed: Vec::new(),
+        };
         let read = |path| serde_json::from_slice::<Self>(&std::fs::read(path).ok()?).ok();
         let saved = blank.path().and_then(read);
         saved
@@ -53,6 +61,9 @@ impl Record {
     }
 
     fn name(&self) -> String {
-        format!("ladder-{}.json", store::short_id(&[&self.api, &self.device, &self.driver]))
+        format!(
+            "ladder-{}.json",
+            store::short_id(&[&self.algorithm, &self.api, &self.device, &self.driver])
+        )
     }
 }

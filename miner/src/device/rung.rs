@@ -1,15 +1,12 @@
 //! One way to run a device.
 
-use super::{Device, Settings};
-use crate::cpu::{Isa, Threads};
+use super::{Algorithm, Device, Settings};
+use crate::cpu::Isa;
 use crate::fault::Fault;
 use crate::gpu::Route;
 use crate::gpu::binary::Binary;
-use crate::gpu::plan::{self, Plan, Wishes};
-use crate::hasher::Hasher;
-use crate::text;
 use crate::worker::Worker;
-use adit_shaders::scrypt::Form;
+use adit_shaders::Form;
 use std::fmt;
 
 #[derive(Clone, Debug)]
@@ -19,11 +16,11 @@ pub enum Rung {
 }
 
 /// A device that is open on some rung.
-pub struct Running {
-    pub hasher: Box<dyn Hasher>,
+pub struct Running<A: Algorithm> {
+    pub open: Box<A::Open>,
     pub rung: Rung,
     /// How a GPU is set up.
-    pub plan: Option<Plan>,
+    pub plan: Option<A::Plan>,
     /// The same for people, for a GPU or the CPU.
     pub setup: String,
 }
@@ -60,20 +57,20 @@ impl Rung {
 
     /// Opens the device and has it pass `prove`. A GPU that refuses memory or a worksize is tried
     /// again with less.
-    pub fn start<T>(
+    pub fn start<A: Algorithm, T>(
         &self,
         settings: &Settings,
         notify: &dyn Fn(&str),
-        prove: &dyn Fn(&mut dyn Hasher) -> Result<T, Fault>,
-    ) -> Result<(Running, T), Fault> {
-        let proven = |mut hasher: Box<dyn Hasher>, plan, setup| {
-            let proof = prove(&mut *hasher)?;
-            Ok((Running { hasher, rung: self.clone(), plan, setup }, proof))
+        prove: &dyn Fn(&mut A::Open) -> Result<T, Fault>,
+    ) -> Result<(Running<A>, T), Fault> {
+        let proven = |mut open: Box<A::Open>, plan, setup| {
+            let proof = prove(&mut *open)?;
+            Ok((Running { open, rung: self.clone(), plan, setup }, proof))
         };
         let (mut route, form) = match self {
             &Self::Cpu(isa) => {
-                let threads = Box::new(Threads::spawn(isa, settings.threads)?);
-                return proven(threads, None, text::counted(settings.threads.get(), "thread"));
+                let (open, setup) = A::on_cpu(isa, settings)?;
+                return proven(open, None, setup);
             }
             Self::Gpu(route, form) => (Route::clone(route), *form),
         };
@@ -82,8 +79,9 @@ impl Rung {
             (!route.has_compiler).then(|| stored(&route, form, settings)).transpose()?;
         let (mut wishes, mut refusal, mut told) = (settings.wishes, None, Vec::new());
         loop {
-            let mut notices = Vec::new();
-            let plan = plan(&route, form, binary.as_ref(), wishes, &mut notices)
+            let compiled_in = "it has no compiler, so it runs the kernel binary, with that one's worksize and lookup gap";
+            let mut notices = Vec::from_iter(binary.as_ref().map(|_| compiled_in.to_owned()));
+            let plan = A::plan(&route, form, binary.as_ref(), wishes, &mut notices)
                 .map_err(|fault| refusal.take().unwrap_or(fault))?;
             notices
                 .iter()
@@ -93,12 +91,11 @@ impl Rung {
 
             let programs = binary.as_ref().map(|binary| binary.programs.clone());
             let remote = Worker::spawn(&settings.supervision)
-                .and_then(|worker| worker.open(route.clone(), plan, programs));
-            let fault = match remote
-                .and_then(|remote| proven(Box::new(remote), Some(plan), plan.to_string()))
+                .and_then(|worker| A::on_gpu(worker, route.clone(), plan, programs));
+            let fault = match remote.and_then(|remote| proven(remote, Some(plan), plan.to_string()))
             {
                 Err(fault @ Fault::Memory(_)) => {
-                    wishes.bytes = Some(plan.bytes() / 2);
+                    wishes.bytes = Some(A::bytes(plan) / 2);
                     fault
                 }
                 Err(fault @ Fault::Worksize(limit)) if binary.is_none() => {
@@ -128,21 +125,4 @@ impl fmt::Display for Rung {
 fn stored(route: &Route, form: Form, settings: &Settings) -> Result<Binary, Fault> {
     let folder = settings.kernel_path.as_ref().ok_or("no kernel binary was given".to_owned());
     folder.and_then(|folder| Binary::find(folder, route, form)).map_err(Fault::NoCompiler)
-}
-
-fn plan(
-    route: &Route,
-    form: Form,
-    binary: Option<&Binary>,
-    wishes: Wishes,
-    notices: &mut Vec<String>,
-) -> Result<Plan, Fault> {
-    let shape = match binary {
-        None => plan::shape(form, route.kind, route.limits, wishes, notices)?,
-        Some(binary) => {
-            notices.push("it has no compiler, so it runs the kernel binary, with that one's worksize and lookup gap".into());
-            binary.shape
-        }
-    };
-    Plan::new(shape, route, wishes, notices)
 }

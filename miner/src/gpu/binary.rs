@@ -1,11 +1,12 @@
 //! Compiled OpenCL programs in a file, for a device that has no compiler.
 //!
 //! The file is one line of JSON, a newline, and the SHA-256 of that line in hex. It records the
-//! shape and the interface version of its kernels and not their source, so that it stays usable
+//! shapes and the interface version of its kernels and not their source, so that it stays usable
 //! when the kernels' insides change.
 
 use super::Route;
-use adit_shaders::scrypt::{Form, INTERFACE, Shape};
+use adit_shaders::scrypt::Shape;
+use adit_shaders::{Form, INTERFACE, bitecoin};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
@@ -30,6 +31,9 @@ pub struct Binary {
     driver: String,
     kernel_version: u32,
     pub shape: Shape,
+    /// The shape of Bitecoin's kernels, if the device could compile them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bitecoin: Option<bitecoin::Shape>,
     pub programs: Programs,
 }
 
@@ -54,13 +58,21 @@ enum Refusal {
 impl Binary {
     pub fn new(route: &Route, shape: Shape, programs: Programs) -> Self {
         let (device, driver) = (route.name.clone(), route.driver_version.clone());
-        Self { format: FORMAT, device, driver, kernel_version: INTERFACE, shape, programs }
+        Self {
+            format: FORMAT,
+            device,
+            driver,
+            kernel_version: INTERFACE,
+            shape,
+            bitecoin: None,
+            programs,
+        }
     }
 
     /// A file name that differs between devices, drivers and forms.
     pub fn file_name(&self) -> String {
         let id = crate::store::short_id(&[&self.device, &self.driver]);
-        format!("scrypt-{}-{id}.{EXTENSION}", self.shape.form)
+        format!("{}-{id}.{EXTENSION}", self.shape.form)
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -117,6 +129,9 @@ impl Binary {
                 Err(Refusal::KernelVersion(kernel_version))
             }
             Self { shape, .. } if !shape.is_valid() => Err(Refusal::Damaged),
+            Self { bitecoin: Some(shape), .. } if !(1..=1024).contains(&shape.worksize) => {
+                Err(Refusal::Damaged)
+            }
             Self { device, .. } if device != route.name => Err(Refusal::Device(device)),
             Self { driver, .. } if driver != route.driver_version => Err(Refusal::Driver(driver)),
             binary => Ok(binary),
@@ -130,7 +145,7 @@ mod tests {
     use crate::gpu::Api;
 
     /// A file of format 1, which every later release has to open.
-    const LINE: &str = r#"{"format":1,"device":"Adreno","driver":"1.0","kernel_version":1,"shape":{"form":"plain","worksize":64,"lookup_gap":2},"programs":{"scrypt_mix":"00ff"}}"#;
+    const LINE: &str = r#"{"format":1,"device":"Adreno","driver":"1.0","kernel_version":1,"shape":{"form":"plain","worksize":64,"lookup_gap":2},"bitecoin":{"form":"plain","worksize":32,"wide":false},"programs":{"scrypt_mix":"00ff"}}"#;
 
     fn sealed(line: &str) -> String {
         format!("{line}\n{}\n", hex::encode(Sha256::digest(line)))

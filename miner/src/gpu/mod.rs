@@ -3,6 +3,7 @@
 //! [`list`] and [`open`] load a driver, so only a worker process may call them.
 
 pub mod binary;
+pub mod bitecoin;
 pub mod opencl;
 pub mod plan;
 mod route;
@@ -17,12 +18,34 @@ pub use route::{Api, Driver, Kind, Limits, Route};
 pub use scrypt::Scrypt;
 
 use crate::fault::Fault;
-use adit_shaders::Kernel;
-use adit_shaders::scrypt::Form;
+use adit_shaders::{Form, Kernel};
 use std::ops::Range;
 
 /// Is told of each driver call that may crash or hang before it is made.
 pub type Progress = fn(&str);
+
+/// The kernels of one algorithm in one shape.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub enum KernelSet {
+    Scrypt(adit_shaders::scrypt::Shape),
+    Bitecoin(adit_shaders::bitecoin::Shape),
+}
+
+impl KernelSet {
+    pub fn form(self) -> Form {
+        match self {
+            Self::Scrypt(shape) => shape.form,
+            Self::Bitecoin(shape) => shape.form,
+        }
+    }
+
+    pub fn trace(self) -> Vec<Kernel> {
+        match self {
+            Self::Scrypt(shape) => shape.kernels().into(),
+            Self::Bitecoin(shape) => shape.kernels().into_vec(),
+        }
+    }
+}
 
 /// Kernels and buffers are numbered in the order in which they were made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,17 +61,25 @@ pub struct Launch {
     pub workgroups: u32,
 }
 
-/// Launches that run one after another, and then the words that are read back.
+/// Words that are written to the start of buffers, then launches that run one after another, and
+/// then the words that are read back.
 ///
 /// The lanes of a submission share no buffer, so they may run at the same time. A buffer stays with
 /// the same lane from one submission to the next.
 #[derive(Default)]
 pub struct Lane {
+    pub writes: Vec<(BufferId, Vec<u32>)>,
     pub launches: Vec<Launch>,
     pub reads: Vec<(BufferId, Range<u32>)>,
 }
 
 impl Lane {
+    /// The writes that are not empty.
+    fn uploads(&self) -> impl Iterator<Item = (BufferId, &[u8])> {
+        let writes = self.writes.iter().filter(|(_, words)| !words.is_empty());
+        writes.map(|(buffer, words)| (*buffer, bytemuck::cast_slice(words)))
+    }
+
     /// The reads that are not empty, each as its buffer, its first byte and its length in bytes.
     fn copies(&self) -> impl Iterator<Item = (BufferId, u64, u64)> {
         let reads = self.reads.iter().filter(|(_, words)| !words.is_empty());
@@ -70,7 +101,7 @@ pub trait Gpu {
     ///
     /// # Safety
     ///
-    /// Every buffer has to be long enough for the launches and reads that use it.
+    /// Every buffer has to be long enough for the writes, launches and reads that use it.
     unsafe fn submit(&mut self, lanes: &[Lane]) -> Result<(), Fault>;
 
     /// Waits for the oldest submission, and gives all the words that it read, in order.

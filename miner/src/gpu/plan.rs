@@ -3,7 +3,8 @@
 use super::{Api, Kind, Limits, Route};
 use crate::fault::Fault;
 use crate::text;
-use adit_shaders::scrypt::{Form, STATE_WORDS, Shape};
+use adit_shaders::Form;
+use adit_shaders::scrypt::{STATE_WORDS, Shape};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::num::NonZeroU32;
@@ -13,11 +14,11 @@ const WIDEST_GAP: u32 = 64;
 /// Kernels count the 16-byte elements of a buffer in 32 bits.
 const LARGEST_BUFFER: u64 = 32 << 30;
 /// The fewest workgroups in a launch that any API guarantees.
-const MOST_WORKGROUPS: u64 = 65_535;
+pub const MOST_WORKGROUPS: u64 = 65_535;
 /// More hashes at once than this gain nothing, and only delay a new job.
 const MOST_HASHES: u64 = 1 << 20;
 /// lavapipe silently ends a thread's loops after 65,535 steps in all.
-const MOST_LOOP_STEPS: u32 = 60_000;
+pub const MOST_LOOP_STEPS: u32 = 60_000;
 
 /// What is asked of a GPU, mostly by cgminer's tuning flags. What is `None` is chosen for the device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,7 +27,7 @@ pub struct Wishes {
     pub thread_concurrency: Option<NonZeroU32>,
     pub lookup_gap: Option<NonZeroU32>,
     pub worksize: Option<NonZeroU32>,
-    /// The most device memory to take.
+    /// The most memory to take.
     pub bytes: Option<u64>,
 }
 
@@ -122,7 +123,9 @@ pub fn shape(
             && shape.workgroup_bytes() <= limits.workgroup_bytes
             && u64::from(shape.worksize) * hash_bytes(*shape) <= memory
     };
-    let sizes = (form.least_worksize().ilog2()..=wished.max(form.least_worksize()).ilog2()).rev();
+    let sizes = (Shape::least_worksize(form).ilog2()
+        ..=wished.max(Shape::least_worksize(form)).ilog2())
+        .rev();
     let shape = sizes.map(|log| Shape { form, worksize: 1 << log, lookup_gap }).find(fits);
     let shape =
         shape.ok_or_else(|| Fault::Driver(format!("it is too small for the {form} kernels")))?;
@@ -144,10 +147,10 @@ fn hash_bytes(shape: Shape) -> u64 {
 }
 
 /// The memory that may be taken. The rest is for the desktop, or for the whole system.
-fn budget(kind: Kind, limits: Limits, wishes: Wishes) -> u64 {
+pub fn budget(kind: Kind, limits: Limits, wishes: Wishes) -> u64 {
     let memory = limits.memory_bytes.unwrap_or(4 << 30);
     let share = if kind == Kind::Discrete { memory / 4 * 3 } else { memory / 4 };
-    share.min(wishes.bytes.unwrap_or(u64::MAX))
+    wishes.bytes.map_or(share, |bytes| bytes.min(memory))
 }
 
 /// Enough hashes to keep the device busy. Only the discrete figures are measured, on an H100. Each of

@@ -1,8 +1,7 @@
 //! What is known of a GPU without its driver loaded.
 
 use crate::fault::Fault;
-use adit_shaders::Dialect;
-use adit_shaders::scrypt::Form;
+use adit_shaders::{Dialect, Form};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -90,6 +89,7 @@ pub struct Route {
     pub pci_address: Option<String>,
     pub limits: Limits,
     pub has_compiler: bool,
+    pub has_int64: bool,
     /// The OpenCL builtins that its tuned kernels use.
     pub dialect: Dialect,
 }
@@ -141,6 +141,7 @@ impl Route {
                 subgroup: Some(32),
             },
             has_compiler: true,
+            has_int64: true,
             dialect: Dialect::Standard,
         }
     }

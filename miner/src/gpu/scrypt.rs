@@ -72,7 +72,8 @@ impl Scrypt {
         }
 
         let shown = part.show.start * STATE_WORDS..part.show.end * STATE_WORDS;
-        Lane { launches, reads: vec![(slab.flags, 0..self.flag_words(part)), (slab.state, shown)] }
+        let reads = vec![(slab.flags, 0..self.flag_words(part)), (slab.state, shown)];
+        Lane { launches, reads, ..Lane::default() }
     }
 
     /// Takes what the lane of `part` read from the front of `words`.

@@ -2,12 +2,15 @@
 
 use super::plan::{self, Plan, Wishes};
 use super::*;
+use crate::bitecoin::engine::{Engine, Run};
+use crate::bitecoin::puzzle::{Hash, Wide};
 use crate::cli::Format;
 use crate::commands::export;
+use crate::cpu::{Cores, Isa};
 use crate::device::check;
 use crate::testing::program::{self, Extra, REGISTERS, Step};
-use crate::testing::{has, seeded};
-use adit_shaders::{Dialect, Traced, Tracer};
+use crate::testing::{cores, has, seeded, vectors};
+use adit_shaders::{Dialect, Style, Traced, Tracer};
 use adit_shared::{Flow, Word};
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
@@ -56,8 +59,8 @@ impl<S: Fn(&Kernel) -> String> Gpu for FromWgsl<S> {
 }
 
 /// Each thread takes its inputs from its neighbour through workgroup memory, and runs `steps`.
-fn kernel(steps: &[Step], unroll: u32) -> Kernel {
-    Tracer::trace("random", WORKSIZE, unroll, |gpu| {
+fn kernel(steps: &[Step], unroll: u32, wide: bool) -> Kernel {
+    Tracer::trace("random", Style { worksize: WORKSIZE, unroll, wide }, |gpu| {
         let (out, tile) = (gpu.buffer("out"), gpu.shared("tile", WORKSIZE + 1));
         let seeds: [_; REGISTERS] = array::from_fn(|_| gpu.argument("seed"));
         tile.skip(1).store(gpu.thread(), seeds.map(|seed| seed + gpu.global_thread()));
@@ -66,7 +69,9 @@ fn kernel(steps: &[Step], unroll: u32) -> Kernel {
 
         let extra = |operation, a, b| match operation {
             Extra::Below => Traced::below(a, b),
-            Extra::Subtract => a - b,
+            Extra::BrokenLoop => {
+                gpu.repeat_while(9, (a, b), |(_, b)| b, |(a, b)| (a + b, b >> 1)).0
+            }
             Extra::Multiply(factor) => a * factor,
             Extra::Divide(divisor) => a / divisor,
             Extra::Remainder(divisor) => a % divisor,
@@ -82,14 +87,14 @@ fn kernel(steps: &[Step], unroll: u32) -> Kernel {
     })
 }
 
-fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>) {
+fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: Form) {
     let words = (THREADS * REGISTERS) as u32;
     let out = gpu.allocate(words.into()).unwrap();
     let gpu = RefCell::new(gpu);
     let cases = (program::steps(true), 1..5_u32, prop::array::uniform4(program::word()));
     let result = TestRunner::new(seeded(24)).run(&cases, |(steps, unroll, seeds)| {
         let mut gpu = gpu.borrow_mut();
-        let kernel = gpu.build(&kernel(&steps, unroll))?;
+        let kernel = gpu.build(&kernel(&steps, unroll, form == Form::Tuned))?;
         let launch = Launch {
             kernel,
             buffers: vec![out],
@@ -97,7 +102,13 @@ fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>) {
             workgroups: THREADS as u32 / WORKSIZE,
         };
         // SAFETY: `out` has a quad for each thread.
-        unsafe { gpu.submit(&[Lane { launches: vec![launch], reads: vec![(out, 0..words)] }])? };
+        unsafe {
+            gpu.submit(&[Lane {
+                launches: vec![launch],
+                reads: vec![(out, 0..words)],
+                writes: Vec::new(),
+            }])?
+        };
         let of_thread = |thread: u32| {
             program::expected(&steps, seeds.map(|seed| seed.wrapping_add(thread ^ 1)))
         };
@@ -113,12 +124,15 @@ fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>) {
 #[test]
 fn random_programs_run_as_naga_ir_and_as_wgsl() {
     let Some((route, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
-    random_programs_agree_with_the_cpu(open(&route, Form::Tuned, None, |_| ()).unwrap());
+    random_programs_agree_with_the_cpu(
+        open(&route, Form::Tuned, None, |_| ()).unwrap(),
+        Form::Tuned,
+    );
     let device = wgpu::Device::open(&route, Form::Plain, |_| ()).unwrap();
-    random_programs_agree_with_the_cpu(Box::new(FromWgsl {
-        device,
-        source: |kernel: &Kernel| kernel.wgsl().unwrap(),
-    }));
+    random_programs_agree_with_the_cpu(
+        Box::new(FromWgsl { device, source: |kernel: &Kernel| kernel.wgsl().unwrap() }),
+        Form::Plain,
+    );
 }
 
 #[test]
@@ -128,24 +142,62 @@ fn random_programs_run_as_opencl_with_and_without_builtins() {
         return;
     };
     for form in Form::ALL {
-        random_programs_agree_with_the_cpu(open(&route, form, None, |_| ()).unwrap());
+        random_programs_agree_with_the_cpu(open(&route, form, None, |_| ()).unwrap(), form);
     }
 }
 
 #[test]
-fn the_exported_wgsl_passes_the_self_test_on_several_slabs_and_slices() {
+fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_and_slices() {
     let Some((route, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
     for form in Form::ALL {
+        let open = |kernels| {
+            let files = export::sources(Format::Wgsl, kernels, Dialect::Portable).unwrap();
+            let source = move |kernel: &Kernel| {
+                let (_, text) =
+                    files.iter().find(|(name, _)| name.starts_with(kernel.name())).unwrap();
+                String::from_utf8(text.clone()).unwrap()
+            };
+            Box::new(FromWgsl { device: wgpu::Device::open(&route, form, |_| ()).unwrap(), source })
+        };
         let shape = plan::shape(form, route.kind, route.limits, Wishes::default(), &mut Vec::new())
             .unwrap();
-        let files = export::sources(Format::Wgsl, shape, Dialect::Portable).unwrap();
-        let source = move |kernel: &Kernel| {
-            let (_, text) = files.iter().find(|(name, _)| name.starts_with(kernel.name())).unwrap();
-            String::from_utf8(text.clone()).unwrap()
-        };
-        let device = wgpu::Device::open(&route, form, |_| ()).unwrap();
         let plan = Plan { shape, hashes: 2 * shape.worksize + 5, slab: shape.worksize, slice: 300 };
-        check::self_test(&mut Scrypt::new(Box::new(FromWgsl { device, source }), plan).unwrap())
-            .unwrap();
+        check::self_test(&mut Scrypt::new(open(KernelSet::Scrypt(shape)), plan).unwrap()).unwrap();
+
+        let shape = bitecoin::shape(form, 64, false, Wishes::default());
+        let plan = bitecoin::Plan::new(&route, shape, Wishes::default()).unwrap();
+        let mut engine = bitecoin::Bitecoin::new(open(KernelSet::Bitecoin(shape)), plan).unwrap();
+        crate::bitecoin::check::self_test(&mut engine).unwrap();
+    }
+}
+
+/// These start from any number, which no round can, so the program's own commands cannot run them.
+#[test]
+fn every_back_end_takes_the_known_single_steps() {
+    let Some(file) = vectors("bitecoin.json") else { return };
+    let check = |engine: &mut dyn Engine| {
+        let steps = file["steps"].as_array().unwrap();
+        assert!(!steps.is_empty());
+        for step in steps {
+            let [x, c, out] = ["x", "c", "out"].map(|name| step[name].as_str().unwrap());
+            let origin = Wide::from(&num_bigint::BigUint::parse_bytes(x.as_bytes(), 16).unwrap());
+            let hash = Hash { origin, ..Hash::unseeded(u128::from_str_radix(c, 16).unwrap(), 1) };
+            let found = engine.hash(&Run { hash, first: 0, count: 1, show: 0..1 }).unwrap();
+            assert_eq!(found[0].to_string(), out, "{}", step["name"]);
+        }
+    };
+    for isa in Isa::available() {
+        check(&mut Cores::new(isa, 1.try_into().unwrap(), cores().capacity()).unwrap());
+    }
+    for driver in [Driver::Wgpu(Api::Vulkan), Driver::OpenCl { library: "libOpenCL.so.1".into() }] {
+        let Some((route, _turn)) = software(&driver) else { continue };
+        for form in Form::ALL {
+            let shape = bitecoin::shape(form, 64, route.has_int64, Wishes::default());
+            let plan = bitecoin::Plan::new(&route, shape, Wishes::default()).unwrap();
+            check(
+                &mut bitecoin::Bitecoin::new(open(&route, form, None, |_| ()).unwrap(), plan)
+                    .unwrap(),
+            );
+        }
     }
 }

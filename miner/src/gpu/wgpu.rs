@@ -3,8 +3,7 @@
 use super::{Api, BufferId, Driver, Gpu, KernelId, Kind, Lane, Launch, Limits, Progress, Route};
 use crate::fault::Fault;
 use crate::text::printable;
-use adit_shaders::scrypt::Form;
-use adit_shaders::{Dialect, Kernel};
+use adit_shaders::{Dialect, Form, Kernel};
 use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, OnceLock};
@@ -65,6 +64,7 @@ fn describe(api: Api, index: usize, adapter: &wgpu::Adapter) -> Route {
             subgroup: Some(info.subgroup_max_size),
         },
         has_compiler: true,
+        has_int64: adapter.features().contains(wgpu::Features::SHADER_INT64),
         dialect: Dialect::Portable,
     }
 }
@@ -97,8 +97,10 @@ impl Device {
     pub fn open(route: &Route, form: Form, progress: Progress) -> Result<Self, Fault> {
         let adapter = route.find(adapters(route.api(), progress)?)?;
         progress("opening the device");
+        let mut required_features = wgpu::Features::IMMEDIATES;
+        required_features.set(wgpu::Features::SHADER_INT64, form == Form::Tuned && route.has_int64);
         let descriptor = wgpu::DeviceDescriptor {
-            required_features: wgpu::Features::IMMEDIATES,
+            required_features,
             required_limits: adapter.limits(),
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
@@ -221,12 +223,17 @@ impl Gpu for Device {
 
     fn allocate(&mut self, words: u64) -> Result<BufferId, Fault> {
         (self.progress)("allocating memory");
-        let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
+        let usage = wgpu::BufferUsages::STORAGE
+            | wgpu::BufferUsages::COPY_SRC
+            | wgpu::BufferUsages::COPY_DST;
         self.buffers.push(self.buffer(4 * words, usage));
         self.check().map(|()| BufferId(self.buffers.len() - 1))
     }
 
     unsafe fn submit(&mut self, lanes: &[Lane]) -> Result<(), Fault> {
+        for (buffer, bytes) in lanes.iter().flat_map(Lane::uploads) {
+            self.queue.write_buffer(&self.buffers[buffer.0], 0, bytes);
+        }
         let mut encoder = self.device.create_command_encoder(&Default::default());
         // wgpu puts the barriers for a buffer's first use before the pass. With one launch from
         // each lane in a pass, nothing stands between them, and they overlap.

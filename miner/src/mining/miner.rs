@@ -2,7 +2,8 @@
 
 use super::scheduler::{NoWork, Scheduler, Work};
 use crate::cpu::scalar;
-use crate::device::{Device, Ladder, Pipeline, Settings, check};
+use crate::device::keeper::{Status, keep};
+use crate::device::{Device, Pipeline, Scrypt, Settings};
 use crate::fault::Fault;
 use crate::hasher::Hasher;
 use crate::job::Share;
@@ -11,28 +12,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc::Sender;
 
-/// How long a device that is off waits before it is tried again. It doubles each time.
-const FIRST_RETRY: Duration = Duration::from_secs(5);
-const SLOWEST_RETRY: Duration = Duration::from_secs(600);
-/// A rung that has worked for this long gets another go after a fault.
-const PROVEN: Duration = Duration::from_secs(300);
 /// Where nearly every hash is a share, the rest of a scan must not hold up the next job.
 const CANDIDATES_OF_AN_OLD_JOB: usize = 32;
 
 pub enum News {
-    /// It has passed the self-test, and this is how it runs.
-    Ready(String),
-    Notice(String),
+    Status(Status),
     /// A scan is finished, and it took this much of the device's time.
     Hashed {
         count: u32,
         time: Duration,
-    },
-    WrongResult,
-    /// No rung works.
-    Off {
-        cause: String,
-        retry_in: Duration,
     },
 }
 
@@ -47,43 +35,13 @@ pub struct Miner {
 
 impl Miner {
     pub fn run(self) {
-        let (stop, mut retry_in) = (&self.settings.supervision.stop, FIRST_RETRY);
-        while !stop.is_set() {
-            let cause = self.go_down_the_ladder();
-            self.tell(News::Off { cause, retry_in });
-            stop.sleep(retry_in);
-            retry_in = SLOWEST_RETRY.min(2 * retry_in);
-        }
+        let tell = |status| self.tell(News::Status(status));
+        keep::<Scrypt>(&self.device, &self.settings, &tell, |hasher| self.mine(hasher));
     }
 
     fn tell(&self, news: News) {
         // Nobody listens once the program is stopping.
         let _ = self.news.blocking_send((self.device.number, news));
-    }
-
-    /// Mines until no rung is left, and says why none is.
-    fn go_down_the_ladder(&self) -> String {
-        let notify = |notice: &str| self.tell(News::Notice(notice.into()));
-        let mut ladder = Ladder::new(&self.device, &self.settings, &notify);
-        loop {
-            let mut running = match ladder.climb(&check::self_test) {
-                Ok((running, ())) => running,
-                Err(exhausted) => return exhausted.to_string(),
-            };
-            self.tell(News::Ready(format!("{}, {}", running.rung, running.setup)));
-            let started = Instant::now();
-            let Err(fault) = self.mine(&mut *running.hasher);
-            if matches!(fault, Fault::Wrong(_)) {
-                self.tell(News::WrongResult);
-            }
-            match fault {
-                Fault::Stopped => return fault.to_string(),
-                _ if matches!(fault, Fault::Killed(_)) || started.elapsed() > PROVEN => {
-                    notify(&format!("{}: {fault}. Starting it again", running.rung));
-                }
-                _ => ladder.step_down(fault),
-            }
-        }
     }
 
     fn mine(&self, hasher: &mut dyn Hasher) -> Result<Infallible, Fault> {
@@ -94,9 +52,9 @@ impl Miner {
             let Some(finished) = pipeline.finish()? else {
                 let is_used_up = shortage == Some(NoWork::UsedUp);
                 if is_used_up && !was_used_up {
-                    self.tell(News::Notice(
+                    self.tell(News::Status(Status::Notice(
                         "the job's nonces are used up, so it waits for the next".into(),
-                    ));
+                    )));
                 }
                 self.scheduler.wait(Duration::from_millis(20));
                 (since, was_used_up) = (Instant::now(), is_used_up);

@@ -10,7 +10,9 @@ mod tally;
 pub use tally::Tally;
 
 use crate::cli::Until;
-use crate::device::{Choice, Device, Scope, Settings};
+use crate::device::keeper::Status;
+use crate::device::{Choice, Device, Settings};
+use crate::runtime::{self, Outcome};
 use crate::{log, stratum};
 use anyhow::{Result, anyhow};
 use miner::Miner;
@@ -19,20 +21,13 @@ use scheduler::Scheduler;
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{future, io, thread};
+use std::{future, thread};
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{self, Instant};
 
 const STATUS_EVERY: Duration = Duration::from_secs(5);
 /// A device waits when this many of its shares or reports have not been taken yet.
 const BACKLOG: usize = 64;
-
-/// What was done, and whether it ended as the user asked.
-pub struct Outcome {
-    /// It is `None` if no work was finished.
-    pub tally: Option<Tally>,
-    pub result: Result<()>,
-}
 
 /// Mines until a signal comes, a limit of `until` is reached, or mining is no longer possible.
 /// `pool` is asked only once there are devices.
@@ -41,27 +36,10 @@ pub fn run(
     settings: Settings,
     until: Until,
     pool: impl AsyncFnOnce(&[Device]) -> Result<stratum::Config>,
-) -> Result<Outcome> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(async {
-        let mut signal = std::pin::pin!(signal()?);
-        let supervision = settings.supervision.clone();
-        let mut discovery =
-            tokio::task::spawn_blocking(move || choice.select(Scope::Best, &supervision));
-        let devices = tokio::select! {
-            devices = &mut discovery => devices??,
-            () = &mut signal => {
-                settings.supervision.stop.set();
-                let _ = discovery.await;
-                return Ok(Outcome { tally: None, result: Ok(()) });
-            }
-        };
-        let config = pool(&devices).await?;
-        mine(&devices, &settings, &config, until, signal).await
-    });
-    // A name lookup that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
+) -> Result<Outcome<Tally>> {
+    runtime::with_devices(choice, &settings, async |devices, signal| {
+        mine(devices, &settings, &pool(devices).await?, until, signal).await
+    })
 }
 
 async fn mine(
@@ -70,7 +48,7 @@ async fn mine(
     config: &stratum::Config,
     until: Until,
     signal: impl Future<Output = ()>,
-) -> Result<Outcome> {
+) -> Result<Outcome<Tally>> {
     let scheduler = Arc::new(Scheduler::default());
     let ((news, incoming), (shares, found)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
     let mut gpu_threads = Vec::new();
@@ -110,7 +88,7 @@ async fn mine(
     // The channels are closed by now. Each thread kills its worker as it ends.
     settings.supervision.stop.set();
     gpu_threads.into_iter().for_each(|thread| drop(thread.join()));
-    Ok(Outcome { tally, result })
+    Ok(Outcome { summary: tally, result })
 }
 
 /// Passes the devices' news to the report, until none of them is left or `limit` has passed since
@@ -132,7 +110,7 @@ async fn watch(
         };
         tokio::select! {
             Some((device, news)) = incoming.recv() => {
-                if matches!(news, miner::News::Ready(_)) {
+                if matches!(news, miner::News::Status(Status::Ready(_))) {
                     deadline = deadline.or(limit.map(|limit| Instant::now() + limit));
                 }
                 report.borrow_mut().handle_device(device, news)?;
@@ -143,22 +121,4 @@ async fn watch(
             }
         }
     }
-}
-
-/// Ends when the user or the system asks the program to stop. It listens from the call on.
-fn signal() -> io::Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    let (mut interrupt, mut terminate) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
-    };
-    #[cfg(windows)]
-    let (mut interrupt, mut terminate) =
-        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
 }

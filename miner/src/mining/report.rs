@@ -2,12 +2,13 @@
 
 use super::miner::News;
 use super::tally::Tally;
-use crate::device::Device;
+use crate::device::keeper::Status;
+use crate::device::{Device, Roster};
 use crate::job::Job;
 use crate::pow::Difficulty;
 use crate::stratum::{Event, Receipt, Verdict};
 use crate::{log, text};
-use anyhow::{Result, bail};
+use anyhow::Result;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::time::Duration;
@@ -23,8 +24,7 @@ pub struct Report {
     pub tally: Tally,
     /// Each device's hashes since the last status line, and the time that they took.
     recent: BTreeMap<usize, (u64, Duration)>,
-    /// The devices that are off, with the cause.
-    off: BTreeMap<usize, String>,
+    roster: Roster,
     /// The current job's difficulty and previous block.
     job: Option<(Difficulty, [u8; 32])>,
     has_had_job: bool,
@@ -39,14 +39,13 @@ impl Report {
     pub fn new(devices: &[Device]) -> Self {
         let mut tally = Tally::default();
         for device in devices {
-            log::line(format_args!("{device}: starting {}", device.name));
             let entry = tally.device(device.number);
             (entry.label, entry.name) = (device.to_string(), device.name.clone());
         }
         Self {
             tally,
             recent: BTreeMap::new(),
-            off: BTreeMap::new(),
+            roster: Roster::new(devices),
             job: None,
             has_had_job: false,
             last_loss: None,
@@ -58,32 +57,16 @@ impl Report {
 
     /// Fails when the last device has gone off.
     pub fn handle_device(&mut self, number: usize, news: News) -> Result<()> {
-        let device = self.tally.device(number);
         match news {
-            News::Ready(setup) => {
-                log::line(format_args!("{}: passed the self-test; {setup}", device.label));
-                self.off.remove(&number);
+            News::Status(status) => {
+                self.tally.device(number).wrong_results +=
+                    u64::from(matches!(status, Status::WrongResult));
+                self.roster.handle(number, &status)?;
             }
-            News::Notice(notice) => log::line(format_args!("{}: {notice}", device.label)),
             News::Hashed { count, time } => {
                 self.tally.add_hashes(number, count, time);
                 let recent = self.recent.entry(number).or_default();
                 *recent = (recent.0 + u64::from(count), recent.1 + time);
-            }
-            News::WrongResult => device.wrong_results += 1,
-            News::Off { cause, retry_in } => {
-                let line = format!("{} ({}) is off: {cause}", device.label, device.name);
-                self.off.insert(number, line.clone());
-                if self.off.len() == self.tally.devices.len() {
-                    bail!(
-                        "no usable device. {}",
-                        self.off.values().cloned().collect::<Vec<_>>().join(". ")
-                    );
-                }
-                log::line(format_args!(
-                    "{line}. It will be tried again in {}",
-                    text::span(retry_in.as_secs_f64())
-                ));
             }
         }
         Ok(())

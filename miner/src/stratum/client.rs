@@ -1,8 +1,9 @@
 //! Runs sessions over TCP, one after another, with back-off between them.
 
 use super::session::{End, Phase, Session};
-use super::{Address, Config, Event, Receipt, Verdict};
+use super::{Config, Event, Receipt, Verdict};
 use crate::job::Share;
+use crate::net::{self, Address, Backoff, in_time};
 use anyhow::anyhow;
 use std::io;
 use std::time::{Duration, Instant};
@@ -14,11 +15,7 @@ use tokio::time::{self, timeout};
 /// A coinbase with payouts in it makes for long lines, but not this long.
 const LONGEST_LINE: usize = 1 << 20;
 
-/// The most time for connecting, and for sending one line.
-const NETWORK_LIMIT: Duration = Duration::from_secs(15);
 const TICK: Duration = Duration::from_millis(250);
-const FIRST_RETRY: Duration = Duration::from_millis(500);
-const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 /// A connection that was logged in for this long was a success, and the back-off starts again.
 const STEADY: Duration = Duration::from_secs(30);
 
@@ -28,8 +25,14 @@ pub async fn run(
     shares: Receiver<Share>,
     report: impl Fn(Event),
 ) -> anyhow::Error {
-    let mut client =
-        Client { config, shares, report, bare: false, has_logged_in: false, failures: 0 };
+    let mut client = Client {
+        config,
+        shares,
+        report,
+        bare: false,
+        has_logged_in: false,
+        backoff: Backoff::default(),
+    };
     let mut address = config.address.clone();
     loop {
         let end = client.connect(&address).await;
@@ -38,13 +41,11 @@ pub async fn run(
         // A login that has worked may be refused for a while, say when the pool restarts.
         if matches!(end, End::Refused(_)) && !client.has_logged_in {
             return anyhow!(why);
-        } else if !is_redirect && config.retries.is_some_and(|retries| client.failures >= retries) {
+        } else if !is_redirect && client.backoff.is_spent(config.retries) {
             return anyhow!("{why}; giving up, as --retries says");
         }
 
-        let mut retry_in =
-            FIRST_RETRY.saturating_mul(1 << client.failures.min(16)).min(SLOWEST_RETRY);
-        client.failures = client.failures.saturating_add(1);
+        let mut retry_in = client.backoff.fail();
         address = config.address.clone();
         if let End::Redirect { address: other, wait } = end {
             (address, retry_in) = (other, retry_in.max(wait));
@@ -61,8 +62,7 @@ struct Client<'c, R> {
     /// Whether to subscribe without naming the miner.
     bare: bool,
     has_logged_in: bool,
-    /// Connections that have ended since one was a success.
-    failures: u32,
+    backoff: Backoff,
 }
 
 impl<R: Fn(Event)> Client<'_, R> {
@@ -74,7 +74,7 @@ impl<R: Fn(Event)> Client<'_, R> {
     }
 
     async fn connect(&mut self, address: &Address) -> End {
-        let mut stream = match in_time(TcpStream::connect((&*address.host, address.port))).await {
+        let mut stream = match net::connect(address).await {
             Ok(stream) => stream,
             Err(error) => return End::Broken(format!("cannot connect: {error}")),
         };
@@ -86,7 +86,7 @@ impl<R: Fn(Event)> Client<'_, R> {
         match session.phase() {
             // Some pools hang up on a subscription that they dislike, so the other kind is next.
             Phase::Subscribing { .. } => self.bare = !self.bare,
-            Phase::Mining if started.elapsed() >= STEADY => self.failures = 0,
+            Phase::Mining if started.elapsed() >= STEADY => self.backoff = Backoff::default(),
             _ => {}
         }
         end
@@ -98,7 +98,6 @@ impl<R: Fn(Event)> Client<'_, R> {
         stream: &mut TcpStream,
     ) -> Result<std::convert::Infallible, End> {
         let broken = |error: io::Error| End::Broken(error.to_string());
-        stream.set_nodelay(true).map_err(broken)?;
         let (reader, mut writer) = stream.split();
         let (mut reader, mut line, mut ticks) =
             (BufReader::new(reader), Vec::new(), time::interval(TICK));
@@ -125,16 +124,12 @@ impl<R: Fn(Event)> Client<'_, R> {
         while let Some(event) = session.poll_event() {
             match event {
                 Event::LoggedIn { .. } => self.has_logged_in = true,
-                Event::Verdict(_, Verdict::Accepted { .. }) => self.failures = 0,
+                Event::Verdict(_, Verdict::Accepted { .. }) => self.backoff = Backoff::default(),
                 _ => {}
             }
             (self.report)(event);
         }
     }
-}
-
-async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    timeout(NETWORK_LIMIT, work).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()))
 }
 
 /// The next line. If this is cancelled, `partial` keeps what has come so far for the next call.

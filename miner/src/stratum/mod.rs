@@ -4,12 +4,11 @@
 mod client;
 mod message;
 mod session;
-mod url;
 
 pub use client::{read_line, run};
-pub use url::{Address, Url};
 
 use crate::job::Job;
+use crate::net::Address;
 use crate::pow::{Difficulty, Digest};
 use std::sync::Arc;
 use std::time::Duration;

@@ -6,6 +6,8 @@ pub mod program;
 
 pub use environment::{announce_skip, has, vectors};
 
+use crate::bitecoin::engine::Capacity;
+use crate::cpu::{Cores, Isa};
 use proptest::test_runner::{Config, RngSeed};
 
 /// A property test that runs the same `cases` every time.
@@ -17,4 +19,10 @@ pub fn seeded(cases: u32) -> Config {
         max_shrink_iters: 64,
         ..Config::default()
     }
+}
+
+/// The CPU as a small Bitecoin engine.
+pub fn cores() -> Cores {
+    let capacity = Capacity::fitting(16 << 20, u64::MAX).unwrap();
+    Cores::new(Isa::available()[0], 2.try_into().unwrap(), capacity).unwrap()
 }

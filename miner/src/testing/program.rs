@@ -1,22 +1,23 @@
 //! Random programs over any word type, which test the machines beyond what the hashes use.
 
-use adit_shared::{Flow, Word};
+use adit_shared::{Flow, Limb};
 use proptest::prelude::*;
 
 pub const REGISTERS: usize = 4;
 
 static TABLE: [u32; 6] = [3, 0, u32::MAX, 0x8000_0000, 0x1234_5678, 7];
 
-/// An operation that is not part of [`Word`]. Each machine that has it brings its own.
+/// An operation that is not part of [`Limb`]. Each machine that has it brings its own.
 #[derive(Clone, Copy, Debug)]
 pub enum Extra {
-    Subtract,
     Below,
     Multiply(u32),
     Divide(u32),
     Remainder(u32),
     /// Adds the second operand to the first, as many times as the low two bits of the second say.
     UnevenLoop,
+    /// Adds the second operand to the first and halves the second, until that is 0 or for nine steps.
+    BrokenLoop,
 }
 
 #[derive(Clone, Debug)]
@@ -27,6 +28,11 @@ pub enum Operation {
     And,
     Choose,
     SwapBytes,
+    Subtract,
+    IfBelow,
+    CountOnes,
+    /// Both words of a multiply-add, folded into one.
+    MulAdd,
     Shr(usize),
     Rotl(u32),
     Extra(Extra),
@@ -51,7 +57,7 @@ pub fn steps(with_extras: bool) -> impl Strategy<Value = Vec<Step>> {
     use Operation::*;
     let divisor = || word().prop_map(|word| word.max(1));
     let extra = prop_oneof![
-        Just(self::Extra::Subtract),
+        Just(self::Extra::BrokenLoop),
         Just(self::Extra::Below),
         Just(self::Extra::UnevenLoop),
         word().prop_map(self::Extra::Multiply),
@@ -60,7 +66,7 @@ pub fn steps(with_extras: bool) -> impl Strategy<Value = Vec<Step>> {
     ];
     let simple = prop_oneof![
         1 => word().prop_map(Lit),
-        6 => prop::sample::select(vec![Add, Add, Xor, And, Choose, SwapBytes]),
+        10 => prop::sample::select(vec![Add, Xor, And, Choose, SwapBytes, Subtract, IfBelow, CountOnes, MulAdd]),
         1 => (0..32_usize).prop_map(Shr),
         2 => (1..32_u32).prop_map(Rotl),
         4 => extra.prop_map(move |extra| if with_extras { Extra(extra) } else { Xor }),
@@ -84,7 +90,7 @@ pub fn steps(with_extras: bool) -> impl Strategy<Value = Vec<Step>> {
 /// The registers, and a checksum of every value on the way, so that no wrong one is overwritten.
 pub type Machine<W> = ([W; REGISTERS], W);
 
-pub fn run<W: Word>(
+pub fn run<W: Limb>(
     flow: impl Flow<W>,
     steps: &[Step],
     machine: Machine<W>,
@@ -99,6 +105,13 @@ pub fn run<W: Word>(
             Operation::And => a & b,
             Operation::Choose => a.choose(b, c),
             Operation::SwapBytes => a.swap_bytes(),
+            Operation::Subtract => a - b,
+            Operation::IfBelow => a.if_below(b),
+            Operation::CountOnes => W::count_ones(&[a, b, c, a, b, c, a, b]),
+            Operation::MulAdd => {
+                let (low, high) = a.mul_add(b, c, checksum);
+                low ^ high.rotl(1)
+            }
             Operation::Shr(bits) => a >> bits,
             Operation::Rotl(bits) => a.rotl(bits),
             Operation::Extra(operation) => extra(operation, a, b),
@@ -125,7 +138,7 @@ pub fn run<W: Word>(
 pub fn expected(steps: &[Step], inputs: [u32; REGISTERS]) -> [u32; REGISTERS] {
     use std::num::Wrapping;
     let extra = |operation, a: Wrapping<u32>, b: Wrapping<u32>| match operation {
-        Extra::Subtract => a - b,
+        Extra::BrokenLoop => a + (0..9).map(|bits| b >> bits).sum::<Wrapping<u32>>(),
         Extra::Below => Wrapping(u32::from(a < b)),
         Extra::Multiply(factor) => a * Wrapping(factor),
         Extra::Divide(divisor) => a / Wrapping(divisor),

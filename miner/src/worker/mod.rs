@@ -7,18 +7,20 @@
 
 mod last_words;
 mod process;
+mod remote;
 mod serve;
 
 pub use process::{Supervision, Worker};
 pub use serve::serve;
 
+use crate::bitecoin::engine::{Merge, Run, Sift};
 use crate::fault::Fault;
 use crate::gpu::binary::Programs;
 use crate::gpu::plan::Plan;
-use crate::gpu::{Driver, Route};
+use crate::gpu::{Driver, KernelSet, Route, bitecoin};
 use crate::hasher::{Findings, Scan};
-use adit_shaders::scrypt::Shape;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 /// The hidden subcommand that makes the program a worker.
 pub const COMMAND: &str = "worker";
@@ -29,11 +31,23 @@ const MARK: &str = "\u{1e}adit ";
 #[derive(Serialize, Deserialize)]
 enum Request {
     List(Driver),
-    Compile(Route, Shape),
-    Open(Route, Plan, Option<Programs>),
+    Compile(Route, KernelSet),
+    OpenScrypt(Route, Plan, Option<Programs>),
     /// Has no reply unless it fails.
     Start(Scan),
     Finish,
+    OpenBitecoin(Route, bitecoin::Plan, Option<Programs>),
+    Order(Order),
+}
+
+/// A call of a Bitecoin engine. The reply is the bytes of its result.
+#[derive(Serialize, Deserialize)]
+enum Order {
+    Hash(Run),
+    Sift(Sift),
+    Merge(Merge),
+    Places(Vec<Range<u32>>),
+    Entries(usize, Vec<Range<u32>>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,5 +58,6 @@ enum Reply {
     Compiled(Programs),
     Opened,
     Finished(Findings),
+    Done(#[serde(with = "hex")] Vec<u8>),
     Failed(Fault),
 }

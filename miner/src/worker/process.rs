@@ -4,12 +4,9 @@ use super::last_words::LastWords;
 use super::{COMMAND, MARK, Reply, Request};
 use crate::fault::Fault;
 use crate::gpu::binary::Programs;
-use crate::gpu::plan::Plan;
-use crate::gpu::{Driver, Route};
-use crate::hasher::{Findings, Hasher, Scan};
+use crate::gpu::{Driver, KernelSet, Route};
 use crate::stop::Stop;
 use crate::text;
-use adit_shaders::scrypt::Shape;
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -92,25 +89,14 @@ impl Worker {
     }
 
     /// The binaries that an OpenCL driver makes of the kernels.
-    pub fn compile(mut self, route: Route, shape: Shape) -> Result<Programs, Fault> {
-        self.ask(&Request::Compile(route, shape), "starting", |reply| match reply {
+    pub fn compile(mut self, route: Route, kernels: KernelSet) -> Result<Programs, Fault> {
+        self.ask(&Request::Compile(route, kernels), "starting", |reply| match reply {
             Reply::Compiled(programs) => Some(programs),
             _ => None,
         })
     }
 
-    pub fn open(
-        mut self,
-        route: Route,
-        plan: Plan,
-        programs: Option<Programs>,
-    ) -> Result<Remote, Fault> {
-        let opened = |reply| matches!(reply, Reply::Opened).then_some(());
-        self.ask(&Request::Open(route, plan, programs), "starting", opened)?;
-        Ok(Remote { worker: self, batch: plan.hashes })
-    }
-
-    fn tell(&mut self, request: &Request) {
+    pub(super) fn tell(&mut self, request: &Request) {
         let line = serde_json::to_string(request)
             .expect("a request holds only strings and numbers")
             + "\n";
@@ -118,7 +104,7 @@ impl Worker {
         let _ = self.requests.write_all(line.as_bytes());
     }
 
-    fn ask<T>(
+    pub(super) fn ask<T>(
         &mut self,
         request: &Request,
         doing: &str,
@@ -205,28 +191,4 @@ fn cause_of_death(status: ExitStatus) -> (String, bool) {
         return (format!("{what} with {status}"), is_from_outside);
     }
     (format!("its worker ended with {status}"), false)
-}
-
-/// A GPU that is open in a worker.
-pub struct Remote {
-    worker: Worker,
-    batch: u32,
-}
-
-impl Hasher for Remote {
-    fn batch(&self) -> u32 {
-        self.batch
-    }
-
-    fn start(&mut self, scan: &Scan) -> Result<(), Fault> {
-        self.worker.tell(&Request::Start(scan.clone()));
-        Ok(())
-    }
-
-    fn finish(&mut self) -> Result<Findings, Fault> {
-        self.worker.ask(&Request::Finish, "running a launch", |reply| match reply {
-            Reply::Finished(findings) => Some(findings),
-            _ => None,
-        })
-    }
 }

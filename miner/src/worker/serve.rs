@@ -1,9 +1,11 @@
 //! The inside of a worker.
 
-use super::{MARK, Reply, Request};
+use super::{MARK, Order, Reply, Request};
+use crate::bitecoin::Engine;
 use crate::fault::Fault;
 use crate::gpu::{self, opencl};
 use crate::hasher::Hasher;
+use bytemuck::pod_collect_to_vec as bytes;
 use std::io::{self, Write};
 use std::sync::mpsc;
 use std::thread;
@@ -17,9 +19,9 @@ pub fn serve() -> ! {
         let _ = requests.into_iter().try_for_each(|request| sender.send(request).ok());
         exit()
     });
-    let mut hasher = None;
+    let mut open = Open::default();
     for request in requests {
-        match answer(request, &mut hasher) {
+        match answer(request, &mut open) {
             Ok(None) => {}
             Ok(Some(reply)) => send(&reply),
             Err(fault) => {
@@ -31,26 +33,51 @@ pub fn serve() -> ! {
     exit()
 }
 
-fn answer(request: Request, hasher: &mut Option<gpu::Scrypt>) -> Result<Option<Reply>, Fault> {
+/// The device, in the role that it was opened for.
+#[derive(Default)]
+struct Open {
+    hasher: Option<gpu::Scrypt>,
+    engine: Option<gpu::bitecoin::Bitecoin>,
+}
+
+fn opened<T>(device: &mut Option<T>) -> &mut T {
+    device.as_mut().expect("a device is opened before it is used")
+}
+
+fn answer(request: Request, open: &mut Open) -> Result<Option<Reply>, Fault> {
     let progress = |call: &str| send(&Reply::Doing(call.into()));
     Ok(Some(match request {
         Request::List(driver) => Reply::Listed(gpu::list(&driver, progress)?),
-        Request::Compile(route, shape) => {
-            let device = opencl::Device::open(&route, shape.form, None, progress)?;
+        Request::Compile(route, kernels) => {
+            let device = opencl::Device::open(&route, kernels.form(), None, progress)?;
             let compile =
                 |kernel| Ok((adit_shaders::Kernel::name(&kernel).into(), device.compile(&kernel)?));
-            Reply::Compiled(shape.kernels().into_iter().map(compile).collect::<Result<_, _>>()?)
+            Reply::Compiled(kernels.trace().into_iter().map(compile).collect::<Result<_, _>>()?)
         }
-        Request::Open(route, plan, programs) => {
+        Request::OpenScrypt(route, plan, programs) => {
             let gpu = gpu::open(&route, plan.shape.form, programs, progress)?;
-            *hasher = Some(gpu::Scrypt::new(gpu, plan)?);
+            open.hasher = Some(gpu::Scrypt::new(gpu, plan)?);
             Reply::Opened
         }
-        Request::Start(scan) => {
-            return hasher.as_mut().expect("a device is open").start(&scan).map(|()| None);
+        Request::Start(scan) => return opened(&mut open.hasher).start(&scan).map(|()| None),
+        Request::Finish => Reply::Finished(opened(&mut open.hasher).finish()?),
+        Request::OpenBitecoin(route, plan, programs) => {
+            let gpu = gpu::open(&route, plan.shape.form, programs, progress)?;
+            open.engine = Some(gpu::bitecoin::Bitecoin::new(gpu, plan)?);
+            Reply::Opened
         }
-        Request::Finish => Reply::Finished(hasher.as_mut().expect("a device is open").finish()?),
+        Request::Order(order) => Reply::Done(obey(order, opened(&mut open.engine))?),
     }))
+}
+
+fn obey(order: Order, engine: &mut impl Engine) -> Result<Vec<u8>, Fault> {
+    Ok(match order {
+        Order::Hash(run) => bytes(&engine.hash(&run)?),
+        Order::Sift(sift) => bytes(&[engine.sift(&sift)?]),
+        Order::Merge(merge) => bytes(&[engine.merge(&merge)?]),
+        Order::Places(parts) => bytes(&engine.places(&parts)?),
+        Order::Entries(list, parts) => bytes(&engine.entries(list, &parts)?),
+    })
 }
 
 fn send(reply: &Reply) {

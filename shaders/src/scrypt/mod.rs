@@ -8,7 +8,7 @@
 
 mod pad;
 
-use crate::{Array, Kernel, Traced, Tracer};
+use crate::{Array, Form, Kernel, Style, Traced, Tracer};
 use adit_shared::scrypt::{self, Block, Cost};
 use adit_shared::{Four, Hmac, Word};
 use pad::{Gapped, OwnRows, Pad, Staged};
@@ -17,60 +17,17 @@ use std::array;
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-/// The version of the kernels' arguments and buffer layouts. Stored kernel binaries record it.
-pub const INTERFACE: u32 = 1;
-
 /// How many words each hash has in the state buffer.
 pub const STATE_WORDS: u32 = 4 * STATE_QUADS;
 const STATE_QUADS: u32 = BLOCK_QUADS + 4;
 const BLOCK_QUADS: u32 = 8;
-
-/// How the kernels are built.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Form {
-    /// For speed: rounds are unrolled, and blocks are staged through workgroup memory.
-    Tuned,
-    /// For weak compilers: rounds stay loops, and each thread moves its own blocks.
-    Plain,
-}
-
-impl Form {
-    /// Every form, fastest first.
-    pub const ALL: [Self; 2] = [Self::Tuned, Self::Plain];
-
-    /// The smallest workgroup that this form works with.
-    pub fn least_worksize(self) -> u32 {
-        match self {
-            Self::Tuned => BLOCK_QUADS,
-            Self::Plain => 1,
-        }
-    }
-
-    /// How many of a hash's rounds go into each step of their loop.
-    fn unroll(self) -> u32 {
-        match self {
-            Self::Tuned => 4,
-            Self::Plain => 1,
-        }
-    }
-}
-
-impl std::fmt::Display for Form {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Tuned => "tuned",
-            Self::Plain => "plain",
-        })
-    }
-}
 
 /// All that is compiled into the kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     /// How they are built.
     pub form: Form,
-    /// Threads in a workgroup: a power of two, from [`Form::least_worksize`] to 1024.
+    /// Threads in a workgroup: a power of two, from [`Self::least_worksize`] to 1024.
     pub worksize: u32,
     /// One block in this many is stored, and the others are computed again when needed.
     pub lookup_gap: NonZeroU32,
@@ -80,10 +37,18 @@ impl Shape {
     /// The cost that the kernels compute.
     pub const COST: Cost = Cost::LITECOIN;
 
+    /// The smallest workgroup that `form` works with.
+    pub fn least_worksize(form: Form) -> u32 {
+        match form {
+            Form::Tuned => BLOCK_QUADS,
+            Form::Plain => 1,
+        }
+    }
+
     /// Whether kernels can be built in this shape.
     pub fn is_valid(self) -> bool {
         self.worksize.is_power_of_two()
-            && (self.form.least_worksize()..=1024).contains(&self.worksize)
+            && (Self::least_worksize(self.form)..=1024).contains(&self.worksize)
             && self.lookup_gap.get() <= Self::COST.get()
     }
 
@@ -118,9 +83,8 @@ impl Shape {
     /// | finish | state, flags | threshold | the digest replaces the start of the state, and the hash's flag tells whether its last word is at most the threshold |
     pub fn kernels(self) -> [Kernel; 4] {
         assert!(self.is_valid(), "no kernels have the shape {self:?}");
-        let trace = |name, body: &dyn Fn(&Tracer)| {
-            Tracer::trace(name, self.worksize, self.form.unroll(), body)
-        };
+        let style = Style { worksize: self.worksize, unroll: self.form.unroll(), wide: false };
+        let trace = |name, body: &dyn Fn(&Tracer)| Tracer::trace(name, style, body);
         [
             trace("scrypt_expand", &expand),
             trace("scrypt_fill", &|gpu| {

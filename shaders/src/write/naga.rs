@@ -2,7 +2,9 @@
 //!
 //! Buffers are the bindings of group 0, in order. Arguments are immediates (push constants).
 
-use crate::ir::{Element, Expression, Kernel, Operand, Operator, Place, Space, Statement, Value};
+use crate::ir::{
+    Element, Expression, Kernel, Operand, Operator, Place, Space, Statement, Update, Value,
+};
 use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
 use naga::{self as n, BinaryOperator as Op, Handle};
 use std::collections::HashMap;
@@ -63,9 +65,12 @@ impl Kernel {
 
     fn validated(&self) -> Result<(n::Module, ModuleInfo), WriteError> {
         let module = self.naga();
-        let info = Validator::new(ValidationFlags::all(), Capabilities::IMMEDIATES)
-            .validate(&module)
-            .map_err(|error| WriteError::Invalid(Box::new(error.into_inner())))?;
+        let info = Validator::new(
+            ValidationFlags::all(),
+            Capabilities::IMMEDIATES | Capabilities::SHADER_INT64,
+        )
+        .validate(&module)
+        .map_err(|error| WriteError::Invalid(Box::new(error.into_inner())))?;
         Ok((module, info))
     }
 }
@@ -165,6 +170,7 @@ impl Writer {
         let scalar = n::Scalar::U32;
         let inner = match element {
             Element::Word => n::TypeInner::Scalar(scalar),
+            Element::Atomic => n::TypeInner::Atomic(scalar),
             Element::Quad => n::TypeInner::Vector { size: n::VectorSize::Quad, scalar },
         };
         self.ty(None, inner)
@@ -348,6 +354,25 @@ impl Writer {
                 };
                 self.push(n::Statement::Store { pointer, value });
             }
+            Statement::Atomic { update, place, operand, before } => {
+                let (pointer, value) = (self.element(place), self.operand(operand));
+                let fun = match update {
+                    Update::Add => n::AtomicFunction::Add,
+                    Update::Exchange => n::AtomicFunction::Exchange { compare: None },
+                };
+                // The statement evaluates its result, so that is neither emitted nor named.
+                let ty = self.element_type(Element::Word);
+                let result = n::Expression::AtomicResult { ty, comparison: false };
+                let result = self.function.expressions.append(result, NOWHERE);
+                self.push(n::Statement::Atomic { pointer, fun, value, result: Some(result) });
+                self.values.insert(before, result);
+            }
+            Statement::MulAdd { operands, low, high } => self.mul_add(operands, low, high),
+            Statement::BreakUnless(condition) => {
+                let word = self.operand(condition);
+                let is_zero = self.with_constant(Op::Equal, word, 0);
+                self.break_if(is_zero);
+            }
             Statement::Loop { counter, from, to, ref body } => {
                 self.counted_loop(counter, from, to, body)
             }
@@ -361,6 +386,29 @@ impl Writer {
         }
     }
 
+    fn resized(&mut self, expr: Node, target: n::Scalar) -> Node {
+        self.node(n::Expression::As { expr, target })
+    }
+
+    fn mul_add(&mut self, operands: [Operand; 4], low: Value, high: Value) {
+        let [a, b, c, d] = operands.map(|operand| {
+            let word = self.operand(operand);
+            self.resized(word, n::Scalar::U64)
+        });
+        let product = self.binary(Op::Multiply, a, b);
+        let sum = [c, d].into_iter().fold(product, |sum, term| self.binary(Op::Add, sum, term));
+        let top = self.with_constant(Op::ShiftRight, sum, 32);
+        for (value, wide) in [(low, sum), (high, top)] {
+            let word = self.resized(wide, n::Scalar::U32);
+            self.define(value, word);
+        }
+    }
+
+    fn break_if(&mut self, condition: Node) {
+        let accept = self.block(|writer| writer.push(n::Statement::Break));
+        self.push(n::Statement::If { condition, accept, reject: n::Block::new() });
+    }
+
     fn counted_loop(&mut self, counter: Value, from: Operand, to: Operand, body: &[Statement]) {
         let (pointer, from, to) = (self.local(), self.operand(from), self.operand(to));
         self.push(n::Statement::Store { pointer, value: from });
@@ -368,8 +416,7 @@ impl Writer {
             let step = writer.load(pointer);
             writer.define(counter, step);
             let condition = writer.binary(Op::GreaterEqual, step, to);
-            let accept = writer.block(|writer| writer.push(n::Statement::Break));
-            writer.push(n::Statement::If { condition, accept, reject: n::Block::new() });
+            writer.break_if(condition);
             writer.statements(body);
             let value = writer.with_constant(Op::Add, step, 1);
             writer.push(n::Statement::Store { pointer, value });

@@ -1,10 +1,12 @@
 //! Writes a kernel as OpenCL C 1.1.
 //!
-//! The output is one function with no 64-bit integer, no private array and no preprocessor macro,
-//! since each of those has broken a compiler. Its parameters are the buffers, each with its address
-//! space, and then the arguments.
+//! The output is one function with no private array, no preprocessor macro and no comparison of
+//! 64-bit integers, since each of those has broken a compiler. Its parameters are the buffers, each
+//! with its address space, and then the arguments.
 
-use crate::ir::{Element, Expression, Kernel, Operand, Operator, Place, Space, Statement, Value};
+use crate::ir::{
+    Element, Expression, Kernel, Operand, Operator, Place, Space, Statement, Update, Value,
+};
 use std::fmt::{self, Display, Formatter};
 
 /// Which of a device's builtins the OpenCL C may use.
@@ -50,7 +52,7 @@ impl Display for Operand {
 
 fn type_name(element: Element) -> &'static str {
     match element {
-        Element::Word => "uint",
+        Element::Word | Element::Atomic => "uint",
         Element::Quad => "uint4",
     }
 }
@@ -117,6 +119,18 @@ impl Program<'_> {
                     let ty = type_name(self.kernel.arrays[place.array].element);
                     write!(f, "{} = ({ty})({});", self.element(place), list(words))?;
                 }
+                Statement::Atomic { update, place, operand, before } => {
+                    let function = match update {
+                        Update::Add => "atomic_add",
+                        Update::Exchange => "atomic_xchg",
+                    };
+                    write!(f, "uint {before} = {function}(&{}, {operand});", self.element(place))?;
+                }
+                Statement::MulAdd { operands: [a, b, c, d], low, high } => {
+                    write!(f, "ulong w{low} = (ulong){a} * {b} + {c} + {d}; ")?;
+                    write!(f, "uint {low} = (uint)w{low}, {high} = (uint)(w{low} >> 32);")?;
+                }
+                Statement::BreakUnless(condition) => write!(f, "if (!{condition}) break;")?,
                 Statement::Loop { counter: i, from, to, ref body } => {
                     writeln!(f, "for (uint {i} = {from}; {i} < {to}; {i}++) {{")?;
                     self.statements(f, body, depth + 1)?;
@@ -159,7 +173,7 @@ impl Program<'_> {
                     let shift = format!("shf.l.wrap.b32 %0, %1, %1, {bits};");
                     return write!(
                         f,
-                        r#"uint {value}; asm("{shift}" : "=r"({value}) : "r"({x}));"#
+                        r#"uint {value}; __asm__("{shift}" : "=r"({value}) : "r"({x}));"#
                     );
                 }
             },

@@ -1,73 +1,106 @@
 //! `adit compare`: the same inputs through every device, API and kernel form, against the scalar CPU.
 
-mod cases;
-mod diagnosis;
+mod bitecoin;
 mod report;
+mod scrypt;
 
-use super::{notifier, print};
+use super::{Hashes, notifier, print};
 use crate::cli::Compare;
-use crate::device::{Choice, Device, Pipeline, Rung, Scope, Settings};
+use crate::device::{Bitecoin, Choice, Device, Measured, Rung, Scope, Scrypt, Settings};
 use crate::fault::Fault;
-use crate::gpu::plan::{Plan, Wishes};
-use crate::hasher::Hasher;
+use crate::gpu::KernelSet;
+use crate::gpu::plan::Wishes;
 use crate::{log, text};
-use adit_shaders::scrypt::Form;
+use adit_shaders::Form;
 use anyhow::{Result, bail};
-use diagnosis::Diagnosis;
 use serde_json::{Value, json};
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-const MEASURE_FOR: Duration = Duration::from_millis(500);
+const MEASURE_FOR: Duration = Duration::from_millis(300);
 
-/// One way of running one device, and how it did.
+trait Compared: Measured {
+    /// How many hashes agree with the CPU, or else the first difference.
+    fn examine(open: &mut Self::Open, seed: u64) -> Result<Result<usize, Difference>, Fault>;
+}
+
+/// A mismatch, for people and for programs. The JSON has the input, `expected` and `actual`.
+struct Difference {
+    text: String,
+    json: Value,
+}
+
+/// One way of running one hash on one device, and how it did.
 struct Trial {
     device: Device,
+    algorithm: &'static str,
     rung: Rung,
     lookup_gap: Option<NonZeroU32>,
-    plan: Option<Plan>,
+    /// A GPU's kernels, and how they were launched.
+    plan: Option<(KernelSet, Value)>,
     verdict: Verdict,
 }
 
 enum Verdict {
-    Agrees { hashes: usize, rate: f64 },
-    Differs(Box<Diagnosis>),
+    /// The rate goes with its name in JSON, and as text.
+    Agrees {
+        hashes: usize,
+        rate: (&'static str, f64, String),
+    },
+    Differs(Difference),
     CouldNotRun(Fault),
 }
 
-pub fn run(compare: &Compare, choice: &Choice, settings: &Settings, as_json: bool) -> Result<()> {
+pub fn run(
+    compare: &Compare,
+    hashes: Hashes,
+    choice: &Choice,
+    settings: &Settings,
+    as_json: bool,
+) -> Result<()> {
+    let devices = choice.select(Scope::All, &settings.supervision)?;
+    let rungs = || {
+        devices.iter().flat_map(|device| {
+            Rung::all(device, settings).into_iter().map(move |rung| (device, rung))
+        })
+    };
+    let with_gap = |lookup_gap| Settings {
+        wishes: Wishes { lookup_gap, ..settings.wishes },
+        ..settings.clone()
+    };
     let mut trials = Vec::new();
-    for device in choice.select(Scope::All, &settings.supervision)? {
-        for rung in Rung::all(&device, settings) {
-            // A lookup gap makes a kernel of its own, with a loop whose length differs by thread.
-            let has_gap_form = matches!(&rung, Rung::Gpu(route, Form::Tuned) if route.has_compiler)
-                && settings.wishes.lookup_gap.is_none();
-            let gaps = [settings.wishes.lookup_gap]
-                .into_iter()
-                .chain(has_gap_form.then(|| NonZeroU32::new(2)));
-            for lookup_gap in gaps {
-                let settings = Settings {
-                    wishes: Wishes { lookup_gap, ..settings.wishes },
-                    ..settings.clone()
-                };
-                trials.push(Trial::run(&device, &rung, &settings, compare.seed));
-            }
+    for (device, rung) in rungs().filter(|_| hashes.scrypt) {
+        trials.push(Trial::run::<Scrypt>(device, &rung, settings, compare.seed));
+        // A lookup gap makes a kernel of its own, with a loop whose length differs by thread.
+        if matches!(&rung, Rung::Gpu(route, Form::Tuned) if route.has_compiler)
+            && settings.wishes.lookup_gap.is_none()
+        {
+            trials.push(Trial::run::<Scrypt>(
+                device,
+                &rung,
+                &with_gap(NonZeroU32::new(2)),
+                compare.seed,
+            ));
         }
+    }
+    for (device, rung) in rungs().filter(|_| hashes.bitecoin) {
+        trials.push(Trial::run::<Bitecoin>(device, &rung, &with_gap(None), compare.seed));
     }
 
     if as_json {
         let results: Vec<_> = trials.iter().map(Trial::json).collect();
         print(format_args!("{:#}", json!({ "seed": compare.seed, "results": results })))?;
     } else {
-        let heading = ["device", "name", "back end", "form", "result", "speed"].map(String::from);
+        let heading =
+            ["hash", "device", "name", "back end", "form", "result", "speed"].map(String::from);
         print(text::table(
             &[heading].into_iter().chain(trials.iter().map(Trial::row)).collect::<Vec<_>>(),
         ))?;
         trials.iter().filter_map(Trial::explanation).try_for_each(print)?;
     }
     for trial in &trials {
-        if let (Verdict::Differs(diagnosis), Some(folder)) = (&trial.verdict, &compare.report) {
-            let folder = report::write(folder, trial, diagnosis)?;
+        if let (Verdict::Differs(difference), Some(folder)) = (&trial.verdict, &compare.report) {
+            let folder = report::write(folder, trial, difference)?;
             log::line(format_args!("Wrote a bug report to {}", folder.display()));
         }
     }
@@ -80,43 +113,50 @@ pub fn run(compare: &Compare, choice: &Choice, settings: &Settings, as_json: boo
 }
 
 impl Trial {
-    fn run(device: &Device, rung: &Rung, settings: &Settings, seed: u64) -> Self {
-        let examine = |hasher: &mut dyn Hasher| {
-            let cases = cases::all(seed, hasher.batch());
-            Ok(match diagnosis::first(hasher, &cases)? {
-                Some(diagnosis) => Verdict::Differs(Box::new(diagnosis)),
-                None => Verdict::Agrees {
-                    hashes: cases.iter().map(|scan| scan.show.len()).sum(),
-                    rate: Pipeline::new(hasher).measure(MEASURE_FOR)?,
-                },
+    fn run<A: Compared>(device: &Device, rung: &Rung, settings: &Settings, seed: u64) -> Self {
+        let examine = |open: &mut A::Open| {
+            Ok(match A::examine(open, seed)? {
+                Err(difference) => Verdict::Differs(difference),
+                Ok(hashes) => {
+                    let rate = A::measure(open, MEASURE_FOR)?;
+                    Verdict::Agrees { hashes, rate: (A::RATE, rate, A::show(rate)) }
+                }
             })
         };
         let notify = notifier(device);
-        notify(&format!("checking {rung}{}", gap_note(settings.wishes.lookup_gap)));
-        let (plan, verdict) = match rung.start(settings, &notify, &examine) {
-            Ok((running, verdict)) => (running.plan, verdict),
+        notify(&format!("checking {} on {rung}{}", A::NAME, gap_note(settings.wishes.lookup_gap)));
+        let (plan, verdict) = match rung.start::<A, _>(settings, &notify, &examine) {
+            Ok((running, verdict)) => {
+                (running.plan.map(|plan| (A::kernels(plan), json!(plan))), verdict)
+            }
             Err(fault) => (None, Verdict::CouldNotRun(fault)),
         };
-        let lookup_gap = plan
-            .map(|plan| plan.shape.lookup_gap)
-            .or(settings.wishes.lookup_gap)
-            .filter(|_| !device.is_cpu());
-        Self { device: device.clone(), rung: rung.clone(), lookup_gap, plan, verdict }
+        let lookup_gap = match plan {
+            Some((KernelSet::Scrypt(shape), _)) => Some(shape.lookup_gap),
+            _ => settings.wishes.lookup_gap.filter(|_| !device.is_cpu()),
+        };
+        Self {
+            device: device.clone(),
+            algorithm: A::NAME,
+            rung: rung.clone(),
+            lookup_gap,
+            plan,
+            verdict,
+        }
     }
 
     fn form(&self) -> String {
         self.rung.form() + &gap_note(self.lookup_gap)
     }
 
-    fn row(&self) -> [String; 6] {
+    fn row(&self) -> [String; 7] {
         let (result, speed) = match &self.verdict {
-            Verdict::Agrees { hashes, rate } => {
-                (format!("{hashes} hashes agree"), text::rate(*rate))
-            }
+            Verdict::Agrees { hashes, rate } => (format!("{hashes} hashes agree"), rate.2.clone()),
             Verdict::Differs(_) => ("MISMATCH".into(), String::new()),
             Verdict::CouldNotRun(_) => ("COULD NOT RUN".into(), String::new()),
         };
         [
+            self.algorithm.into(),
             self.device.to_string(),
             self.device.name.clone(),
             self.rung.backend(),
@@ -129,25 +169,31 @@ impl Trial {
     fn explanation(&self) -> Option<String> {
         let what = match &self.verdict {
             Verdict::Agrees { .. } => return None,
-            Verdict::Differs(diagnosis) => diagnosis.to_string(),
+            Verdict::Differs(difference) => difference.text.clone(),
             Verdict::CouldNotRun(fault) => text::one_line(&fault.to_string()),
         };
-        Some(format!("\n{}, {} {}: {what}", self.device, self.rung.backend(), self.form()))
+        Some(format!(
+            "\n{} on {}, {} {}: {what}",
+            self.algorithm,
+            self.device,
+            self.rung.backend(),
+            self.form()
+        ))
     }
 
     fn json(&self) -> Value {
         let mut value = match &self.verdict {
             Verdict::Agrees { hashes, rate } => {
-                json!({ "result": "agrees", "hashes": hashes, "hashes_per_second": rate })
+                json!({ "result": "agrees", "hashes": hashes, (rate.0): rate.1 })
             }
-            Verdict::Differs(diagnosis) => {
-                json!({ "result": "mismatch", "mismatch": diagnosis.json() })
+            Verdict::Differs(difference) => {
+                json!({ "result": "mismatch", "mismatch": difference.json })
             }
             Verdict::CouldNotRun(fault) => json!({ "result": "error", "error": fault.to_string() }),
         };
         value["device"] = json!(self.device.number);
         value["name"] = json!(self.device.name);
-        value["algorithm"] = json!("scrypt");
+        value["algorithm"] = json!(self.algorithm);
         value["backend"] = json!(self.rung.backend());
         value["form"] = json!(self.rung.form());
         value["lookup_gap"] = json!(self.lookup_gap);

@@ -1,6 +1,6 @@
 //! A folder with all that a driver's makers need to see a mismatch for themselves.
 
-use super::{Diagnosis, Trial};
+use super::{Difference, Trial};
 use crate::cli::Format;
 use crate::commands::export;
 use crate::device::Rung;
@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 const FORMAT: u32 = 1;
 
 /// Writes the report of `trial` into a folder of its own inside `parent`.
-pub fn write(parent: &Path, trial: &Trial, diagnosis: &Diagnosis) -> Result<PathBuf> {
+pub fn write(parent: &Path, trial: &Trial, difference: &Difference) -> Result<PathBuf> {
     let mut versions = json!({
         "adit": env!("CARGO_PKG_VERSION"),
         "system": format!("{OS} {ARCH}"),
@@ -22,21 +22,21 @@ pub fn write(parent: &Path, trial: &Trial, diagnosis: &Diagnosis) -> Result<Path
         "backend": trial.rung.backend(),
         "form": trial.rung.form(),
     });
-    let mut input = diagnosis.json();
+    let mut input = difference.json.clone();
     let [expected, actual] = ["expected", "actual"]
         .map(|side| input.as_object_mut().and_then(|input| input.remove(side)).unwrap_or_default());
 
     let mut files = Vec::new();
-    if let (Rung::Gpu(route, form), Some(plan)) = (&trial.rung, trial.plan) {
+    if let (Rung::Gpu(route, form), Some((kernels, plan))) = (&trial.rung, &trial.plan) {
         versions["driver"] = json!(route.driver_version);
-        input["launch"] = json!(plan);
+        input["launch"] = plan.clone();
         let formats: &[_] = if route.api() == Api::OpenCl {
             &[Format::Opencl]
         } else {
             &[Format::Spirv, Format::Wgsl]
         };
         for &format in formats {
-            files.extend(export::sources(format, plan.shape, route.dialect_of(*form))?);
+            files.extend(export::sources(format, *kernels, route.dialect_of(*form))?);
         }
     }
     let document = |(name, mut value): (&str, Value)| {
@@ -48,7 +48,8 @@ pub fn write(parent: &Path, trial: &Trial, diagnosis: &Diagnosis) -> Result<Path
             .map(document),
     );
 
-    let name = format!("{} {} {}", trial.device, trial.rung.backend(), trial.form());
+    let name =
+        format!("{} {} {} {}", trial.algorithm, trial.device, trial.rung.backend(), trial.form());
     let folder = parent.join(name.to_lowercase().replace(',', "").replace(' ', "-"));
     for (name, contents) in files {
         store::write(&folder, &name, &contents)

@@ -27,6 +27,7 @@ pub const DEVICE_LOCAL_MEM_SIZE: u32 = 0x1023;
 pub const DEVICE_COMPILER_AVAILABLE: u32 = 0x1028;
 pub const DEVICE_NAME: u32 = 0x102b;
 pub const DRIVER_VERSION: u32 = 0x102d;
+pub const DEVICE_PROFILE: u32 = 0x102e;
 pub const DEVICE_VERSION: u32 = 0x102f;
 pub const DEVICE_EXTENSIONS: u32 = 0x1030;
 pub const DEVICE_HOST_UNIFIED_MEMORY: u32 = 0x1035;
@@ -87,6 +88,7 @@ calls! {
     clEnqueueNDRangeKernel(Handle, Handle, u32, *const usize, *const usize, *const usize, u32, *const Handle, *mut Handle) -> Status;
     clEnqueueCopyBuffer(Handle, Handle, Handle, usize, usize, usize, u32, *const Handle, *mut Handle) -> Status;
     clEnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut c_void, u32, *const Handle, *mut Handle) -> Status;
+    clEnqueueWriteBuffer(Handle, Handle, u32, usize, usize, *const u8, u32, *const Handle, *mut Handle) -> Status;
     clFlush(Handle) -> Status;
     clGetEventInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Status;
     clReleaseEvent(Handle) -> Status;

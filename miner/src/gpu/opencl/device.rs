@@ -9,8 +9,7 @@ use super::listing::{self, Address};
 use crate::fault::Fault;
 use crate::gpu::binary::{Program, Programs};
 use crate::gpu::{BufferId, Driver, Gpu, KernelId, Lane, Launch, Progress, Route};
-use adit_shaders::scrypt::Form;
-use adit_shaders::{Dialect, Kernel};
+use adit_shaders::{Dialect, Form, Kernel};
 use std::collections::VecDeque;
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
@@ -318,6 +317,13 @@ impl Gpu for Device {
         }
         let mut readbacks = Vec::new();
         for (lane, queue) in lanes.iter().zip(self.queues.clone()) {
+            for (buffer, bytes) in lane.uploads() {
+                let (write, buffer) = (self.calls.clEnqueueWriteBuffer, self.buffers[buffer.0]);
+                // SAFETY: the write blocks until the driver has taken the bytes.
+                check("clEnqueueWriteBuffer", unsafe {
+                    write(queue, buffer, 1, 0, bytes.len(), bytes.as_ptr(), 0, null(), null_mut())
+                })?;
+            }
             // SAFETY: the caller vouches for the buffers.
             lane.launches.iter().try_for_each(|launch| unsafe { self.launch(queue, launch) })?;
             if lane.bytes_read() > 0 {

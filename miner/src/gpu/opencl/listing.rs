@@ -123,6 +123,8 @@ fn describe(calls: &Calls, address: Address, library: &str, index: usize) -> Res
                 .filter(|&units| units > 0),
         },
         has_compiler: get(api::DEVICE_COMPILER_AVAILABLE)?.value::<u32>() != 0,
+        has_int64: get(api::DEVICE_PROFILE)?.has_word("FULL_PROFILE")
+            || extensions.has_word("cles_khr_int64"),
         dialect,
     })
 }

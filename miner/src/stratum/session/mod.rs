@@ -8,8 +8,9 @@ mod submissions;
 mod tests;
 
 use super::message::{self, Call, Malformed, Message, Notify, Refusal};
-use super::{Address, Config, Event, Receipt, Verdict};
+use super::{Config, Event, Receipt, Verdict};
 use crate::job::{Extranonce, Job, Share};
+use crate::net::Address;
 use crate::pow::{Difficulty, Target};
 use crate::text;
 use serde_json::{Value, json};

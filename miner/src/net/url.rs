@@ -54,7 +54,7 @@ pub enum UrlError {
     NoPort,
     #[error("the port is not a number from 1 to 65535")]
     Port,
-    #[error("a Stratum URL has nothing after its port")]
+    #[error("the URL has to have nothing after its port")]
     Path,
 }
 

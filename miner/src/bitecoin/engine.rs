@@ -1,0 +1,188 @@
+//! What every back end does for Bitecoin.
+//!
+//! An engine holds a list of places and [`LISTS`] lists of entries, and the caller keeps their
+//! lengths. An order that writes a list gives the length that it would have with unlimited room.
+//! Items come in no particular order.
+
+use super::puzzle::{Hash, Wide};
+use crate::fault::Fault;
+use adit_shaders::bitecoin::ROWS;
+use adit_shared::bitecoin::{Pairing, ROW_WORDS, Sieve};
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+use std::num::Wrapping;
+use std::ops::Range;
+use std::{array, iter};
+
+/// An entry of list `n` stands for `4 << n` indices.
+pub const LISTS: usize = 5;
+
+pub trait Engine {
+    fn capacity(&self) -> Capacity;
+
+    /// Hashes by plain steps, and gives those that are to be shown. It overwrites list 0.
+    fn hash(&mut self, run: &Run) -> Result<Vec<Wide>, Fault>;
+
+    /// Adds the light places of a range to the list of places.
+    fn sift(&mut self, sift: &Sift) -> Result<u32, Fault>;
+
+    /// Writes an entry for each two items that match and have different tags.
+    fn merge(&mut self, merge: &Merge) -> Result<u32, Fault>;
+
+    fn places(&mut self, parts: &[Range<u32>]) -> Result<Vec<u32>, Fault>;
+
+    fn entries(&mut self, list: usize, parts: &[Range<u32>]) -> Result<Vec<Entry>, Fault>;
+}
+
+/// How long an engine's lists can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capacity {
+    entries: u32,
+}
+
+impl Capacity {
+    /// For each entry of list 0: all the lists, and four places with their share of the chains.
+    const BYTES_PER_ENTRY: u64 = 32 * 5 / 2 + 4 * 16;
+    /// What the self-test needs.
+    const LEAST: u64 = 1 << 14;
+    /// Beyond this, time runs out before memory does.
+    const MOST: u64 = 1 << 26;
+
+    /// The most that fits in `bytes`, with no list over `buffer_bytes`.
+    pub fn fitting(bytes: u64, buffer_bytes: u64) -> Result<Self, Fault> {
+        let entries = (bytes / Self::BYTES_PER_ENTRY).min(buffer_bytes / 32).min(Self::MOST);
+        if entries < Self::LEAST {
+            let needed = crate::text::bytes(Self::LEAST * Self::BYTES_PER_ENTRY);
+            return Err(Fault::Driver(format!(
+                "it has no room for the smallest lists, of {needed}"
+            )));
+        }
+        Ok(Self { entries: entries as u32 })
+    }
+
+    pub fn bytes(self) -> u64 {
+        u64::from(self.entries) * Self::BYTES_PER_ENTRY
+    }
+
+    pub fn places(self) -> u32 {
+        4 * self.entries
+    }
+
+    /// The deeper lists are shorter, because with so many indices short ones reach zero.
+    pub fn entries(self, list: usize) -> u32 {
+        self.entries / [1, 1, 4, 8, 8][list]
+    }
+}
+
+/// An order to hash `count` indices from `first` on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub hash: Hash,
+    pub first: u32,
+    pub count: u32,
+    /// The offsets whose hashes are wanted.
+    pub show: Range<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sift {
+    #[serde(with = "SieveName")]
+    pub sieve: Sieve,
+    #[serde(with = "pairing_words")]
+    pub pairing: Pairing<u32>,
+    pub first: u32,
+    /// At most [`Self::MOST`].
+    pub count: u32,
+    /// A place is kept if its weight is below this.
+    pub limit: u32,
+    /// How long the list is now, and how long it may get.
+    pub length: u32,
+    pub room: u32,
+}
+
+impl Sift {
+    pub const MOST: u32 = 1 << 30;
+
+    /// The rows that [`Sieve::weight`] needs, from walking along the line.
+    pub fn table(&self) -> Vec<[u32; ROW_WORDS]> {
+        let line = self.pairing.map(Wrapping).line;
+        let walk = iter::successors(Some([Wrapping(0); 8]), |&t| Some(line.add(t, line.slope)));
+        let row = |t| {
+            let [t, complement] = [t, line.complement].map(Wide::from);
+            let less = Wide::from(&(t.big() + complement.big())).0;
+            array::from_fn(|i| *t.0.iter().chain(&less).nth(i).unwrap_or(&!less[7]))
+        };
+        walk.map(row).take(ROWS as usize).collect()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Merge {
+    pub from: Source,
+    /// How many items there are to merge, and how many entries may come of it.
+    pub length: u32,
+    pub room: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Source {
+    /// The pairs at the places. The result is list 0, whose values are windows and whose parents
+    /// are the pairs' bases.
+    Places {
+        #[serde(with = "pairing_words")]
+        pairing: Pairing<u32>,
+        mask: Wide,
+    },
+    /// The result is the next list, whose parents are positions in this one.
+    Entries { list: usize, mask: [u32; 4], flip: [u32; 4] },
+}
+
+impl Source {
+    /// The list that a merge from here writes.
+    pub fn target(&self) -> usize {
+        if let Self::Entries { list, .. } = self { list + 1 } else { 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub struct Entry {
+    /// The XOR of the parents' values.
+    pub value: [u32; 4],
+    pub parents: [u32; 2],
+    /// The key that the parents share. Two entries with the same key would only pair up the same
+    /// items in another way, which ends in the empty set.
+    pub tag: u32,
+    /// For the engine's own use.
+    pub link: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Sieve")]
+enum SieveName {
+    Bases,
+    Differences,
+}
+
+/// A pairing's words, in the order in which the kernels read them.
+pub fn words(pairing: &Pairing<u32>) -> Vec<u32> {
+    let mut words = Vec::new();
+    pairing.map(|word| words.push(word));
+    words
+}
+
+mod pairing_words {
+    use super::*;
+
+    pub fn serialize<S: serde::Serializer>(
+        pairing: &Pairing<u32>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        words(pairing).serialize(to)
+    }
+
+    pub fn deserialize<'d, D: serde::Deserializer<'d>>(from: D) -> Result<Pairing<u32>, D::Error> {
+        let mut words = Vec::<u32>::deserialize(from)?.into_iter();
+        Ok(Pairing::default().map(|()| words.next().unwrap_or(0)))
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds low proofs. A round gets a few attempts, each far larger than the one before, so there is
+//! soon a good bid, and each attempt is sized from the speeds that the earlier ones measured.
+
+pub mod differences;
+mod opening;
+mod sifting;
+mod survey;
+mod tree;
+
+pub use opening::open;
+
+use super::Engine;
+use super::contest::Contest;
+use super::engine::LISTS;
+use super::progression::Progression;
+use crate::fault::Fault;
+use differences::Book;
+use std::time::Duration;
+use tree::{Speeds, Tree};
+
+/// The first attempts take these shares of the time, as divisors. The next takes all that is left.
+const WARM_UPS: [u32; 2] = [128, 16];
+/// No attempt is planned for less time than this.
+const SHORTEST: Duration = Duration::from_millis(4);
+/// The share of a round that may go to the search for differences, until that is complete.
+const SEARCH_SHARE: f64 = 0.35;
+
+/// One device's solver. What it has learnt of the device lasts from round to round.
+pub struct Solver<'b> {
+    book: &'b Book,
+    /// Its place among the devices, and how many there are. Each takes differences of its own.
+    seat: (usize, usize),
+    speeds: Speeds,
+}
+
+impl<'b> Solver<'b> {
+    pub fn new(book: &'b Book, seat: (usize, usize)) -> Self {
+        Self { book, seat, speeds: Speeds::default() }
+    }
+
+    /// Offers ever better bids, until the contest is over or nothing is left to try.
+    pub fn solve(&mut self, engine: &mut dyn Engine, contest: &Contest) -> Result<(), Fault> {
+        // Each merge doubles the indices, starting from pairs.
+        let merges = (contest.puzzle.max_indices.ilog2() as usize).saturating_sub(1).min(LISTS);
+        if merges == 0 || contest.is_over() {
+            return Ok(());
+        }
+        let (hash, time) = (contest.puzzle.hash, contest.time_left());
+        let progression = Progression::of(hash);
+        let found =
+            self.book.improve(hash, engine, time.mul_f64(SEARCH_SHARE), &|| contest.is_over())?;
+        let ranked = differences::ranked(&progression, &found.distances, merges);
+
+        let (seat, seats) = self.seat;
+        let mut mine = ranked.into_iter().skip(seat).step_by(seats).peekable();
+        let Some(&best) = mine.peek() else { return Ok(()) };
+        let warm_ups = WARM_UPS.map(|share| (best, share));
+        for (distance, share) in warm_ups.into_iter().chain(mine.map(|distance| (distance, 1))) {
+            if contest.time_left() < SHORTEST {
+                break;
+            }
+            let time = SHORTEST.max(contest.time_left() / share);
+            Tree::new(engine, contest, &progression, distance, &mut self.speeds)
+                .grow(merges, time)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,20 @@
+//! scrypt's part of `compare`.
+
+mod cases;
+mod diagnosis;
+
+use super::{Compared, Difference};
+use crate::device::Scrypt;
+use crate::fault::Fault;
+
+impl Compared for Scrypt {
+    fn examine(hasher: &mut Self::Open, seed: u64) -> Result<Result<usize, Difference>, Fault> {
+        let cases = cases::all(seed, hasher.batch());
+        Ok(match diagnosis::first(hasher, &cases)? {
+            Some(diagnosis) => {
+                Err(Difference { text: diagnosis.to_string(), json: diagnosis.json() })
+            }
+            None => Ok(cases.iter().map(|scan| scan.show.len()).sum()),
+        })
+    }
+}

@@ -1,0 +1,161 @@
+//! What differs between the two hashes when a device is started.
+
+use super::{Settings, check};
+use crate::bitecoin::engine::{Capacity, Engine};
+use crate::cpu::{Cores, Isa, Threads};
+use crate::fault::Fault;
+use crate::gpu::binary::{Binary, Programs};
+use crate::gpu::plan::{self, Wishes};
+use crate::gpu::{self, KernelSet, Route};
+use crate::hasher::Hasher;
+use crate::worker::Worker;
+use crate::{bitecoin, text};
+use adit_shaders::Form;
+use std::fmt::Display;
+
+pub trait Algorithm {
+    const NAME: &str;
+    /// A device that is ready for it.
+    type Open: ?Sized;
+    /// How a GPU runs it.
+    type Plan: Copy + Display + serde::Serialize;
+
+    /// Also tells people how it is set up.
+    fn on_cpu(isa: Isa, settings: &Settings) -> Result<(Box<Self::Open>, String), Fault>;
+
+    /// A `binary` has its shape compiled in. Wishes that cannot be met get a line in `notices`.
+    fn plan(
+        route: &Route,
+        form: Form,
+        binary: Option<&Binary>,
+        wishes: Wishes,
+        notices: &mut Vec<String>,
+    ) -> Result<Self::Plan, Fault>;
+
+    /// The device memory that a plan takes.
+    fn bytes(plan: Self::Plan) -> u64;
+
+    fn kernels(plan: Self::Plan) -> KernelSet;
+
+    fn on_gpu(
+        worker: Worker,
+        route: Route,
+        plan: Self::Plan,
+        programs: Option<Programs>,
+    ) -> Result<Box<Self::Open>, Fault>;
+
+    /// What a device has to pass before its work counts.
+    fn self_test(open: &mut Self::Open) -> Result<(), Fault>;
+}
+
+pub struct Scrypt;
+
+impl Algorithm for Scrypt {
+    const NAME: &str = "scrypt";
+    type Open = dyn Hasher;
+    type Plan = plan::Plan;
+
+    fn on_cpu(isa: Isa, settings: &Settings) -> Result<(Box<dyn Hasher>, String), Fault> {
+        let threads = Box::new(Threads::spawn(isa, settings.threads)?);
+        Ok((threads, text::counted(settings.threads.get(), "thread")))
+    }
+
+    fn plan(
+        route: &Route,
+        form: Form,
+        binary: Option<&Binary>,
+        wishes: Wishes,
+        notices: &mut Vec<String>,
+    ) -> Result<Self::Plan, Fault> {
+        let shape = match binary {
+            Some(binary) => binary.shape,
+            None => plan::shape(form, route.kind, route.limits, wishes, notices)?,
+        };
+        plan::Plan::new(shape, route, wishes, notices)
+    }
+
+    fn bytes(plan: Self::Plan) -> u64 {
+        plan.bytes()
+    }
+
+    fn kernels(plan: Self::Plan) -> KernelSet {
+        KernelSet::Scrypt(plan.shape)
+    }
+
+    fn on_gpu(
+        worker: Worker,
+        route: Route,
+        plan: Self::Plan,
+        programs: Option<Programs>,
+    ) -> Result<Box<dyn Hasher>, Fault> {
+        Ok(Box::new(worker.open_scrypt(route, plan, programs)?))
+    }
+
+    fn self_test(hasher: &mut Self::Open) -> Result<(), Fault> {
+        check::self_test(hasher)
+    }
+}
+
+pub struct Bitecoin;
+
+impl Bitecoin {
+    /// By default, the lists get about what a core can fill in a round of some seconds.
+    const BYTES_PER_THREAD: u64 = 768 << 20;
+}
+
+impl Algorithm for Bitecoin {
+    const NAME: &str = "bitecoin";
+    type Open = dyn Engine;
+    type Plan = gpu::bitecoin::Plan;
+
+    fn on_cpu(isa: Isa, settings: &Settings) -> Result<(Box<dyn Engine>, String), Fault> {
+        let threads = settings.threads;
+        let usual = || {
+            (super::available_memory() / 4).min(u64::from(threads.get()) * Self::BYTES_PER_THREAD)
+        };
+        let capacity =
+            Capacity::fitting(settings.wishes.bytes.unwrap_or_else(usual), isize::MAX as u64 / 4)?;
+        let setup = format!(
+            "{}, lists in {}",
+            text::counted(threads.get(), "thread"),
+            text::bytes(capacity.bytes())
+        );
+        Ok((Box::new(Cores::new(isa, threads, capacity)?), setup))
+    }
+
+    fn plan(
+        route: &Route,
+        form: Form,
+        binary: Option<&Binary>,
+        wishes: Wishes,
+        _: &mut Vec<String>,
+    ) -> Result<Self::Plan, Fault> {
+        let lacking = || Fault::NoCompiler("the kernel binary lacks Bitecoin's kernels".into());
+        let shape = match binary {
+            Some(binary) => binary.bitecoin.ok_or_else(lacking)?,
+            None => gpu::bitecoin::shape(form, route.limits.worksize, route.has_int64, wishes),
+        };
+        gpu::bitecoin::Plan::new(route, shape, wishes)
+    }
+
+    fn bytes(plan: Self::Plan) -> u64 {
+        plan.capacity.bytes()
+    }
+
+    fn kernels(plan: Self::Plan) -> KernelSet {
+        KernelSet::Bitecoin(plan.shape)
+    }
+
+    fn on_gpu(
+        worker: Worker,
+        route: Route,
+        plan: Self::Plan,
+        programs: Option<Programs>,
+    ) -> Result<Box<dyn Engine>, Fault> {
+        Ok(Box::new(worker.open_bitecoin(route, plan, programs)?))
+    }
+
+    fn self_test(engine: &mut Self::Open) -> Result<(), Fault> {
+        bitecoin::check::self_test(engine)
+    }
+}

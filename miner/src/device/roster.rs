@@ -1,0 +1,48 @@
+//! Logs what becomes of the devices, and notices when none is left.
+
+use super::Device;
+use super::keeper::Status;
+use crate::{log, text};
+use anyhow::{Result, bail};
+use std::collections::BTreeMap;
+
+pub struct Roster {
+    /// Each device by its number, and why it is off if it is.
+    devices: BTreeMap<usize, (Device, Option<String>)>,
+}
+
+impl Roster {
+    pub fn new(devices: &[Device]) -> Self {
+        devices
+            .iter()
+            .for_each(|device| log::line(format_args!("{device}: starting {}", device.name)));
+        Self {
+            devices: devices.iter().map(|device| (device.number, (device.clone(), None))).collect(),
+        }
+    }
+
+    /// Fails when the last device has gone off.
+    pub fn handle(&mut self, number: usize, status: &Status) -> Result<()> {
+        let (device, off) = self.devices.get_mut(&number).expect("only a listed device reports");
+        match status {
+            Status::Ready(setup) => {
+                log::line(format_args!("{device}: passed the self-test; {setup}"));
+                *off = None;
+            }
+            Status::Notice(notice) => log::line(format_args!("{device}: {notice}")),
+            Status::WrongResult => {}
+            Status::Off { cause, retry_in } => {
+                let line =
+                    off.insert(format!("{device} ({}) is off: {cause}", device.name)).clone();
+                let causes: Option<Vec<_>> =
+                    self.devices.values().map(|(_, off)| off.clone()).collect();
+                if let Some(causes) = causes {
+                    bail!("no usable device. {}", causes.join(". "));
+                }
+                let wait = text::span(retry_in.as_secs_f64());
+                log::line(format_args!("{line}. It will be tried again in {wait}"));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! How fast a device is, measured through the same checks as in mining.
+
+use super::{Algorithm, Bitecoin, Pipeline, Scrypt};
+use crate::bitecoin::check;
+use crate::bitecoin::engine::Run;
+use crate::bitecoin::puzzle::{Hash, STANDARD_MULTIPLIER};
+use crate::fault::Fault;
+use crate::text;
+use std::time::{Duration, Instant};
+
+pub trait Measured: Algorithm {
+    /// The name of its rate in JSON.
+    const RATE: &str;
+
+    /// The rate over about `time`, after a warm-up.
+    fn measure(open: &mut Self::Open, time: Duration) -> Result<f64, Fault>;
+
+    fn show(rate: f64) -> String;
+}
+
+impl Measured for Scrypt {
+    const RATE: &str = "hashes_per_second";
+
+    fn measure(hasher: &mut Self::Open, time: Duration) -> Result<f64, Fault> {
+        Pipeline::new(hasher).measure(time)
+    }
+
+    fn show(rate: f64) -> String {
+        text::rate(rate)
+    }
+}
+
+/// The raw step, in hashes that are long enough for their seeds and stores not to count.
+impl Measured for Bitecoin {
+    const RATE: &str = "steps_per_second";
+
+    fn measure(engine: &mut Self::Open, time: Duration) -> Result<f64, Fault> {
+        const STEPS: u32 = 1000;
+        let (most, mut count) = (engine.capacity().entries(0), 1 << 8);
+        let mut run = |count| {
+            let hash =
+                Hash::new(fastrand::u64(..), fastrand::u64(..), b"", STANDARD_MULTIPLIER, STEPS);
+            let (sample, start) = (fastrand::u32(..count), Instant::now());
+            let run = Run { hash, first: 0, count, show: sample..sample + 1 };
+            check::hashes(engine, &run)
+                .map(|_| start.elapsed())
+                .map_err(|failure| failure.into_fault(Fault::Wrong))
+        };
+        while run(count)? < (time / 4).min(Duration::from_millis(80)) && count < most {
+            count = most.min(2 * count);
+        }
+        let (mut runs, mut taken) = (0.0, Duration::ZERO);
+        while taken < time {
+            (runs, taken) = (runs + 1.0, taken + run(count)?);
+        }
+        Ok(runs * f64::from(count) * f64::from(STEPS) / taken.as_secs_f64())
+    }
+
+    fn show(rate: f64) -> String {
+        text::rate(rate).replace("H/s", "step/s")
+    }
+}

@@ -1,0 +1,94 @@
+//! A GPU that is open in a worker, behind the same interfaces as one that is not.
+
+use super::{Order, Reply, Request, Worker};
+use crate::bitecoin::engine::{Capacity, Engine, Entry, Merge, Run, Sift};
+use crate::bitecoin::puzzle::Wide;
+use crate::fault::Fault;
+use crate::gpu::binary::Programs;
+use crate::gpu::plan::Plan;
+use crate::gpu::{Route, bitecoin};
+use crate::hasher::{Findings, Hasher, Scan};
+use std::ops::Range;
+
+pub struct Remote<P> {
+    worker: Worker,
+    plan: P,
+}
+
+impl Worker {
+    pub fn open_scrypt(
+        self,
+        route: Route,
+        plan: Plan,
+        programs: Option<Programs>,
+    ) -> Result<Remote<Plan>, Fault> {
+        self.open(&Request::OpenScrypt(route, plan, programs), plan)
+    }
+
+    pub fn open_bitecoin(
+        self,
+        route: Route,
+        plan: bitecoin::Plan,
+        programs: Option<Programs>,
+    ) -> Result<Remote<bitecoin::Plan>, Fault> {
+        self.open(&Request::OpenBitecoin(route, plan, programs), plan)
+    }
+
+    fn open<P>(mut self, request: &Request, plan: P) -> Result<Remote<P>, Fault> {
+        self.ask(request, "starting", |reply| matches!(reply, Reply::Opened).then_some(()))?;
+        Ok(Remote { worker: self, plan })
+    }
+}
+
+impl Hasher for Remote<Plan> {
+    fn batch(&self) -> u32 {
+        self.plan.hashes
+    }
+
+    fn start(&mut self, scan: &Scan) -> Result<(), Fault> {
+        self.worker.tell(&Request::Start(scan.clone()));
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<Findings, Fault> {
+        self.worker.ask(&Request::Finish, "running a launch", |reply| match reply {
+            Reply::Finished(findings) => Some(findings),
+            _ => None,
+        })
+    }
+}
+
+impl Remote<bitecoin::Plan> {
+    fn order<T: bytemuck::Pod>(&mut self, order: Order) -> Result<Vec<T>, Fault> {
+        self.worker.ask(&Request::Order(order), "running a launch", |reply| match reply {
+            Reply::Done(bytes) => Some(bytemuck::pod_collect_to_vec(&bytes)),
+            _ => None,
+        })
+    }
+}
+
+impl Engine for Remote<bitecoin::Plan> {
+    fn capacity(&self) -> Capacity {
+        self.plan.capacity
+    }
+
+    fn hash(&mut self, run: &Run) -> Result<Vec<Wide>, Fault> {
+        self.order(Order::Hash(run.clone()))
+    }
+
+    fn sift(&mut self, sift: &Sift) -> Result<u32, Fault> {
+        Ok(self.order(Order::Sift(sift.clone()))?[0])
+    }
+
+    fn merge(&mut self, merge: &Merge) -> Result<u32, Fault> {
+        Ok(self.order(Order::Merge(merge.clone()))?[0])
+    }
+
+    fn places(&mut self, parts: &[Range<u32>]) -> Result<Vec<u32>, Fault> {
+        self.order(Order::Places(parts.into()))
+    }
+
+    fn entries(&mut self, list: usize, parts: &[Range<u32>]) -> Result<Vec<Entry>, Fault> {
+        self.order(Order::Entries(list, parts.into()))
+    }
+}

@@ -1,0 +1,148 @@
+//! The two kernels of a merge, for either kind of list.
+
+use super::append::Appender;
+use super::{Item, LONGEST_CHAIN, read_table};
+use crate::{Array, Form, Traced, Tracer};
+use adit_shared::bitecoin::{Matching, Pairing, window};
+use adit_shared::{Limb, Word};
+use std::array;
+
+/// An item of a list, whose value has `N` limbs.
+pub(super) struct Loaded<'t, const N: usize> {
+    value: [Traced<'t>; N],
+    /// What a merged entry records as its parent.
+    name: Traced<'t>,
+    /// Items with the same tag are never merged.
+    tag: Traced<'t>,
+    next: Traced<'t>,
+}
+
+pub(super) trait List<'t, const N: usize> {
+    fn matching(&self) -> Matching<Traced<'t>, N>;
+    fn set_next(&self, id: Traced<'t>, next: Traced<'t>);
+    fn load(&self, id: Traced<'t>) -> Loaded<'t, N>;
+    /// What a merged entry keeps of its value.
+    fn keep(&self, value: [Traced<'t>; N]) -> [Traced<'t>; 4];
+}
+
+/// The bases of pairs. A pair's value is computed again each time, which costs less than its memory.
+pub(super) struct Places<'t> {
+    words: Array<'t, 1>,
+    pairing: Pairing<Traced<'t>>,
+    mask: [Traced<'t>; 8],
+}
+
+impl<'t> Places<'t> {
+    pub fn new(gpu: &'t Tracer) -> Self {
+        let (pairing, mask) = read_table(gpu.buffer("table"));
+        Self { words: gpu.buffer("places"), pairing, mask }
+    }
+}
+
+impl<'t> List<'t, 8> for Places<'t> {
+    fn matching(&self) -> Matching<Traced<'t>, 8> {
+        Matching { mask: self.mask, flip: [Traced::lit(0); 8] }
+    }
+
+    fn set_next(&self, id: Traced<'t>, next: Traced<'t>) {
+        self.words.skip(1).store(id * 2, [next]);
+    }
+
+    fn load(&self, id: Traced<'t>) -> Loaded<'t, 8> {
+        let [[base], [next]] = [0, 1].map(|word| self.words.skip(word).load(id * 2));
+        Loaded { value: self.pairing.pattern(base), name: base, tag: base, next }
+    }
+
+    fn keep(&self, value: [Traced<'t>; 8]) -> [Traced<'t>; 4] {
+        window(value, &self.mask)
+    }
+}
+
+pub(super) struct Entries<'t> {
+    quads: Array<'t, 4>,
+    matching: Matching<Traced<'t>, 4>,
+}
+
+impl<'t> Entries<'t> {
+    pub fn new(gpu: &'t Tracer) -> Self {
+        let [mask, flip] = ["mask", "flip"].map(|name| array::from_fn(|_| gpu.argument(name)));
+        Self { quads: gpu.buffer("entries"), matching: Matching { mask, flip } }
+    }
+
+    fn links(&self, id: Traced<'t>) -> [Traced<'t>; 4] {
+        self.quads.skip(1).load(id * 2)
+    }
+}
+
+impl<'t> List<'t, 4> for Entries<'t> {
+    fn matching(&self) -> Matching<Traced<'t>, 4> {
+        self.matching
+    }
+
+    fn set_next(&self, id: Traced<'t>, next: Traced<'t>) {
+        let [left, right, tag, _] = self.links(id);
+        self.quads.skip(1).store(id * 2, [left, right, tag, next]);
+    }
+
+    fn load(&self, id: Traced<'t>) -> Loaded<'t, 4> {
+        let (value, [_, _, tag, next]) = (self.quads.load(id * 2), self.links(id));
+        Loaded { value, name: id, tag, next }
+    }
+
+    fn keep(&self, value: [Traced<'t>; 4]) -> [Traced<'t>; 4] {
+        value
+    }
+}
+
+pub(super) fn link<'t, const N: usize>(gpu: &'t Tracer, item: Item<'t>, list: &impl List<'t, N>) {
+    let (heads, chains, zero) = (gpu.atomic_buffer("heads"), gpu.argument("chains"), Word::lit(0));
+    gpu.when(item.exists, || {
+        let (_, chain) = list.matching().key(list.load(item.id).value).mul_add(chains, zero, zero);
+        list.set_next(item.id, heads.exchange(chain, item.id + Traced::lit(1)));
+    });
+}
+
+/// Each item goes down its chain twice: to count its matches, and then to write them.
+pub(super) fn join<'t, const N: usize>(
+    gpu: &'t Tracer,
+    item: Item<'t>,
+    list: &impl List<'t, N>,
+    form: Form,
+) {
+    let (merged, out) = (gpu.buffer("merged"), Appender::new(gpu, form));
+    let (matching, zero, one) = (list.matching(), Traced::lit(0), Traced::lit(1));
+    let own = list.load(item.id & item.exists);
+    // Gives the XOR with the item behind `link`, that item, and 1 if the two go together.
+    let meet = |link| {
+        let other = list.load(link - one);
+        let xor = array::from_fn(|i| own.value[i] ^ other.value[i]);
+        let is_match = matching.accepts(xor) & zero.below(own.tag ^ other.tag);
+        (xor, other, is_match)
+    };
+
+    let first = own.next & item.exists;
+    let (_, count) = gpu.repeat_while(
+        LONGEST_CHAIN,
+        (first, zero),
+        |(link, _)| link,
+        |(link, count)| {
+            let (_, other, is_match) = meet(link);
+            (other.next, count + is_match)
+        },
+    );
+    let start = out.reserve(count);
+    gpu.repeat_while(
+        LONGEST_CHAIN,
+        (first, start),
+        |(link, slot)| link & zero.if_below(start + count - slot) & out.has_room(slot),
+        |(link, slot)| {
+            let (xor, other, is_match) = meet(link);
+            gpu.when(is_match, || {
+                merged.store(slot * 2, list.keep(xor));
+                let links = [own.name, other.name, matching.key(own.value), zero];
+                merged.skip(1).store(slot * 2, links);
+            });
+            (other.next, slot + is_match)
+        },
+    );
+}

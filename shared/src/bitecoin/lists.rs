@@ -1,0 +1,84 @@
+//! The arithmetic of merging lists: what an entry holds, and which entries go together.
+
+use super::{Line, Number};
+use crate::Limb;
+use crate::word::zip;
+
+/// Pairs of hashes that differ by a constant.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pairing<W> {
+    /// The first hash of each pair.
+    pub line: Line<W>,
+    /// What the second one adds.
+    pub difference: Number<W>,
+}
+
+impl<T> Pairing<T> {
+    /// Turns each word into another kind of word, always in the same order.
+    pub fn map<W>(self, mut f: impl FnMut(T) -> W) -> Pairing<W> {
+        let Line { start, slope, complement, fractions } = self.line;
+        let [start, slope, complement, difference] =
+            [start, slope, complement, self.difference].map(|number| number.map(&mut f));
+        Pairing { line: Line { start, slope, complement, fractions: fractions.map(f) }, difference }
+    }
+}
+
+impl<W: Limb> Pairing<W> {
+    /// The XOR of the two hashes of the pair at `base`.
+    #[inline(always)]
+    pub fn pattern(&self, base: W) -> Number<W> {
+        let first = self.line.at(base);
+        zip(first, self.line.add(first, self.difference), W::bitxor)
+    }
+}
+
+/// The 128 bits of `value` just below the top ones that `cleared` covers, or else its lowest 128.
+/// Bit `i` of the value is bit `i % 128` of the window, so nothing is shifted.
+#[inline(always)]
+pub fn window<W: Limb>(value: Number<W>, cleared: &Number<W>) -> [W; 4] {
+    let mut window = [W::lit(0); 4];
+    for i in 0..4 {
+        window[i] = cleared[i + 4].choose(value[i], value[i + 4]);
+    }
+    window
+}
+
+/// Two values of `N` limbs match if, under `mask`, their XOR is `flip`.
+#[derive(Clone, Copy, Debug)]
+pub struct Matching<W, const N: usize> {
+    /// The bits that count.
+    pub mask: [W; N],
+    /// It lies within the mask.
+    pub flip: [W; N],
+}
+
+impl<W: Limb, const N: usize> Matching<W, N> {
+    /// All ones if two values whose XOR is `xor` match, and else 0.
+    #[inline(always)]
+    pub fn accepts(&self, xor: [W; N]) -> W {
+        let mut wrong = W::lit(0);
+        for ((word, mask), flip) in xor.into_iter().zip(self.mask).zip(self.flip) {
+            wrong = wrong.choose(wrong, (word & mask) ^ flip);
+        }
+        wrong.if_below(W::lit(1))
+    }
+
+    /// A hash that is the same for values that match.
+    #[inline(always)]
+    pub fn key(&self, value: [W; N]) -> W {
+        let masked = zip(value, self.mask, W::bitand);
+        mix(masked) + mix(zip(masked, self.flip, W::bitxor))
+    }
+}
+
+/// The words differ in few bits, so each goes through a full multiplication.
+#[inline(always)]
+fn mix<W: Limb, const N: usize>(words: [W; N]) -> W {
+    let (zero, golden) = (W::lit(0), W::lit(0x9e37_79b1));
+    let mut hash = golden;
+    for word in words {
+        let (low, high) = (hash ^ word).mul_add(golden, zero, zero);
+        hash = low ^ high;
+    }
+    hash
+}
