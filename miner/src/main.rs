@@ -1,47 +1,5 @@
-//! adit, a scrypt and Bitecoin miner for GPUs and CPUs. `docs/architecture.md` is the map of this crate.
+//! The `adit` program.
 
-mod bitecoin;
-mod cli;
-mod commands;
-mod cpu;
-mod device;
-mod fault;
-mod gpu;
-mod hasher;
-mod job;
-mod log;
-mod mining;
-mod net;
-mod pow;
-mod practice;
-mod runtime;
-mod stop;
-mod store;
-mod stratum;
-#[cfg(test)]
-mod testing;
-mod text;
-mod worker;
-
-use clap::Parser;
-use cli::{Cli, Usage};
-use std::io::{self, Write};
-use std::process::ExitCode;
-
-fn main() -> ExitCode {
-    let result = match Cli::try_parse() {
-        Ok(cli) => commands::run(cli),
-        Err(error) if error.use_stderr() => Err(Usage(cli::complaint(&error)).into()),
-        Err(help) => help.print().map_err(Into::into),
-    };
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    // Whoever read the output, such as `head`, has seen enough.
-    if error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    {
-        return ExitCode::SUCCESS;
-    }
-    let _ = writeln!(io::stderr(), "adit: {}", text::one_line(&format!("{error:#}")));
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+fn main() -> std::process::ExitCode {
+    adit::main()
 }

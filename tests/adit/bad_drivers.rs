@@ -216,7 +216,9 @@ fn compare_names_the_first_stage_that_differs_and_writes_a_report() {
         let Some(adit) = faulty("") else { return };
         let adit = adit.with("STAND_IN_MISCOMPILE", format!("void scrypt_{kernel}"));
         let report = adit
-            .run(&format!("compare {LIBRARY} --backend opencl --form plain --json --report bug"))
+            .run(&format!(
+                "compare --scrypt {LIBRARY} --backend opencl --form plain --json --report bug"
+            ))
             .exits(1)
             .json();
         let mismatch = &report["results"][0]["mismatch"];
@@ -224,7 +226,7 @@ fn compare_names_the_first_stage_that_differs_and_writes_a_report() {
         assert_eq!(mismatch["first_header"], "0".repeat(160));
 
         let read = |name: &str| {
-            fs::read_to_string(adit.path("bug/gpu-0-opencl-plain").join(name)).unwrap()
+            fs::read_to_string(adit.path("bug/scrypt-gpu-0-opencl-plain").join(name)).unwrap()
         };
         assert!(read("expected.json").contains(mismatch["expected"]["output"].as_str().unwrap()));
         assert!(read("actual.json").contains(mismatch["actual"]["output"].as_str().unwrap()));
@@ -240,7 +242,7 @@ fn compare_names_the_first_stage_that_differs_and_writes_a_report() {
 #[test]
 fn compare_fails_on_a_form_that_cannot_run() {
     let Some(adit) = faulty("spill") else { return };
-    let ended = adit.run(&format!("compare {LIBRARY} --backend opencl")).exits(1);
+    let ended = adit.run(&format!("compare --scrypt {LIBRARY} --backend opencl")).exits(1);
     ended
         .prints("COULD NOT RUN")
         .prints("could not spill")

@@ -63,10 +63,9 @@ fn compare_passes_every_form_on_every_device() {
     let results = report["results"].as_array().unwrap();
     for result in results {
         assert_eq!(result["result"], "agrees");
-        assert!(
-            result["hashes"].as_u64() > Some(300)
-                && result["hashes_per_second"].as_f64() > Some(0.0)
-        );
+        let rate =
+            if result["algorithm"] == "scrypt" { "hashes_per_second" } else { "steps_per_second" };
+        assert!(result["hashes"].as_u64() > Some(300) && result[rate].as_f64() > Some(0.0));
     }
     let gpus = results.iter().filter(|result| result["backend"] != "cpu");
     let forms: Vec<_> = gpus
@@ -83,7 +82,11 @@ fn compare_passes_every_form_on_every_device() {
             "vulkan plain 1",
             "opencl tuned 1",
             "opencl tuned 2",
-            "opencl plain 1"
+            "opencl plain 1",
+            "vulkan tuned null",
+            "vulkan plain null",
+            "opencl tuned null",
+            "opencl plain null"
         ]
     );
     assert_eq!(results.last().unwrap()["form"], "scalar");
@@ -107,7 +110,7 @@ fn odd_tuning_flags_are_fitted_and_give_right_hashes() {
         ("--form plain -w 256 -I 31 --thread-concurrency 1100", "split into launches of 1100"),
     ] {
         Adit::new()
-            .run(&format!("compare --backend vulkan {flags}"))
+            .run(&format!("compare --scrypt --backend vulkan {flags}"))
             .exits(0)
             .logs(notice)
             .prints("hashes agree");

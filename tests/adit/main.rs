@@ -4,6 +4,7 @@
 
 mod bad_drivers;
 mod bad_pools;
+mod bitecoin;
 mod command_line;
 mod environment;
 mod hashes;

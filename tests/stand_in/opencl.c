@@ -55,9 +55,9 @@ static int is_tuned, launches;
 static size_t allocated;
 
 // Launch faults strike only the tuned kernels, unless `always` is named too. With `late` they
-// begin after the self-test.
+// begin after scrypt's self-test, and with `later` after Bitecoin's.
 static int launch_fault(const char *name) {
-    return fault(name) && (is_tuned || fault("always")) && (!fault("late") || launches > 24);
+    return fault(name) && (is_tuned || fault("always")) && launches > (fault("late") ? 24 : fault("later") ? 40 : -1);
 }
 
 static word answer(const void *value, size_t size, word room, word to, word size_to) {
@@ -99,7 +99,7 @@ static void replace(const char *old, const char *new) {
 DEFINE(clCreateProgramWithSource) {
     const char *amd = "#define amd_bitalign(a, b, n) ((a) << (32 - (n)) | (b) >> (n))";
     asprintf(&source, "%s\n%.*s", fault("amd") ? amd : "", (int)*(size_t *)d, *(char **)c);
-    is_tuned |= strstr(source, "rotate(") || strstr(source, "= amd_bitalign(");
+    is_tuned |= strstr(source, "rotate(") || strstr(source, "ulong") || strstr(source, "= amd_bitalign(");
     if (fault("amd") && strstr(source, "rotate(")) die("this device has a faster rotation");
 
     const char *miscompiled = getenv("STAND_IN_MISCOMPILE");

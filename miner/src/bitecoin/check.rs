@@ -6,7 +6,7 @@ use super::progression::Progression;
 use super::puzzle::{Hash, STANDARD_MULTIPLIER, Wide};
 use crate::fault::Fault;
 use adit_shaders::bitecoin::ROWS;
-use adit_shared::bitecoin::{Matching, Pairing, Sieve, window};
+use adit_shared::bitecoin::{Matching, Pairing, Sieve, Window, tag, weight, window};
 use serde_json::{Value, json};
 use std::fmt::Debug;
 use std::num::Wrapping;
@@ -16,6 +16,8 @@ const KNOWN_HASH: &str = "65f14a17c11186914007c6fe3b56c5884efa5db4b3962404e9d6a3
 /// Leaves part of a thread's places, of a register and of a workgroup empty.
 const SIFTED: u32 = 35_001;
 const KEPT: usize = 1200;
+/// About the median weight of an entry in list 0.
+const LIMIT: u32 = 58;
 /// No more items than this share a key, so no chain is cut short.
 const LARGEST_GROUP: usize = 6;
 
@@ -99,8 +101,10 @@ pub fn search(engine: &mut dyn Engine, hash: Hash, distance: u32) -> Result<usiz
         |base| Item { value: pairing.map(Wrapping).pattern(Wrapping(base)), name: base, tag: base };
     let items: Vec<_> = bases.into_iter().map(pair).collect();
     let matching = sparse_matching(&items, 0);
-    let from = Source::Places { pairing, mask: matching.mask.into() };
-    let mut entries = merge(engine, from, &items, matching, |xor| window(xor, &matching.mask))?;
+    let from = Source::Places { pairing, mask: matching.mask.into(), limit: LIMIT };
+    let mut entries = merge(engine, from, &items, matching, |xor| {
+        Some(window(xor, &matching.mask)).filter(|kept| weight(kept).0 < LIMIT)
+    })?;
     for (list, flip) in [(0, 1 << 30), (1, 0)] {
         results += entries.len();
         let item = |(name, entry): (u32, &Entry)| Item {
@@ -111,7 +115,7 @@ pub fn search(engine: &mut dyn Engine, hash: Hash, distance: u32) -> Result<usiz
         let items: Vec<_> = (0..).zip(&entries).map(item).collect();
         let matching = sparse_matching(&items, flip);
         let [mask, flip] = [matching.mask, matching.flip].map(|limbs| limbs.map(|limb| limb.0));
-        entries = merge(engine, Source::Entries { list, mask, flip }, &items, matching, |xor| xor)?;
+        entries = merge(engine, Source::Entries { list, mask, flip }, &items, matching, Some)?;
     }
     Ok(results + entries.len())
 }
@@ -170,18 +174,21 @@ fn merge<const N: usize>(
     from: Source,
     items: &[Item<N>],
     matching: Matching<Wrapping<u32>, N>,
-    keep: impl Fn([Wrapping<u32>; N]) -> [Wrapping<u32>; 4],
+    keep: impl Fn([Wrapping<u32>; N]) -> Option<Window<Wrapping<u32>>>,
 ) -> Result<Vec<Entry>, Failure> {
     let mut expected = Vec::new();
     for (a, b) in (0..items.len()).flat_map(|i| items[..i].iter().map(move |a| (a, &items[i]))) {
         let xor = std::array::from_fn(|i| a.value[i] ^ b.value[i]);
-        if matching.accepts(xor).0 != 0 && a.tag != b.tag {
-            let (value, tag) = (keep(xor).map(|limb| limb.0), matching.key(a.value).0);
-            expected.push(Entry { value, parents: [a.name, b.name], tag, link: 0 });
+        if matching.accepts(xor).0 != 0
+            && a.tag != b.tag
+            && let Some(kept) = keep(xor)
+        {
+            let (value, tag) = (kept.map(|limb| limb.0), tag(matching.key(a.value)).0);
+            expected.push(Entry { value, parents: [a.name, b.name], tag });
         }
     }
     let in_order = |entries: &[Entry]| {
-        let tidy = |&Entry { value, parents: [a, b], tag, .. }| (value, [a.min(b), a.max(b)], tag);
+        let tidy = |&Entry { value, parents: [a, b], tag }| (value, [a.min(b), a.max(b)], tag);
         let mut entries: Vec<_> = entries.iter().map(tidy).collect();
         entries.sort_unstable();
         entries

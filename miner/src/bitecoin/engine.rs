@@ -7,7 +7,7 @@
 use super::puzzle::{Hash, Wide};
 use crate::fault::Fault;
 use adit_shaders::bitecoin::ROWS;
-use adit_shared::bitecoin::{Pairing, ROW_WORDS, Sieve};
+use adit_shared::bitecoin::{Pairing, ROW_WORDS, Sieve, TAG_BITS, Window};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 use std::num::Wrapping;
@@ -45,8 +45,8 @@ impl Capacity {
     const BYTES_PER_ENTRY: u64 = 32 * 5 / 2 + 4 * 16;
     /// What the self-test needs.
     const LEAST: u64 = 1 << 14;
-    /// Beyond this, time runs out before memory does.
-    const MOST: u64 = 1 << 26;
+    /// A GPU keeps an entry's link in the same word as its tag.
+    const MOST: u64 = (1 << (32 - TAG_BITS)) - 1;
 
     /// The most that fits in `bytes`, with no list over `buffer_bytes`.
     pub fn fitting(bytes: u64, buffer_bytes: u64) -> Result<Self, Fault> {
@@ -132,9 +132,11 @@ pub enum Source {
         #[serde(with = "pairing_words")]
         pairing: Pairing<u32>,
         mask: Wide,
+        /// An entry is kept if its weight is below this.
+        limit: u32,
     },
     /// The result is the next list, whose parents are positions in this one.
-    Entries { list: usize, mask: [u32; 4], flip: [u32; 4] },
+    Entries { list: usize, mask: Window<u32>, flip: Window<u32> },
 }
 
 impl Source {
@@ -148,13 +150,10 @@ impl Source {
 #[repr(C)]
 pub struct Entry {
     /// The XOR of the parents' values.
-    pub value: [u32; 4],
+    pub value: Window<u32>,
     pub parents: [u32; 2],
-    /// The key that the parents share. Two entries with the same key would only pair up the same
-    /// items in another way, which ends in the empty set.
+    /// An engine may use the bits above the tag's once it merges the list.
     pub tag: u32,
-    /// For the engine's own use.
-    pub link: u32,
 }
 
 #[derive(Serialize, Deserialize)]

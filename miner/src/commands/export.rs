@@ -63,7 +63,9 @@ pub fn run(
             hashes.bitecoin.then_some(KernelSet::Bitecoin(other)),
         ];
         for kernels in sets.into_iter().flatten() {
-            for &dialect in dialects {
+            // The dialects differ in their rotations, and Bitecoin has none.
+            let count = if matches!(kernels, KernelSet::Scrypt(_)) { dialects.len() } else { 1 };
+            for &dialect in &dialects[..count] {
                 sources(format, kernels, dialect)?.into_iter().try_for_each(write)?;
             }
         }

@@ -202,10 +202,10 @@ impl Engine for Bitecoin {
         let (&Merge { length, room, .. }, kernels, capacity) =
             (merge, self.kernels, self.capacity());
         let (link, join, buffers, arguments, table, longest) = match merge.from {
-            Source::Places { pairing, mask } => {
+            Source::Places { pairing, mask, limit } => {
                 let (buffers, table) = (
                     vec![self.table, self.places],
-                    [engine::words(&pairing), mask.0.into()].concat(),
+                    [engine::words(&pairing), mask.0.into(), vec![limit]].concat(),
                 );
                 (
                     kernels.link_places,

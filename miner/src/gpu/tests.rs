@@ -3,7 +3,7 @@
 use super::plan::{self, Plan, Wishes};
 use super::*;
 use crate::bitecoin::engine::{Engine, Run};
-use crate::bitecoin::puzzle::{Hash, Wide};
+use crate::bitecoin::puzzle::{Hash, Puzzle, Wide};
 use crate::cli::Format;
 use crate::commands::export;
 use crate::cpu::{Cores, Isa};
@@ -171,11 +171,38 @@ fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_and_slices() {
     }
 }
 
-/// These start from any number, which no round can, so the program's own commands cannot run them.
+/// The single steps start from any number, which no round does, so no command can run them.
 #[test]
-fn every_back_end_takes_the_known_single_steps() {
+fn every_back_end_gives_the_known_bitecoin_answers() {
     let Some(file) = vectors("bitecoin.json") else { return };
     let check = |engine: &mut dyn Engine| {
+        for vector in file["vectors"].as_array().unwrap() {
+            let text = |name: &str| vector[name].as_str().unwrap();
+            let [id, salt, c] = ["round_id", "round_salt", "c"]
+                .map(|name| u128::from_str_radix(text(name), 16).unwrap());
+            let [steps, most] =
+                ["hash_steps", "max_indices"].map(|name| vector[name].as_u64().unwrap() as u32);
+            let hash = Hash::new(
+                id as u64,
+                salt as u64,
+                &hex::decode(text("chain_data")).unwrap(),
+                c,
+                steps,
+            );
+            let indices: Vec<u32> = serde_json::from_value(vector["indices"].clone()).unwrap();
+            let bid = Puzzle { hash, max_indices: most.try_into().unwrap() }.bid(indices.clone());
+            // A list that the reference refuses is never a bid as it stands, and nor is the empty one.
+            let Some(bid) = bid.filter(|bid| bid.indices() == indices) else {
+                assert!(vector["error"].is_string() || indices.is_empty(), "{}", text("name"));
+                continue;
+            };
+            let of = |&first| {
+                engine.hash(&Run { hash, first, count: 1, show: 0..1 }).unwrap()[0].to_string()
+            };
+            assert_eq!(serde_json::Value::from_iter(indices.iter().map(of)), vector["hashes"]);
+            assert_eq!(bid.proof().to_string(), text("proof"));
+            assert_eq!(bid.proof().leading_zeros(), vector["leading_zeros"]);
+        }
         let steps = file["steps"].as_array().unwrap();
         assert!(!steps.is_empty());
         for step in steps {

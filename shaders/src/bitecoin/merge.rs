@@ -3,9 +3,11 @@
 use super::append::Appender;
 use super::{Item, LONGEST_CHAIN, read_table};
 use crate::{Array, Form, Traced, Tracer};
-use adit_shared::bitecoin::{Matching, Pairing, window};
+use adit_shared::bitecoin::{Matching, Pairing, TAG_BITS, Window, tag, weight, window};
 use adit_shared::{Limb, Word};
 use std::array;
+
+const TAGS: u32 = 1 << TAG_BITS;
 
 /// An item of a list, whose value has `N` limbs.
 pub(super) struct Loaded<'t, const N: usize> {
@@ -22,7 +24,9 @@ pub(super) trait List<'t, const N: usize> {
     fn set_next(&self, id: Traced<'t>, next: Traced<'t>);
     fn load(&self, id: Traced<'t>) -> Loaded<'t, N>;
     /// What a merged entry keeps of its value.
-    fn keep(&self, value: [Traced<'t>; N]) -> [Traced<'t>; 4];
+    fn keep(&self, value: [Traced<'t>; N]) -> Window<Traced<'t>>;
+    /// 1 if a merged entry with that value is wanted, and else 0.
+    fn wants(&self, kept: Window<Traced<'t>>) -> Traced<'t>;
 }
 
 /// The bases of pairs. A pair's value is computed again each time, which costs less than its memory.
@@ -30,12 +34,13 @@ pub(super) struct Places<'t> {
     words: Array<'t, 1>,
     pairing: Pairing<Traced<'t>>,
     mask: [Traced<'t>; 8],
+    limit: Traced<'t>,
 }
 
 impl<'t> Places<'t> {
     pub fn new(gpu: &'t Tracer) -> Self {
-        let (pairing, mask) = read_table(gpu.buffer("table"));
-        Self { words: gpu.buffer("places"), pairing, mask }
+        let (pairing, mask, limit) = read_table(gpu.buffer("table"));
+        Self { words: gpu.buffer("places"), pairing, mask, limit }
     }
 }
 
@@ -53,14 +58,18 @@ impl<'t> List<'t, 8> for Places<'t> {
         Loaded { value: self.pairing.pattern(base), name: base, tag: base, next }
     }
 
-    fn keep(&self, value: [Traced<'t>; 8]) -> [Traced<'t>; 4] {
+    fn keep(&self, value: [Traced<'t>; 8]) -> Window<Traced<'t>> {
         window(value, &self.mask)
+    }
+
+    fn wants(&self, kept: Window<Traced<'t>>) -> Traced<'t> {
+        weight(&kept).below(self.limit)
     }
 }
 
 pub(super) struct Entries<'t> {
     quads: Array<'t, 4>,
-    matching: Matching<Traced<'t>, 4>,
+    matching: Matching<Traced<'t>, 5>,
 }
 
 impl<'t> Entries<'t> {
@@ -68,29 +77,29 @@ impl<'t> Entries<'t> {
         let [mask, flip] = ["mask", "flip"].map(|name| array::from_fn(|_| gpu.argument(name)));
         Self { quads: gpu.buffer("entries"), matching: Matching { mask, flip } }
     }
-
-    fn links(&self, id: Traced<'t>) -> [Traced<'t>; 4] {
-        self.quads.skip(1).load(id * 2)
-    }
 }
 
-impl<'t> List<'t, 4> for Entries<'t> {
-    fn matching(&self) -> Matching<Traced<'t>, 4> {
+impl<'t> List<'t, 5> for Entries<'t> {
+    fn matching(&self) -> Matching<Traced<'t>, 5> {
         self.matching
     }
 
     fn set_next(&self, id: Traced<'t>, next: Traced<'t>) {
-        let [left, right, tag, _] = self.links(id);
-        self.quads.skip(1).store(id * 2, [left, right, tag, next]);
+        let [top, left, right, last] = self.quads.skip(1).load(id * 2);
+        self.quads.skip(1).store(id * 2, [top, left, right, last % TAGS + next * TAGS]);
     }
 
-    fn load(&self, id: Traced<'t>) -> Loaded<'t, 4> {
-        let (value, [_, _, tag, next]) = (self.quads.load(id * 2), self.links(id));
-        Loaded { value, name: id, tag, next }
+    fn load(&self, id: Traced<'t>) -> Loaded<'t, 5> {
+        let [[a, b, c, d], [top, _, _, last]] = [0, 1].map(|i| self.quads.skip(i).load(id * 2));
+        Loaded { value: [a, b, c, d, top], name: id, tag: last % TAGS, next: last / TAGS }
     }
 
-    fn keep(&self, value: [Traced<'t>; 4]) -> [Traced<'t>; 4] {
+    fn keep(&self, value: Window<Traced<'t>>) -> Window<Traced<'t>> {
         value
+    }
+
+    fn wants(&self, _: Window<Traced<'t>>) -> Traced<'t> {
+        Traced::lit(1)
     }
 }
 
@@ -117,7 +126,7 @@ pub(super) fn join<'t, const N: usize>(
         let other = list.load(link - one);
         let xor = array::from_fn(|i| own.value[i] ^ other.value[i]);
         let is_match = matching.accepts(xor) & zero.below(own.tag ^ other.tag);
-        (xor, other, is_match)
+        (xor, other, is_match & list.wants(list.keep(xor)))
     };
 
     let first = own.next & item.exists;
@@ -138,9 +147,9 @@ pub(super) fn join<'t, const N: usize>(
         |(link, slot)| {
             let (xor, other, is_match) = meet(link);
             gpu.when(is_match, || {
-                merged.store(slot * 2, list.keep(xor));
-                let links = [own.name, other.name, matching.key(own.value), zero];
-                merged.skip(1).store(slot * 2, links);
+                let ([a, b, c, d, top], tag) = (list.keep(xor), tag(matching.key(own.value)));
+                merged.store(slot * 2, [a, b, c, d]);
+                merged.skip(1).store(slot * 2, [top, own.name, other.name, tag]);
             });
             (other.next, slot + is_match)
         },

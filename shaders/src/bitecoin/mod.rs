@@ -2,9 +2,9 @@
 //!
 //! | buffer | holds |
 //! |---|---|
-//! | table | a [`Pairing`], the mask of the first merge, and [`ROWS`] rows for the sieve |
+//! | table | a [`Pairing`], the mask and the weight limit of the first merge, and [`ROWS`] rows for the sieve |
 //! | places | for each place that the sieve kept: its index, and the next place in its chain |
-//! | entries, merged | for each entry: four words of value; two parents, a tag, and the next in its chain |
+//! | entries, merged | for each entry: five words of value, two parents, and a tag with the next entry in its chain above it |
 //! | heads | the start of each chain |
 //! | length | how long the list that is being written would be with no limit |
 //!
@@ -24,10 +24,10 @@ use std::array;
 
 /// How many places each thread of the sieve takes.
 pub const ROWS: u32 = 256;
-/// How many items behind it an item tries. Only a degenerate round has longer chains.
-pub const LONGEST_CHAIN: u32 = 32;
+/// How many items behind it an item tries. Few chains are longer, except in a degenerate round.
+pub const LONGEST_CHAIN: u32 = 128;
 /// Where the table's rows start.
-pub const FIRST_ROW: u32 = 42;
+pub const FIRST_ROW: u32 = 43;
 
 /// All that is compiled into the kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -171,17 +171,17 @@ fn steps<'t>(gpu: &'t Tracer, item: Item<'t>) {
     });
 }
 
-/// The pairing and the mask at the start of the table.
-fn read_table(table: Array<'_, 1>) -> (Pairing<Traced<'_>>, Number<Traced<'_>>) {
+/// The pairing, the mask and the limit at the start of the table.
+fn read_table(table: Array<'_, 1>) -> (Pairing<Traced<'_>>, Number<Traced<'_>>, Traced<'_>) {
     let mut words = (0..FIRST_ROW).map(|i| table.load(Traced::lit(i))[0]);
-    let mut next = |()| words.next().expect("both lie before the rows");
-    (Pairing::default().map(&mut next), [(); 8].map(next))
+    let mut next = |()| words.next().expect("they lie before the rows");
+    (Pairing::default().map(&mut next), [(); 8].map(&mut next), next(()))
 }
 
 fn sift<'t>(gpu: &'t Tracer, item: Item<'t>, sieve: Sieve, form: Form) {
     let (table, places) = (gpu.buffer("table"), gpu.buffer("places"));
     let [origin, count, limit] = ["origin", "count", "limit"].map(|name| gpu.argument(name));
-    let (out, (pairing, _)) = (Appender::new(gpu, form), read_table(table));
+    let (out, (pairing, ..)) = (Appender::new(gpu, form), read_table(table));
     let (zero, one, start) = (Traced::lit(0), Traced::lit(1), item.id * ROWS);
     let number = pairing.line.at(origin + start);
 

@@ -32,15 +32,35 @@ impl<W: Limb> Pairing<W> {
     }
 }
 
-/// The 128 bits of `value` just below the top ones that `cleared` covers, or else its lowest 128.
-/// Bit `i` of the value is bit `i % 128` of the window, so nothing is shifted.
+/// What an entry keeps of its value.
+pub type Window<W> = [W; 5];
+
+/// How many bits a [`tag`] has.
+pub const TAG_BITS: usize = 6;
+
+/// The 160 bits of `value` just below the top ones that `cleared` covers, or else its lowest 160.
+/// Bit `i` of the value is bit `i % 160` of the window, so nothing is shifted.
 #[inline(always)]
-pub fn window<W: Limb>(value: Number<W>, cleared: &Number<W>) -> [W; 4] {
-    let mut window = [W::lit(0); 4];
-    for i in 0..4 {
-        window[i] = cleared[i + 4].choose(value[i], value[i + 4]);
+pub fn window<W: Limb>(value: Number<W>, cleared: &Number<W>) -> Window<W> {
+    let mut window = [value[0], value[1], value[2], value[3], value[4]];
+    for i in 0..3 {
+        window[i] = cleared[i + 5].choose(value[i], value[i + 5]);
     }
     window
+}
+
+/// The one bits of a window, but for its last 32, which few searches get to clear. Light entries
+/// match far more often than heavy ones.
+#[inline(always)]
+pub fn weight<W: Limb>(window: &Window<W>) -> W {
+    W::count_ones(&window[1..])
+}
+
+/// What an entry keeps of the [key](Matching::key) of its parents. Entries with the same tag are not
+/// merged: those with the same key only pair up the same items anew, which ends in the empty set.
+#[inline(always)]
+pub fn tag<W: Limb>(key: W) -> W {
+    key >> (32 - TAG_BITS)
 }
 
 /// Two values of `N` limbs match if, under `mask`, their XOR is `flip`.

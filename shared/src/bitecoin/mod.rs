@@ -6,7 +6,7 @@ mod lists;
 mod sieve;
 
 pub use line::Line;
-pub use lists::{Matching, Pairing, window};
+pub use lists::{Matching, Pairing, TAG_BITS, Window, tag, weight, window};
 pub use sieve::{ROW_WORDS, Sieve};
 
 use crate::Limb;

@@ -21,9 +21,10 @@ pub enum Sieve {
 
 impl Sieve {
     /// The lowest limb that counts.
+    #[inline(always)]
     const fn lowest_limb(self) -> usize {
         match self {
-            Self::Bases => 3,
+            Self::Bases => 2,
             Self::Differences => 1,
         }
     }

@@ -1,4 +1,4 @@
-//! The packets as bytes. This file uses nothing else of the program, so the fuzz target includes it.
+//! The packets as bytes.
 //!
 //! A frame is its whole length, a command, a sentinel, the payload, and the sentinel again. Integers
 //! are big-endian, but the limbs of a longer number go least significant first.

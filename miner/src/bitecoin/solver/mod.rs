@@ -2,21 +2,25 @@
 //! soon a good bid, and each attempt is sized from the speeds that the earlier ones measured.
 
 pub mod differences;
+mod lists;
 mod opening;
 mod sifting;
+mod speed;
 mod survey;
 mod tree;
 
 pub use opening::open;
 
-use super::Engine;
 use super::contest::Contest;
-use super::engine::LISTS;
+use super::engine::{LISTS, Run};
 use super::progression::Progression;
+use super::puzzle::Hash;
+use super::{Engine, check};
 use crate::fault::Fault;
 use differences::Book;
+use speed::Speeds;
 use std::time::Duration;
-use tree::{Speeds, Tree};
+use tree::Tree;
 
 /// The first attempts take these shares of the time, as divisors. The next takes all that is left.
 const WARM_UPS: [u32; 2] = [128, 16];
@@ -46,6 +50,9 @@ impl<'b> Solver<'b> {
             return Ok(());
         }
         let (hash, time) = (contest.puzzle.hash, contest.time_left());
+        // A device that has stopped working would only seem to be out of luck.
+        let probe = Run { hash: Hash { steps: 7, ..hash }, first: 0, count: 1, show: 0..1 };
+        check::hashes(engine, &probe).map_err(|failure| failure.into_fault(Fault::Wrong))?;
         let progression = Progression::of(hash);
         let found =
             self.book.improve(hash, engine, time.mul_f64(SEARCH_SHARE), &|| contest.is_over())?;

@@ -41,7 +41,8 @@ impl Sifting<'_> {
         let (sieve, pairing) = (self.sieve, self.pairing);
         let mut sift = Sift { sieve, pairing, first: 0, count: 0, limit: 0, length: 0, room };
         let (mut mean, spread) = weights(&sift);
-        let (mut reached, mut chunk, mut ahead) = (start, FIRST_CHUNK, (end - start) as f64);
+        let (mut reached, mut chunk, mut ahead) =
+            (start, FIRST_CHUNK.max(self.wanted.into()), (end - start) as f64);
         let largest = ((end - start) / u64::from(CHUNKS)).clamp(chunk, Sift::MOST.into());
 
         while reached < end && sift.length < room && !(self.is_cancelled)() {

@@ -10,7 +10,7 @@ const PARTS: u32 = 32;
 
 /// What one more bit costs a merge into each list, as log2 of its matches. Carry patterns are far
 /// from random, and their XORs come ever closer to it.
-pub const ENTROPY: [f64; 5] = [0.5, 0.7, 0.85, 0.95, 1.0];
+const ENTROPY: [f64; 5] = [0.5, 0.7, 0.85, 0.95, 1.0];
 
 /// The parts to read of a list of `length` items.
 pub fn parts(length: u32) -> Vec<Range<u32>> {

@@ -1,7 +1,7 @@
 //! The solver on the CPU. No test here depends on its speed: with no time, each attempt has the least size.
 
 use super::*;
-use crate::bitecoin::puzzle::{Hash, Puzzle, STANDARD_MULTIPLIER};
+use crate::bitecoin::puzzle::{Puzzle, STANDARD_MULTIPLIER};
 use crate::testing::cores;
 use std::num::NonZeroU32;
 

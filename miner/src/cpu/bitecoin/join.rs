@@ -97,8 +97,8 @@ impl Joiner {
             walkers[walking] = (item, *link);
             walking += usize::from(*link != 0);
         }
-        for _ in 0..LONGEST_CHAIN {
-            let mut found = 0;
+        let mut found = 0;
+        for step in 1..=LONGEST_CHAIN {
             for i in 0..mem::take(&mut walking) {
                 let (item, link) = walkers[i];
                 let (other, next) = (items[link as usize - 1], links[link as usize - 1]);
@@ -107,9 +107,13 @@ impl Joiner {
                 walkers[walking] = (item, next);
                 walking += usize::from(next != 0);
             }
-            if found > 0 {
+            // The next step may find as many as are still walking.
+            if found + walking >= candidates.len() || walking == 0 || step == LONGEST_CHAIN {
                 entries.clear();
-                take(&mut candidates[..found], entries);
+                take(&mut candidates[..mem::take(&mut found)], entries);
+            }
+            if walking == 0 {
+                break;
             }
         }
     }

@@ -5,8 +5,9 @@ use crate::bitecoin::engine::{Entry, Sift};
 use crate::bitecoin::puzzle::{Hash, Wide};
 use adit_shaders::bitecoin::ROWS;
 use adit_shared::Limb;
-use adit_shared::bitecoin::{self, Matching, Pairing, ROW_WORDS, Sieve};
+use adit_shared::bitecoin::{self, Matching, Pairing, ROW_WORDS, Sieve, Window};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use std::num::Wrapping;
 use std::ops::Range;
 use std::slice;
 
@@ -29,8 +30,8 @@ pub enum Task<'a> {
         out: &'a mut [u32],
     },
     EntryKeys {
-        mask: [u32; 4],
-        flip: [u32; 4],
+        mask: Window<u32>,
+        flip: Window<u32>,
         entries: &'a [Entry],
         out: &'a mut [u32],
     },
@@ -38,6 +39,7 @@ pub enum Task<'a> {
     JoinPlaces {
         pairing: Pairing<u32>,
         mask: Wide,
+        limit: u32,
         candidates: &'a [Candidate],
         out: &'a mut Vec<Entry>,
     },
@@ -86,7 +88,6 @@ pub fn run<R: Limb + Pod>(task: Task<'_>) {
                 |i, hash| out[i] = hash,
             );
         }
-        // Each arm gets a loop of its own, in which the sieve is a constant.
         Task::Sift { sift, table, offsets, out } => match sift.sieve {
             Sieve::Bases => sift_with::<R>(Sieve::Bases, sift, table, offsets, out),
             Sieve::Differences => sift_with::<R>(Sieve::Differences, sift, table, offsets, out),
@@ -111,7 +112,7 @@ pub fn run<R: Limb + Pod>(task: Task<'_>) {
                 |i, [key]| out[i] = key,
             );
         }
-        Task::JoinPlaces { pairing, mask, candidates, out } => {
+        Task::JoinPlaces { pairing, mask, limit, candidates, out } => {
             let (pairing, matching) = (pairing.map(R::lit), of_places(mask));
             batches(
                 candidates.len(),
@@ -122,18 +123,21 @@ pub fn run<R: Limb + Pod>(task: Task<'_>) {
                     for (word, other) in xor.iter_mut().zip(pairing.pattern(right)) {
                         *word = *word ^ other;
                     }
-                    let [a, b, c, d] = bitecoin::window(xor, &matching.mask);
-                    [matching.accepts(xor), a, b, c, d]
+                    let window @ [a, b, c, d, e] = bitecoin::window(xor, &matching.mask);
+                    let is_light = bitecoin::weight(&window).if_below(R::lit(limit));
+                    [matching.accepts(xor) & is_light, a, b, c, d, e]
                 },
                 |i, [is_match, value @ ..]| {
-                    let Candidate { ids: parents, key: tag } = candidates[i];
-                    out.extend((is_match != 0).then_some(Entry { value, parents, tag, link: 0 }));
+                    let Candidate { ids: parents, key } = candidates[i];
+                    let tag = bitecoin::tag(Wrapping(key)).0;
+                    out.extend((is_match != 0).then_some(Entry { value, parents, tag }));
                 },
             );
         }
     }
 }
 
+/// Each sieve gets a copy of this, in which it is a constant.
 #[inline(always)]
 fn sift_with<R: Limb + Pod>(
     sieve: Sieve,

@@ -9,7 +9,7 @@ use crate::bitecoin::Engine;
 use crate::bitecoin::engine::{Capacity, Entry, LISTS, Merge, Run, Sift, Source};
 use crate::bitecoin::puzzle::Wide;
 use crate::fault::Fault;
-use adit_shared::bitecoin::Matching;
+use adit_shared::bitecoin::{Matching, tag};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use crew::{Appender, share_out};
 use join::{Candidate, Joiner};
@@ -23,6 +23,8 @@ use std::sync::Mutex;
 /// How many indices a thread hashes at a time, and how many it sifts.
 const HASH_CHUNK: usize = 256;
 const SIFT_CHUNK: u32 = 1 << 17;
+/// No entry has this tag.
+const REFUSED: u32 = u32::MAX;
 
 pub struct Cores {
     isa: Isa,
@@ -87,7 +89,7 @@ impl Engine for Cores {
         let (earlier, later) = self.lists.split_at_mut(merge.from.target());
         let merged = Appender::new(&mut cast_slice_mut(&mut later[0])[..merge.room as usize]);
         match merge.from {
-            Source::Places { pairing, mask } => {
+            Source::Places { pairing, mask, limit } => {
                 let bases: &[u32] = &cast_slice(&self.places)[..length];
                 let keys = |part: Range<usize>, out: &mut [u32]| {
                     isa.bitecoin(Task::PlaceKeys { pairing, mask, bases: &bases[part], out });
@@ -97,7 +99,7 @@ impl Engine for Cores {
                     candidates
                         .iter_mut()
                         .for_each(|two| two.ids = two.ids.map(|id| bases[id as usize]));
-                    isa.bitecoin(Task::JoinPlaces { pairing, mask, candidates, out });
+                    isa.bitecoin(Task::JoinPlaces { pairing, mask, limit, candidates, out });
                     merged.append(out);
                 });
             }
@@ -108,14 +110,15 @@ impl Engine for Cores {
                 };
                 let matching = Matching { mask: mask.map(Wrapping), flip: flip.map(Wrapping) };
                 join::run(&mut self.joiners, length, keys, |candidates, out| {
-                    // The same again. Until they are checked, `link` holds the XOR of the tags.
+                    // The same again, so the checks come afterwards.
                     out.extend(candidates.iter().map(|&Candidate { ids, key }| {
                         let [a, b] = ids.map(|id| &entries[id as usize]);
                         let value = array::from_fn(|i| a.value[i] ^ b.value[i]);
-                        Entry { value, parents: ids, tag: key, link: a.tag ^ b.tag }
+                        let tag = if a.tag == b.tag { REFUSED } else { tag(Wrapping(key)).0 };
+                        Entry { value, parents: ids, tag }
                     }));
                     out.retain(|new| {
-                        new.link != 0 && matching.accepts(new.value.map(Wrapping)).0 != 0
+                        new.tag != REFUSED && matching.accepts(new.value.map(Wrapping)).0 != 0
                     });
                     merged.append(out);
                 });

@@ -1,0 +1,116 @@
+//! An engine's lists, seen as 256-bit values and the indices behind them.
+
+use super::survey::{self, Survey};
+use crate::bitecoin::Engine;
+use crate::bitecoin::engine::{Entry, Merge, Source};
+use crate::bitecoin::puzzle::Wide;
+use crate::fault::Fault;
+use adit_shared::bitecoin::{Pairing, window};
+use std::array;
+use std::collections::HashSet;
+use std::num::Wrapping;
+
+/// The bits of its value that an entry keeps.
+const WINDOW: u32 = 160;
+
+pub struct Lists<'e> {
+    pub engine: &'e mut dyn Engine,
+    pub pairing: Pairing<u32>,
+    pub distance: i64,
+    /// The top bits that list 0 has cleared, which is where the windows lie.
+    pub cleared: u32,
+    /// How many items the merge into each list takes: first the places, then each list in turn.
+    pub lengths: Vec<u32>,
+}
+
+impl Lists<'_> {
+    /// Writes list 0 from the first `length` places: the pairs of pairs that agree in their top `bits`
+    /// and weigh less than `limit`.
+    pub fn merge_places(
+        &mut self,
+        length: u32,
+        bits: u32,
+        limit: u32,
+        room: u32,
+    ) -> Result<u32, Fault> {
+        self.cleared = bits;
+        self.run(Merge {
+            from: Source::Places { pairing: self.pairing, mask: Wide::top(bits), limit },
+            length,
+            room,
+        })
+    }
+
+    /// Writes `list` from the items that, in their top `bits`, differ by `flip`.
+    pub fn merge(&mut self, list: usize, bits: u32, flip: Wide, room: u32) -> Result<u32, Fault> {
+        let length = self.lengths[list];
+        let Some(list) = list.checked_sub(1) else {
+            return self.merge_places(length, bits, u32::MAX, room);
+        };
+        let (mask, cleared) = (Wide::top(bits), Wide::top(self.cleared).limbs());
+        let [mask, flip] =
+            [mask, flip & mask].map(|all| window(all.limbs(), &cleared).map(|limb| limb.0));
+        self.run(Merge { from: Source::Entries { list, mask, flip }, length, room })
+    }
+
+    fn run(&mut self, merge: Merge) -> Result<u32, Fault> {
+        let found = self.engine.merge(&merge)?;
+        self.lengths.truncate(merge.from.target() + 1);
+        self.lengths.push(found.min(merge.room));
+        Ok(found)
+    }
+
+    /// The most top bits that a merge into `list` can see.
+    pub fn reach(&self, list: usize) -> u32 {
+        if list == 0 { 256 } else { 256.min(self.cleared + WINDOW) }
+    }
+
+    /// Some entries of `list`, or all of a short one.
+    pub fn sample(&mut self, list: usize) -> Result<Vec<Entry>, Fault> {
+        self.engine.entries(list, &survey::parts(self.lengths[list + 1]))
+    }
+
+    /// A survey of what the merge into `list` takes.
+    pub fn survey(&mut self, list: usize) -> Result<Survey, Fault> {
+        let sample = if let Some(source) = list.checked_sub(1) {
+            // Siblings lie side by side and match far more often than others, but are not merged.
+            let (mut entries, mut seen) = (self.sample(source)?, HashSet::new());
+            entries.retain(|entry| entry.parents.map(|parent| seen.insert(parent)) == [true; 2]);
+            entries.iter().map(|entry| self.value(entry)).collect()
+        } else {
+            let places = self.engine.places(&survey::parts(self.lengths[0]))?;
+            let pairing = self.pairing.map(Wrapping);
+            places.into_iter().map(|base| pairing.pattern(Wrapping(base)).into()).collect()
+        };
+        Ok(Survey::new(sample, self.lengths[list]))
+    }
+
+    /// An entry's window, put back in its place.
+    pub fn value(&self, entry: &Entry) -> Wide {
+        let place = Wide::top(self.cleared + WINDOW) ^ Wide::top(self.cleared.min(256 - WINDOW));
+        Wide(array::from_fn(|i| entry.value[i % 5])) & place
+    }
+
+    /// The indices whose hashes XOR to an entry of `list`. Some may stand twice.
+    pub fn indices(&mut self, list: usize, entry: &Entry) -> Result<Vec<u32>, Fault> {
+        let mut parents = entry.parents.to_vec();
+        for earlier in (0..list).rev() {
+            if parents.iter().any(|&parent| parent >= self.lengths[earlier + 1]) {
+                return Err(Fault::Wrong(
+                    "a merge gave an entry whose parent does not exist".into(),
+                ));
+            }
+            let parts: Vec<_> = parents.iter().map(|&parent| parent..parent + 1).collect();
+            parents = self
+                .engine
+                .entries(earlier, &parts)?
+                .iter()
+                .flat_map(|entry| entry.parents)
+                .collect();
+        }
+        Ok(parents
+            .into_iter()
+            .flat_map(|base| [base, (i64::from(base) + self.distance) as u32])
+            .collect())
+    }
+}
