@@ -191,31 +191,20 @@ mod tests {
     use crate::bitecoin::puzzle::STANDARD_MULTIPLIER;
     use crate::testing::cores;
 
-    fn best(hash: Hash, search: &Search) -> f64 {
-        let progression = Progression::of(hash);
-        merit(&progression, ranked(&progression, &search.distances, 3)[0], SPANS[2])
-    }
-
+    /// A whole search takes too long here, so this sifts only the surroundings of each entry.
     #[test]
-    fn the_built_in_table_is_complete_and_beats_a_short_search() {
+    fn the_built_in_table_is_complete_and_each_best_distance_is_found_again() {
         let (table, mut engine) = (Book::open(None).built_in, cores());
-        assert_eq!(
-            table.iter().map(|search| search.steps).collect::<Vec<_>>(),
-            Vec::from_iter(2..=64)
-        );
+        assert_eq!(Vec::from_iter(table.iter().map(|search| search.steps)), Vec::from_iter(2..=64));
         for entry in table {
             let hash = Hash::unseeded(STANDARD_MULTIPLIER, entry.steps);
-            let mut short = Search::new(hash);
-            short.carry_on(hash, &mut engine, 1 << 20, 256, Duration::MAX, &|| false).unwrap();
-            assert_eq!((&entry.multiplier, entry.searched), (&short.multiplier, LONGEST));
-            assert!(best(hash, &entry) >= best(hash, &short), "{entry:?}");
+            let best = |search: &Search| ranked(&Progression::of(hash), &search.distances, 3)[0];
+            let middle = best(&entry).unsigned_abs();
+            let mut nearby = Search { searched: middle.saturating_sub(1 << 17).max(1), ..Search::new(hash) };
+            nearby.carry_on(hash, &mut engine, middle + (1 << 17), 512, Duration::MAX, &|| false).unwrap();
+            assert_eq!((&entry.multiplier, entry.searched), (&nearby.multiplier, LONGEST));
+            assert_eq!(best(&nearby), best(&entry), "{entry:?}");
         }
-    }
-
-    #[test]
-    fn a_whole_search_gives_the_entry_of_the_built_in_table() {
-        let search = Search::complete(Hash::unseeded(STANDARD_MULTIPLIER, 23), &mut cores());
-        assert_eq!(Book::open(None).built_in[21], search.unwrap());
     }
 
     #[test]

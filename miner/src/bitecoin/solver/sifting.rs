@@ -12,6 +12,8 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 const FIRST_CHUNK: u64 = 1 << 15;
+/// Places a second, until a chunk has been timed.
+const GUESSED_SPEED: f64 = 1e9;
 /// A chunk is at most this small a part of the range and of the time.
 const CHUNKS: u32 = 12;
 /// Far below the time after which a system's watchdog resets a GPU.
@@ -41,8 +43,9 @@ impl Sifting<'_> {
         let (sieve, pairing) = (self.sieve, self.pairing);
         let mut sift = Sift { sieve, pairing, first: 0, count: 0, limit: 0, length: 0, room };
         let (mut mean, spread) = weights(&sift);
-        let (mut reached, mut chunk, mut ahead) =
-            (start, FIRST_CHUNK.max(self.wanted.into()), (end - start) as f64);
+        let (mut reached, mut chunk) = (start, FIRST_CHUNK.max(self.wanted.into()));
+// How many more places there is time for.
+let mut ahead = ((end - start) as f64).min(chunk as f64 + GUESSED_SPEED * self.time.as_secs_f64());
         let largest = ((end - start) / u64::from(CHUNKS)).clamp(chunk, Sift::MOST.into());
 
         while reached < end && sift.length < room && !(self.is_cancelled)() {
