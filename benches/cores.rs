@@ -1,7 +1,7 @@
 //! The scalar hash, which checks every share, and the tracer, which runs at every start.
 //! `adit bench` measures the devices.
 
-use adit_shaders::scrypt::Shape;
+use adit_shaders::scrypt::{NFactor, Shape};
 use adit_shaders::{Dialect, Form};
 use adit_shared::scrypt::{self, Cost};
 use adit_shared::{Direct, Four};
@@ -26,7 +26,12 @@ fn scalar(criterion: &mut Criterion) {
 }
 
 fn tracer(criterion: &mut Criterion) {
-    let shape = Shape { form: Form::Tuned, worksize: 64, lookup_gap: NonZeroU32::MIN };
+    let shape = Shape {
+        form: Form::Tuned,
+        worksize: 64,
+        lookup_gap: NonZeroU32::MIN,
+        nfactor: NFactor::LITECOIN,
+    };
     let kernels = shape.kernels();
     criterion
         .bench_function("trace", |bencher| bencher.iter(|| black_box(shape).kernels()))

@@ -2,12 +2,16 @@
 
 use crate::fault::Fault;
 use crate::pow::{Digest, Header};
+pub use adit_shaders::scrypt::NFactor;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::ops::Range;
 
 /// A device that is ready to hash. Scans finish in the order in which they were started.
 pub trait Hasher {
+    /// The cost that it was opened for. Every scan has to have it.
+    fn nfactor(&self) -> NFactor;
+
     /// The most nonces in one scan, which is also the number that runs best.
     fn batch(&self) -> u32;
 
@@ -16,6 +20,9 @@ pub trait Hasher {
 
     /// Waits for the oldest scan that is not finished yet.
     fn finish(&mut self) -> Result<Findings, Fault>;
+
+    /// The bytes a second that a plain copy reads and writes, while no scan is queued.
+    fn copy_bandwidth(&mut self) -> Result<f64, Fault>;
 
     /// Runs one scan while no other is queued.
     fn run(&mut self, scan: &Scan) -> Result<Findings, Fault> {
@@ -58,6 +65,7 @@ impl fmt::Display for Stage {
 /// Each is known by its offset from the first.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scan {
+    pub nfactor: NFactor,
     pub first: Header,
     pub count: u32,
     /// A hash is a candidate if its top word is at most this.
@@ -70,8 +78,8 @@ pub struct Scan {
 
 impl Scan {
     /// A scan of whole hashes that shows each of them.
-    pub fn showing_all(first: Header, count: u32, threshold: u32) -> Self {
-        Self { first, count, threshold, show: 0..count, until: Stage::Final }
+    pub fn showing_all(nfactor: NFactor, first: Header, count: u32, threshold: u32) -> Self {
+        Self { nfactor, first, count, threshold, show: 0..count, until: Stage::Final }
     }
 
     /// The offsets in `part` of this scan, as a scan of their own.

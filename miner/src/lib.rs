@@ -8,6 +8,7 @@ mod device;
 mod fault;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod governor;
 mod gpu;
 mod hasher;
 mod job;
@@ -17,9 +18,11 @@ mod net;
 mod pow;
 mod practice;
 mod runtime;
+mod sensors;
 mod stop;
 mod store;
 mod stratum;
+mod system;
 #[cfg(test)]
 mod testing;
 mod text;

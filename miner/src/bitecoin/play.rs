@@ -10,7 +10,7 @@ use crate::device::keeper::{Status, keep};
 use crate::device::{Bitecoin, Choice, Device, Roster, Settings};
 use crate::fault::Fault;
 use crate::runtime::{self, Outcome};
-use crate::{log, store, text};
+use crate::{governor, log, store, text};
 use anyhow::{Result, anyhow};
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -69,17 +69,18 @@ fn start_solvers(
         .spawn(move || openings.contests(&stop).for_each(|contest| solver::open(&contest)))?;
 
     let (book, mut gpu_threads) = (Arc::new(Book::open(store::cache_folder())), Vec::new());
-    for (seat, device) in devices.iter().cloned().enumerate() {
+    let (throttles, _) = governor::start(devices, settings, false);
+    for (seat, (device, throttle)) in devices.iter().cloned().zip(throttles).enumerate() {
         let (is_gpu, seat) = (!device.is_cpu(), (seat, devices.len()));
         let (settings, board, book, statuses) =
             (settings.clone(), Arc::clone(board), Arc::clone(&book), statuses.clone());
         let thread = thread::Builder::new().name(device.to_string()).spawn(move || {
             // Nobody listens once the program is stopping.
             let tell = |status| drop(statuses.send((device.number, status)));
-            keep::<Bitecoin>(&device, &settings, &tell, |engine| {
+            keep::<Bitecoin>(&device, &settings, &tell, None::<fn(_) -> _>, |engine| {
                 let mut solver = Solver::new(&book, seat);
                 let mut contests = board.contests(&settings.supervision.stop);
-                contests.try_for_each(|contest| solver.solve(engine, &contest))?;
+                contests.try_for_each(|contest| solver.solve(engine, &contest, throttle.duty()))?;
                 Err(Fault::Stopped)
             });
         })?;

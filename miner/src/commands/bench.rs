@@ -1,40 +1,28 @@
 //! `adit bench`: each device in turn, through the same pipeline and checks as in mining.
 
 use super::{notifier, print};
-use crate::cli::Bench;
-use crate::device::{Choice, Device, Ladder, Measured, Running, Scope, Settings};
+use crate::device::{Choice, Device, Ladder, Measured, Scope, Settings};
+use crate::sensors::{Place, Sensors};
 use crate::{log, text};
 use anyhow::{Result, bail};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::time::Duration;
 
+/// The time is cut into this many parts, whose rates give the spread.
+const PARTS: u32 = 5;
+
 pub fn run<A: Measured>(
-    bench: &Bench,
+    time: Duration,
     choice: &Choice,
     settings: &Settings,
     as_json: bool,
 ) -> Result<()> {
-    let (mut rows, mut results, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    let (sensors, mut results, mut failures) =
+        (Sensors::watch(&settings.supervision.stop), Vec::new(), Vec::new());
     for device in choice.select(Scope::Best, &settings.supervision)? {
-        match measure::<A>(&device, bench.seconds, settings) {
-            Ok((Running { rung, setup, .. }, rate)) => {
-                results.push(json!({
-                    "device": device.number,
-                    "name": device.name,
-                    "algorithm": A::NAME,
-                    "backend": rung.backend(),
-                    "form": rung.form(),
-                    "setup": setup,
-                    (A::RATE): rate,
-                }));
-                rows.push([
-                    device.to_string(),
-                    A::show(rate),
-                    device.name,
-                    rung.to_string(),
-                    setup,
-                ]);
-            }
+        match measure::<A>(&device, time, settings, &sensors) {
+            Ok((_, json)) if as_json => results.push(json),
+            Ok((text, _)) => print(text)?,
             Err(error) => {
                 failures.push(format!("{device} ({}) could not be measured: {error}", device.name))
             }
@@ -42,8 +30,6 @@ pub fn run<A: Measured>(
     }
     if as_json {
         print(format_args!("{:#}", json!({ "results": results, "errors": failures })))?;
-    } else if !rows.is_empty() {
-        print(text::table(&rows))?;
     }
     if !failures.is_empty() {
         bail!("{}", failures.join("; "));
@@ -51,14 +37,65 @@ pub fn run<A: Measured>(
     Ok(())
 }
 
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// Gives the result for people and for programs.
 fn measure<A: Measured>(
     device: &Device,
     time: Duration,
     settings: &Settings,
-) -> Result<(Running<A>, f64)> {
+    sensors: &Sensors,
+) -> Result<(String, Value)> {
     let notify = notifier(device);
     let (mut running, ()) = Ladder::<A>::new(device, settings, &notify).climb(&A::self_test)?;
     log::line(format_args!("{device}: measuring for {}", text::span(time.as_secs_f64())));
-    let rate = A::measure(&mut running.open, time)?;
-    Ok((running, rate))
+    let (mut rates, mut powers) = (Vec::new(), Vec::new());
+    for part in 0..PARTS {
+        rates.push(A::measure(&mut running.open, time / PARTS)?);
+        // A power sensor takes about two seconds to follow the load.
+        if time / PARTS * (part + 1) >= Duration::from_secs(2) {
+            powers.extend(sensors.readings().watts(&Place::of(device)));
+        }
+    }
+    let rate = mean(&rates);
+    let deviation =
+        (rates.iter().map(|part| (part - rate).powi(2)).sum::<f64>() / f64::from(PARTS - 1)).sqrt();
+    let (watts, traffic) = ((!powers.is_empty()).then(|| mean(&powers)), A::traffic(&mut running));
+    let share = traffic.map(|(copy, bytes)| rate * bytes / copy);
+
+    let mut text = format!(
+        "{device} ({})\n  rate    {}, give or take {:.1}%\n  setup   {}, {}",
+        device.name,
+        A::show(rate),
+        100.0 * deviation / rate,
+        running.rung,
+        running.setup,
+    );
+    if let Some(((copy, _), share)) = traffic.zip(share) {
+        text += &format!(
+            "\n  memory  {:.0}% of the {:.0} GB/s that a copy moves",
+            100.0 * share,
+            copy / 1e9
+        );
+    }
+    if let Some(watts) = watts {
+        text += &format!("\n  power   {watts:.0} W, {}", A::show(rate / watts).replace("/s", "/J"));
+    }
+    let json = json!({
+        "device": device.number,
+        "name": device.name,
+        "algorithm": A::NAME,
+        "backend": running.rung.backend(),
+        "form": running.rung.form(),
+        "setup": running.setup,
+        (A::RATE): rate,
+        "standard_deviation": deviation,
+        "copy_bytes_per_second": traffic.map(|(copy, _)| copy),
+        "share_of_copy": share,
+        "watts": watts,
+        (A::RATE.replace("second", "joule")): watts.map(|watts| rate / watts),
+    });
+    Ok((text, json))
 }

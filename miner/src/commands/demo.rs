@@ -16,12 +16,15 @@ use std::time::Duration;
 pub fn scrypt(demo: &Demo, choice: Choice, settings: Settings) -> Result<()> {
     let ten_seconds = Until { shares: None, seconds: Some(Duration::from_secs(10)) };
     let until = if demo.until == Until::default() { ten_seconds } else { demo.until };
+    let nfactor = settings.nfactor;
     let ledger = Arc::new(Mutex::new(Ledger::default()));
     let outcome = mining::run(choice, settings, until, async |devices: &[Device]| {
         let is_fast = devices.iter().any(|device| device.kind() == Some(Kind::Discrete));
-        let guess = Difficulty::new(if is_fast { 32.0 } else { 0.125 }).expect("both are above 0");
+        let guess =
+            Difficulty::new(if is_fast { 32_768.0 } else { 128.0 } / f64::from(nfactor.n()))
+                .expect("both are above 0");
         let policy = demo.difficulty.map_or(Policy::Following(guess), Policy::Fixed);
-        let address = practice::pool::start(policy, Arc::clone(&ledger))
+        let address = practice::pool::start(policy, nfactor, Arc::clone(&ledger))
             .await
             .context("cannot start the practice pool")?;
         log::line("This is a practice pool on this machine. Its shares are worth nothing");

@@ -1,22 +1,33 @@
-//! `adit devices`: what can mine, and what became of each driver that was tried.
+//! `adit devices`: what can mine, and what became of each driver and sensor that was tried.
 
 use super::print;
 use crate::cpu::Isa;
 use crate::device::{Choice, Device, Inventory, Probe, Settings};
 use crate::gpu::{Driver, Route};
+use crate::sensors::{Battery, Readings, Sensor, Sensors, Source};
 use crate::text;
 use anyhow::Result;
 use serde_json::{Value, json};
+use std::env::consts::{ARCH, OS};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn run(choice: &Choice, settings: &Settings, as_json: bool) -> Result<()> {
+    let sensors = Sensors::watch(&settings.supervision.stop);
     let Inventory { devices, probes } = choice.discover(&settings.supervision);
+    while !sensors.is_settled() {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    let (sensors, system) = (sensors.by_source(), format!("{OS} {ARCH}"));
     if as_json {
         let devices: Vec<_> = devices.iter().map(|device| device_json(device, settings)).collect();
         let drivers: Vec<_> = probes.iter().map(probe_json).collect();
-        return print(format_args!("{:#}", json!({ "devices": devices, "drivers": drivers })));
+        let sensors: Vec<_> = sensors.iter().map(sensors_json).collect();
+        let report = json!({ "adit": VERSION, "system": system, "devices": devices, "drivers": drivers, "sensors": sensors });
+        return print(format_args!("{report:#}"));
     }
 
-    print("Devices")?;
+    print(format_args!("adit {VERSION} on {system}\n\nDevices"))?;
     for device in &devices {
         let kind = device.kind().map_or("CPU".into(), |kind| kind.to_string());
         print(format_args!("{:>3}  {} ({kind})", device.number, device.name))?;
@@ -42,7 +53,42 @@ pub fn run(choice: &Choice, settings: &Settings, as_json: bool) -> Result<()> {
         print(format_args!("  {:6}  {library}{result}", probe.driver.api()))?;
         probe.remarks.iter().try_for_each(|remark| print(format_args!("          {remark}")))?;
     }
+    print("\nSensors")?;
+    for (source, readings) in &sensors {
+        print(format_args!(
+            "  {source}: {}",
+            readings.as_ref().map_or_else(String::clone, summary)
+        ))?;
+    }
     Ok(())
+}
+
+fn summary(readings: &Readings) -> String {
+    let sensors = readings.sensors.iter().map(|Sensor { name, celsius, watts, .. }| {
+        let values = [
+            celsius.map(|celsius| format!(" {celsius:.0} °C")),
+            watts.map(|watts| format!(" {watts:.0} W")),
+        ];
+        values.into_iter().flatten().fold(name.clone(), |text, value| text + &value)
+    });
+    let charge = |Battery { percent, is_plugged }| {
+        format!("charge {percent:.0}%, {}", if is_plugged { "plugged in" } else { "on battery" })
+    };
+    sensors.chain(readings.battery.map(charge)).collect::<Vec<_>>().join(", ")
+}
+
+fn sensors_json((source, result): &(Source, Result<Readings, String>)) -> Value {
+    let Readings { sensors, battery } = result.clone().unwrap_or_default();
+    let sensors = sensors.iter().map(
+        |sensor| json!({ "name": sensor.name, "celsius": sensor.celsius, "watts": sensor.watts }),
+    );
+    json!({
+        "source": source,
+        "readings": Value::from_iter(sensors),
+        "charge_percent": battery.map(|battery| battery.percent),
+        "is_plugged": battery.map(|battery| battery.is_plugged),
+        "error": result.as_ref().err(),
+    })
 }
 
 fn instruction_sets() -> Vec<String> {
@@ -60,6 +106,7 @@ fn limits(route: &Route) -> String {
     let limits = route.limits;
     let facts = [
         (!route.has_compiler).then(|| "no compiler".into()),
+        (!route.has_int64).then(|| "no 64-bit integers".into()),
         limits.compute_units.map(|units| text::counted(units, "compute unit")),
         limits.memory_bytes.map(text::bytes),
         Some(format!("buffers up to {}", text::bytes(limits.buffer_bytes))),
@@ -80,6 +127,7 @@ fn device_json(device: &Device, settings: &Settings) -> Value {
             "library": library(&route.driver),
             "pci_address": route.pci_address,
             "has_compiler": route.has_compiler,
+            "has_int64": route.has_int64,
             "compute_units": route.limits.compute_units,
             "memory_bytes": route.limits.memory_bytes,
             "max_buffer_bytes": route.limits.buffer_bytes,

@@ -2,26 +2,18 @@
 
 use super::{Hashes, notifier, print};
 use crate::cli::Format;
-use crate::device::{Algorithm, Backend, Bitecoin, Choice, Device, Rung, Scope, Scrypt, Settings};
+use crate::device::{
+    Algorithm, Backend, Bitecoin, Choice, Device, Rung, Scope, Scrypt, Settings, Way,
+};
 use crate::fault::Fault;
 use crate::gpu::binary::{Binary, Programs};
-use crate::gpu::{KernelSet, Kind, Limits, Route, bitecoin, plan};
+use crate::gpu::{KernelSet, Route, bitecoin, plan};
 use crate::worker::Worker;
 use crate::{log, store};
 use adit_shaders::Form;
 use adit_shaders::{Dialect, Kernel};
 use anyhow::{Context, Result, bail};
 use std::path::Path;
-
-/// With no device to ask, only the kernels' own limits apply.
-const ANY_DEVICE: Limits = Limits {
-    memory_bytes: None,
-    buffer_bytes: u64::MAX,
-    workgroup_bytes: u32::MAX,
-    worksize: u32::MAX,
-    compute_units: None,
-    subgroup: None,
-};
 
 /// A file's name and its contents.
 pub type File = (String, Vec<u8>);
@@ -48,19 +40,29 @@ pub fn run(
     if let Some(form) = Form::ALL.into_iter().find(|form| Some(form.to_string()) == settings.form) {
         forms = vec![form];
     }
+    let (mut route, wishes) = (Route::ideal(), settings.wishes_for(0));
+    if settings.phone_limits {
+        route.hold_to_phone_limits();
+    }
     for form in forms {
         let mut notices = Vec::new();
-        let shape = plan::shape(form, Kind::Discrete, ANY_DEVICE, settings.wishes, &mut notices)?;
+        let shape = plan::shape(form, settings.nfactor, &route, wishes, &mut notices)?;
         notices.iter().for_each(|notice| log::line(format_args!("{form}: {notice}")));
         let dialects: &[_] = match (format, form) {
             (Format::Opencl, Form::Tuned) => &[Dialect::Standard, Dialect::Amd, Dialect::Ptx],
             _ => &[Dialect::Portable],
         };
         // Standard WGSL has no 64-bit integer.
-        let other = bitecoin::shape(form, u32::MAX, format != Format::Wgsl, settings.wishes);
+        let other = bitecoin::shape(
+            form,
+            route.limits.worksize,
+            route.has_int64 && format != Format::Wgsl,
+            wishes,
+        );
         let sets = [
             hashes.scrypt.then_some(KernelSet::Scrypt(shape)),
-            hashes.bitecoin.then_some(KernelSet::Bitecoin(other)),
+            (hashes.bitecoin && Bitecoin::FORMS.contains(&form))
+                .then_some(KernelSet::Bitecoin(other)),
         ];
         for kernels in sets.into_iter().flatten() {
             // The dialects differ in their rotations, and Bitecoin has none.
@@ -99,9 +101,9 @@ fn binaries(hashes: Hashes, choice: &Choice, settings: &Settings) -> Result<Vec<
     let mut files = Vec::new();
     for device in choice.select(Scope::Best, &settings.supervision)? {
         let before = files.len();
-        for rung in Rung::all(&device, settings) {
-            let Rung::Gpu(route, form) = &rung else { continue };
-            match binary(&device, route, *form, hashes, settings) {
+        for rung in Rung::usual::<Scrypt>(&device, settings) {
+            let Way::Gpu(route, _) = &rung.way else { continue };
+            match binary(&device, route, &rung, hashes, settings) {
                 Ok(binary) => files.push((binary.file_name(), binary.to_bytes())),
                 Err(fault) => notifier(&device)(&format!("{rung}: {fault}")),
             }
@@ -117,7 +119,7 @@ fn binaries(hashes: Hashes, choice: &Choice, settings: &Settings) -> Result<Vec<
 fn binary(
     device: &Device,
     route: &Route,
-    form: Form,
+    rung: &Rung,
     hashes: Hashes,
     settings: &Settings,
 ) -> Result<Binary, Fault> {
@@ -126,15 +128,17 @@ fn binary(
             "it has no compiler; export on a like device that has one".into(),
         ));
     }
-    let (plan, programs) = compile::<Scrypt>(device, route, form, settings)?;
+    let (plan, programs) = compile::<Scrypt>(device, route, rung, settings)?;
     let mut binary = Binary::new(route, plan.shape, programs);
-    match hashes.bitecoin.then(|| compile::<Bitecoin>(device, route, form, settings)) {
+    match (hashes.bitecoin && Bitecoin::FORMS.contains(&plan.shape.form))
+        .then(|| compile::<Bitecoin>(device, route, rung, settings))
+    {
         Some(Ok((plan, programs))) => {
             binary.bitecoin = Some(plan.shape);
             binary.programs.extend(programs);
         }
         Some(Err(fault)) => {
-            notifier(device)(&format!("Bitecoin's {form} kernels are left out: {fault}"))
+            notifier(device)(&format!("{rung}: Bitecoin's kernels are left out: {fault}"))
         }
         None => {}
     }
@@ -145,10 +149,9 @@ fn binary(
 fn compile<A: Algorithm>(
     device: &Device,
     route: &Route,
-    form: Form,
+    rung: &Rung,
     settings: &Settings,
 ) -> Result<(A::Plan, Programs), Fault> {
-    let rung = Rung::Gpu(Box::new(route.clone()), form);
     let plan = rung.start::<A, _>(settings, &notifier(device), &A::self_test)?.0.plan;
     let (plan, worker) = (plan.expect("a GPU has a plan"), || Worker::spawn(&settings.supervision));
     let programs = worker()?.compile(route.clone(), A::kernels(plan))?;

@@ -17,12 +17,14 @@ fn is_plain(choice: &Choice, settings: &Settings) -> bool {
 
 pub fn scrypt(headers: &[Header], choice: &Choice, settings: &Settings) -> Result<()> {
     if is_plain(choice, settings) {
-        return headers.iter().try_for_each(|&header| print(scalar::digest(header)));
+        return headers
+            .iter()
+            .try_for_each(|&header| print(scalar::digest(header, settings.nfactor)));
     }
     let outputs = on_first_device::<Scrypt, _>(choice, settings, &|hasher| {
         let mut outputs = Vec::new();
         for &header in headers {
-            let scan = Scan::showing_all(header, 1, 0);
+            let scan = Scan::showing_all(settings.nfactor, header, 1, 0);
             let findings = hasher.run(&scan)?;
             check::shown(&scan, &findings)
                 .map_err(|mismatch| Fault::Wrong(mismatch.to_string()))?;

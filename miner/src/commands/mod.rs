@@ -8,6 +8,7 @@ mod differences;
 pub mod export;
 mod hash;
 mod mine;
+mod tune;
 
 use crate::cli::{self, Cli, Command, Usage};
 use crate::device::{Algorithm, Bitecoin, Choice, Device, Ladder, Scope, Scrypt, Settings};
@@ -56,10 +57,11 @@ pub fn run(cli: Cli) -> Result<()> {
         Command::Hash(cli::Hash::Scrypt { headers }) => hash::scrypt(&headers, &choice, &settings),
         Command::Hash(cli::Hash::Bitecoin(indices)) => hash::bitecoin(&indices, &choice, &settings),
         Command::Bench(bench) if cli.bitecoin => {
-            bench::run::<Bitecoin>(&bench, &choice, &settings, cli.json)
+            bench::run::<Bitecoin>(bench.seconds, &choice, &settings, cli.json)
         }
-        Command::Bench(bench) => bench::run::<Scrypt>(&bench, &choice, &settings, cli.json),
+        Command::Bench(bench) => bench::run::<Scrypt>(bench.seconds, &choice, &settings, cli.json),
         Command::Compare(compare) => compare::run(&compare, hashes, &choice, &settings, cli.json),
+        Command::Tune { seconds } => tune::run(seconds, &choice, &settings),
         Command::Differences(family) => differences::run(&family, &choice, &settings),
         Command::Kernels(cli::Kernels::Export { format, out }) => {
             export::run(format, &out, hashes, &choice, &settings)

@@ -12,7 +12,7 @@ mod threads;
 mod x86;
 
 pub use bitecoin::Cores;
-pub use threads::Threads;
+pub use threads::{Plan, Threads};
 
 use crate::hasher::{Findings, Output, Scan, Stage};
 use bitecoin::lanes::{self, Task};
@@ -20,15 +20,19 @@ use memmap2::MmapMut;
 use std::num::Wrapping;
 use std::{fmt, io};
 
-/// The most hashes that any instruction set has in its scratchpad at once.
-const MOST_IN_FLIGHT: usize = 16;
+/// The most registers that go through ROMix side by side.
+pub const MOST_INTERLEAVE: usize = 4;
 
 /// An instruction set that this processor has. Only [`Isa::available`] makes one.
 #[derive(Clone, Copy, Debug)]
 pub struct Isa {
     name: &'static str,
-    /// Needs the instruction set, and scratch memory for [`MOST_IN_FLIGHT`] hashes.
-    scan: unsafe fn(&Scan, &mut [u8]) -> Findings,
+    /// The hashes that one register holds in ROMix.
+    parts: usize,
+    /// The usual number of registers side by side.
+    interleave: usize,
+    /// Takes the interleave. Needs the instruction set, and scratch memory for the hashes in flight.
+    scan: unsafe fn(&Scan, usize, &mut [u8]) -> Findings,
     /// Needs the instruction set.
     bitecoin: unsafe fn(Task<'_>),
 }
@@ -45,13 +49,24 @@ impl Isa {
         #[cfg(target_arch = "aarch64")]
         sets.extend(neon::available());
         let bitecoin = lanes::run::<Wrapping<u32>>;
-        sets.extend([Self { name: "scalar", scan: |scan, _| scalar::scan(scan), bitecoin }]);
+        sets.extend([Self {
+            name: "scalar",
+            parts: 1,
+            interleave: 1,
+            scan: |scan, _, _| scalar::scan(scan),
+            bitecoin,
+        }]);
         sets
     }
 
-    fn scan(self, scan: &Scan, scratch: &mut [u8]) -> Findings {
+    /// Whether it has registers to interleave.
+    pub fn is_simd(self) -> bool {
+        self.name != "scalar"
+    }
+
+    fn scan(self, scan: &Scan, interleave: usize, scratch: &mut [u8]) -> Findings {
         // SAFETY: an `Isa` exists only for an instruction set that was detected.
-        unsafe { (self.scan)(scan, scratch) }
+        unsafe { (self.scan)(scan, interleave, scratch) }
     }
 
     fn bitecoin(self, task: Task<'_>) {

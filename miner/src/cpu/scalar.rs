@@ -1,33 +1,33 @@
 //! One hash at a time in plain integers: the reference for every other back end.
 
-use crate::hasher::{Findings, Scan, Stage};
+use crate::hasher::{Findings, NFactor, Scan, Stage};
 use crate::pow::{Digest, Header};
-use adit_shared::scrypt::{self, Cost};
+use adit_shared::scrypt;
 use adit_shared::{Direct, Four};
 use std::array;
 use std::num::Wrapping;
 
 /// The scrypt hash of `header`.
-pub fn digest(header: Header) -> Digest {
-    let words = hash_until(header, Stage::Final);
+pub fn digest(header: Header, nfactor: NFactor) -> Digest {
+    let words = hash_until(header, nfactor, Stage::Final);
     Digest(array::from_fn(|i| words[i]))
 }
 
 /// What any back end has to find in `scan`.
 pub fn scan(scan: &Scan) -> Findings {
-    let hash = |offset| hash_until(scan.first.advanced(offset), scan.until);
+    let hash = |offset| hash_until(scan.first.advanced(offset), scan.nfactor, scan.until);
     super::findings(scan, &(0..scan.count).map(hash).collect::<Vec<_>>())
 }
 
-fn hash_until(header: Header, stage: Stage) -> [u32; 32] {
-    const N: Cost = Cost::LITECOIN;
+fn hash_until(header: Header, nfactor: NFactor, stage: Stage) -> [u32; 32] {
+    let n = nfactor.cost();
     let header = header.words().map(Wrapping);
-    let v = &mut vec![[Four([Wrapping(0); 4]); 8]; N.get() as usize][..];
-    let (fill_steps, mix_steps) = stage.steps(N.get());
+    let v = &mut vec![[Four([Wrapping(0); 4]); 8]; n.get() as usize][..];
+    let (fill_steps, mix_steps) = stage.steps(n.get());
 
     let (b, password) = scrypt::expand(Direct, &header, &header);
     let x = scrypt::fill(Direct, Wrapping(0)..Wrapping(fill_steps), v, b);
-    let x = scrypt::mix(Direct, Wrapping(0)..Wrapping(mix_steps), N, v, x);
+    let x = scrypt::mix(Direct, Wrapping(0)..Wrapping(mix_steps), n, v, x);
     if stage == Stage::Final {
         let digest = scrypt::finish(Direct, x, password);
         return array::from_fn(|i| digest.get(i).map_or(0, |word| word.0));

@@ -5,7 +5,7 @@
 //! flight for their scratchpads to stay near the processor.
 
 use crate::hasher::{Findings, Scan, Stage};
-use adit_shared::scrypt::{self, Block, Cost, Scratchpad};
+use adit_shared::scrypt::{self, Block, Scratchpad};
 use adit_shared::{Direct, Four, Limb, Many, Row, State};
 use bytemuck::{Pod, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
 use std::num::Wrapping;
@@ -31,8 +31,8 @@ pub(super) trait Register: Limb + Row<Heads = Self> + State<Word = Self> + Pod {
     }
 }
 
-/// Defines a [`Register`] from intrinsics, and `$scan::ISA`, whose scrypt runs `$chains` of them
-/// at once.
+/// Defines a [`Register`] from intrinsics, and `$scan::ISA`, whose scrypt usually interleaves
+/// `$chains` of them.
 ///
 /// The type has to stay private to its module. Its intrinsics are then reached only through functions
 /// that take the instruction set which they need.
@@ -50,11 +50,11 @@ macro_rules! register {
             use crate::cpu::{Isa, Task, lanes, simd};
             use crate::hasher::{Findings, Scan};
 
-            pub(super) const ISA: Isa = Isa { name: stringify!($scan), scan, bitecoin };
+            pub(super) const ISA: Isa = Isa { name: stringify!($scan), parts: size_of::<super::$name>() / 16, interleave: $chains, scan, bitecoin };
 
             #[target_feature(enable = $feature)]
-            fn scan(scan: &Scan, scratch: &mut [u8]) -> Findings {
-                simd::scan::<super::$name, $chains>(scan, scratch)
+            fn scan(scan: &Scan, interleave: usize, scratch: &mut [u8]) -> Findings {
+                simd::scan::<super::$name>(scan, interleave, scratch)
             }
 
             #[target_feature(enable = $feature)]
@@ -237,11 +237,32 @@ impl<R: Register, const K: usize> Scratchpad<Wrapping<u32>, Many<R, K>> for Pad<
     }
 }
 
-/// Hashes `scan` with `K` chains of registers `R`.
+/// Takes `blocks` through ROMix, `K` registers at a time.
 #[inline(always)]
-pub(super) fn scan<R: Register, const K: usize>(scan: &Scan, scratch: &mut [u8]) -> Findings {
-    const N: Cost = Cost::LITECOIN;
-    let (count, in_flight) = (scan.count as usize, K * R::PARTS);
+fn ro_mix<R: Register, const K: usize>(scan: &Scan, blocks: &mut [[u32; 32]], scratch: &mut [u8]) {
+    let (n, in_flight) = (scan.nfactor.cost(), K * R::PARTS);
+    let mut v = Pad::<R>(&mut cast_slice_mut(scratch)[..n.get() as usize * in_flight]);
+    let (fill_steps, mix_steps) = scan.until.steps(n.get());
+    let mut aligned = [[<R::Quad as bytemuck::Zeroable>::zeroed(); 8]; 4 * super::MOST_INTERLEAVE];
+    for blocks in blocks.chunks_exact_mut(in_flight).take((scan.count as usize).div_ceil(in_flight))
+    {
+        let blocks: &mut [u8] = cast_slice_mut(blocks);
+        bytes_of_mut(&mut aligned)[..blocks.len()].copy_from_slice(blocks);
+        let x = gather::<R, K>(
+            #[inline(always)]
+            |hash| &aligned[hash],
+        );
+        let x = scrypt::fill(Direct, Wrapping(0)..Wrapping(fill_steps), &mut v, x);
+        let x = scrypt::mix(Direct, Wrapping(0)..Wrapping(mix_steps), n, &mut v, x);
+        scatter(&x, &mut aligned);
+        blocks.copy_from_slice(&bytes_of(&aligned)[..blocks.len()]);
+    }
+}
+
+/// Hashes `scan` with `interleave` chains of registers `R`.
+#[inline(always)]
+pub(super) fn scan<R: Register>(scan: &Scan, interleave: usize, scratch: &mut [u8]) -> Findings {
+    let (count, in_flight) = (scan.count as usize, interleave * R::PARTS);
     let mut blocks =
         vec![[0_u32; 32]; count.next_multiple_of(R::LANES).max(count.next_multiple_of(in_flight))];
     let mut passwords = Vec::new();
@@ -261,20 +282,11 @@ pub(super) fn scan<R: Register, const K: usize>(scan: &Scan, scratch: &mut [u8])
         }
     }
 
-    let mut v = Pad::<R>(&mut cast_slice_mut(scratch)[..N.get() as usize * in_flight]);
-    let (fill_steps, mix_steps) = scan.until.steps(N.get());
-    let mut aligned = [[<R::Quad as bytemuck::Zeroable>::zeroed(); 8]; super::MOST_IN_FLIGHT];
-    for first in (0..count).step_by(in_flight) {
-        let blocks: &mut [u8] = cast_slice_mut(&mut blocks[first..][..in_flight]);
-        bytes_of_mut(&mut aligned)[..blocks.len()].copy_from_slice(blocks);
-        let x = gather::<R, K>(
-            #[inline(always)]
-            |hash| &aligned[hash],
-        );
-        let x = scrypt::fill(Direct, Wrapping(0)..Wrapping(fill_steps), &mut v, x);
-        let x = scrypt::mix(Direct, Wrapping(0)..Wrapping(mix_steps), N, &mut v, x);
-        scatter(&x, &mut aligned);
-        blocks.copy_from_slice(&bytes_of(&aligned)[..blocks.len()]);
+    match interleave {
+        1 => ro_mix::<R, 1>(scan, &mut blocks, scratch),
+        2 => ro_mix::<R, 2>(scan, &mut blocks, scratch),
+        3 => ro_mix::<R, 3>(scan, &mut blocks, scratch),
+        _ => ro_mix::<R, 4>(scan, &mut blocks, scratch),
     }
 
     if scan.until == Stage::Final {

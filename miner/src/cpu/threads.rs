@@ -3,67 +3,147 @@
 //! A scan is cut into small tasks on one queue, so a fast core takes more of them than a slow one,
 //! and a core that has finished with one scan goes on to the next.
 
-use super::{Isa, MOST_IN_FLIGHT};
+use super::{Isa, MOST_INTERLEAVE};
 use crate::fault::Fault;
-use crate::hasher::{Findings, Hasher, Scan};
-use adit_shared::scrypt::Cost;
+use crate::hasher::{Findings, Hasher, NFactor, Scan};
+use crate::text;
 use memmap2::MmapMut;
 use std::collections::VecDeque;
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
-use std::{io, thread};
+use std::sync::{Arc, Barrier, Mutex};
+use std::time::{Duration, Instant};
+use std::{fmt, io, thread};
 
-/// Hashes in a task: a few milliseconds of work, and a multiple of every SIMD width and chain count.
+/// Litecoin's hashes in a task: a few milliseconds of work, and a multiple of every SIMD width and
+/// interleave.
 const TASK: u32 = 96;
 const TASKS_PER_THREAD: u32 = 2;
-
-const SCRATCH: usize = MOST_IN_FLIGHT * 128 * Cost::LITECOIN.get() as usize;
 const HUGE_PAGE: usize = 2 << 20;
+
+/// How the CPU runs scrypt.
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    isa: Isa,
+    nfactor: NFactor,
+    threads: u16,
+    pub interleave: usize,
+}
+
+impl Plan {
+    /// Where `bytes` are too few, it takes less interleave, and then fewer threads.
+    pub fn new(
+        isa: Isa,
+        nfactor: NFactor,
+        threads: NonZeroU16,
+        interleave: Option<NonZeroU32>,
+        bytes: u64,
+    ) -> Result<Self, Fault> {
+        let register = 128 * u64::from(nfactor.n()) * isa.parts as u64;
+        let registers = bytes / register;
+        if registers == 0 {
+            let (needed, bytes, n) = (text::bytes(register), text::bytes(bytes), nfactor.n());
+            return Err(Fault::Driver(format!(
+                "at N = {n} it needs {needed} at the least, and may take {bytes}"
+            )));
+        }
+        let threads = registers.min(threads.get().into());
+        let wished = interleave
+            .filter(|_| isa.is_simd())
+            .map_or(isa.interleave, |wished| wished.get() as usize);
+        let interleave = wished.min(MOST_INTERLEAVE).min((registers / threads).min(99) as usize);
+        Ok(Self { isa, nfactor, threads: threads as u16, interleave })
+    }
+
+    fn in_flight(self) -> usize {
+        self.interleave * self.isa.parts
+    }
+
+    fn task(self) -> u32 {
+        (TASK * NFactor::LITECOIN.n() / self.nfactor.n())
+            .max(1)
+            .next_multiple_of(self.in_flight() as u32)
+    }
+
+    fn scratch(self) -> usize {
+        128 * self.nfactor.n() as usize * self.in_flight()
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, interleave {}", text::counted(self.threads, "thread"), self.interleave)
+    }
+}
 
 type Task = (Scan, Sender<Findings>);
 
 /// The CPU as a device. Its threads end when it is dropped.
 pub struct Threads {
-    count: NonZeroU16,
+    plan: Plan,
     tasks: Sender<Task>,
     /// For each started scan, where each of its tasks starts and will answer.
     pending: VecDeque<Vec<(u32, Receiver<Findings>)>>,
 }
 
 impl Threads {
-    pub fn spawn(isa: Isa, count: NonZeroU16) -> Result<Self, Fault> {
+    pub fn spawn(plan: Plan) -> Result<Self, Fault> {
         let (tasks, queue) = mpsc::channel();
         let queue = Arc::new(Mutex::new(queue));
         let spawn_one = |_| -> io::Result<()> {
-            let (queue, memory) = (Arc::clone(&queue), super::huge_pages(SCRATCH + HUGE_PAGE)?);
+            let (queue, memory) =
+                (Arc::clone(&queue), super::huge_pages(plan.scratch() + HUGE_PAGE)?);
             thread::Builder::new()
                 .name("adit-cpu".into())
-                .spawn(move || work(isa, &queue, memory))?;
+                .spawn(move || work(plan, &queue, memory))?;
             Ok(())
         };
-        (0..count.get())
+        (0..plan.threads)
             .try_for_each(spawn_one)
-            .map_err(|error| Fault::Driver(format!("cannot start {count} threads: {error}")))?;
-        Ok(Self { count, tasks, pending: VecDeque::new() })
+            .map_err(|error| Fault::Driver(format!("cannot start {plan}: {error}")))?;
+        Ok(Self { plan, tasks, pending: VecDeque::new() })
     }
 }
 
-fn work(isa: Isa, queue: &Mutex<Receiver<Task>>, mut memory: MmapMut) {
+fn work(plan: Plan, queue: &Mutex<Receiver<Task>>, mut memory: MmapMut) {
     let start = memory.as_ptr().align_offset(HUGE_PAGE);
-    let scratch = &mut memory[start..][..SCRATCH];
+    let scratch = &mut memory[start..][..plan.scratch()];
 
     let next = || queue.lock().ok()?.recv().ok();
     while let Some((scan, answer)) = next() {
-        if answer.send(isa.scan(&scan, scratch)).is_err() {
+        if answer.send(plan.isa.scan(&scan, plan.interleave, scratch)).is_err() {
             return;
         }
     }
 }
 
 impl Hasher for Threads {
+    fn nfactor(&self) -> NFactor {
+        self.plan.nfactor
+    }
+
     fn batch(&self) -> u32 {
-        u32::from(self.count.get()) * TASKS_PER_THREAD * TASK
+        u32::from(self.plan.threads) * TASKS_PER_THREAD * self.plan.task()
+    }
+
+    fn copy_bandwidth(&mut self) -> Result<f64, Fault> {
+        // In all, far more than a cache holds.
+        let threads = usize::from(self.plan.threads);
+        let (bytes, ready) = ((128 << 20) / threads, Barrier::new(threads));
+        let copy = || {
+            let (from, mut to, mut copies) = (vec![1_u8; bytes], vec![2_u8; bytes], 0.0);
+            ready.wait();
+            let start = Instant::now();
+            while start.elapsed() < Duration::from_millis(100) {
+                std::hint::black_box(&mut to).copy_from_slice(&from);
+                copies += 1.0;
+            }
+            2.0 * copies * bytes as f64 / start.elapsed().as_secs_f64()
+        };
+        Ok(thread::scope(|scope| {
+            let threads: Vec<_> = (0..threads).map(|_| scope.spawn(copy)).collect();
+            threads.into_iter().filter_map(|thread| thread.join().ok()).sum()
+        }))
     }
 
     fn start(&mut self, scan: &Scan) -> Result<(), Fault> {
@@ -73,7 +153,7 @@ impl Hasher for Threads {
             let _ = self.tasks.send((scan.part(run), answer));
             (start, answered)
         };
-        self.pending.push_back(scan.runs(TASK).map(queue).collect());
+        self.pending.push_back(scan.runs(self.plan.task()).map(queue).collect());
         Ok(())
     }
 

@@ -1,32 +1,38 @@
 //! What differs between the two hashes when a device is started.
 
-use super::{Settings, check};
+use super::{Device, Rung, Settings, check};
 use crate::bitecoin::engine::{Capacity, Engine};
-use crate::cpu::{Cores, Isa, Threads};
+use crate::cpu::{self, Cores, Isa, Threads};
 use crate::fault::Fault;
 use crate::gpu::binary::{Binary, Programs};
 use crate::gpu::plan::{self, Wishes};
 use crate::gpu::{self, KernelSet, Route};
-use crate::hasher::Hasher;
+use crate::hasher::{Hasher, NFactor};
 use crate::worker::Worker;
-use crate::{bitecoin, text};
+use crate::{bitecoin, system, text};
 use adit_shaders::Form;
 use std::fmt::Display;
 
 pub trait Algorithm {
     const NAME: &str;
+    const FORMS: &[Form];
     /// A device that is ready for it.
     type Open: ?Sized;
     /// How a GPU runs it.
     type Plan: Copy + Display + serde::Serialize;
 
     /// Also tells people how it is set up.
-    fn on_cpu(isa: Isa, settings: &Settings) -> Result<(Box<Self::Open>, String), Fault>;
+    fn on_cpu(
+        isa: Isa,
+        wishes: Wishes,
+        settings: &Settings,
+    ) -> Result<(Box<Self::Open>, String), Fault>;
 
     /// A `binary` has its shape compiled in. Wishes that cannot be met get a line in `notices`.
     fn plan(
         route: &Route,
         form: Form,
+        nfactor: NFactor,
         binary: Option<&Binary>,
         wishes: Wishes,
         notices: &mut Vec<String>,
@@ -44,6 +50,11 @@ pub trait Algorithm {
         programs: Option<Programs>,
     ) -> Result<Box<Self::Open>, Fault>;
 
+    /// The rung that tuning has found best, if there is one.
+    fn tuned(_: &Device, _: &Settings) -> Option<Rung> {
+        None
+    }
+
     /// What a device has to pass before its work counts.
     fn self_test(open: &mut Self::Open) -> Result<(), Fault>;
 }
@@ -52,24 +63,32 @@ pub struct Scrypt;
 
 impl Algorithm for Scrypt {
     const NAME: &str = "scrypt";
+    const FORMS: &[Form] = &Form::ALL;
     type Open = dyn Hasher;
     type Plan = plan::Plan;
 
-    fn on_cpu(isa: Isa, settings: &Settings) -> Result<(Box<dyn Hasher>, String), Fault> {
-        let threads = Box::new(Threads::spawn(isa, settings.threads)?);
-        Ok((threads, text::counted(settings.threads.get(), "thread")))
+    fn on_cpu(
+        isa: Isa,
+        wishes: Wishes,
+        settings: &Settings,
+    ) -> Result<(Box<dyn Hasher>, String), Fault> {
+        let bytes = wishes.bytes.unwrap_or_else(|| system::available_memory() / 2);
+        let plan =
+            cpu::Plan::new(isa, settings.nfactor, settings.threads, wishes.interleave, bytes)?;
+        Ok((Box::new(Threads::spawn(plan)?), plan.to_string()))
     }
 
     fn plan(
         route: &Route,
         form: Form,
+        nfactor: NFactor,
         binary: Option<&Binary>,
         wishes: Wishes,
         notices: &mut Vec<String>,
     ) -> Result<Self::Plan, Fault> {
         let shape = match binary {
             Some(binary) => binary.shape,
-            None => plan::shape(form, route.kind, route.limits, wishes, notices)?,
+            None => plan::shape(form, nfactor, route, wishes, notices)?,
         };
         plan::Plan::new(shape, route, wishes, notices)
     }
@@ -91,6 +110,10 @@ impl Algorithm for Scrypt {
         Ok(Box::new(worker.open_scrypt(route, plan, programs)?))
     }
 
+    fn tuned(device: &Device, settings: &Settings) -> Option<Rung> {
+        super::tuning::load(device, settings)
+    }
+
     fn self_test(hasher: &mut Self::Open) -> Result<(), Fault> {
         check::self_test(hasher)
     }
@@ -105,16 +128,21 @@ impl Bitecoin {
 
 impl Algorithm for Bitecoin {
     const NAME: &str = "bitecoin";
+    const FORMS: &[Form] = &[Form::Tuned, Form::Plain];
     type Open = dyn Engine;
     type Plan = gpu::bitecoin::Plan;
 
-    fn on_cpu(isa: Isa, settings: &Settings) -> Result<(Box<dyn Engine>, String), Fault> {
+    fn on_cpu(
+        isa: Isa,
+        wishes: Wishes,
+        settings: &Settings,
+    ) -> Result<(Box<dyn Engine>, String), Fault> {
         let threads = settings.threads;
         let usual = || {
-            (super::available_memory() / 4).min(u64::from(threads.get()) * Self::BYTES_PER_THREAD)
+            (system::available_memory() / 4).min(u64::from(threads.get()) * Self::BYTES_PER_THREAD)
         };
         let capacity =
-            Capacity::fitting(settings.wishes.bytes.unwrap_or_else(usual), isize::MAX as u64 / 4)?;
+            Capacity::fitting(wishes.bytes.unwrap_or_else(usual), isize::MAX as u64 / 4)?;
         let setup = format!(
             "{}, lists in {}",
             text::counted(threads.get(), "thread"),
@@ -126,6 +154,7 @@ impl Algorithm for Bitecoin {
     fn plan(
         route: &Route,
         form: Form,
+        _: NFactor,
         binary: Option<&Binary>,
         wishes: Wishes,
         _: &mut Vec<String>,

@@ -2,7 +2,7 @@
 
 use crate::cpu::scalar;
 use crate::fault::Fault;
-use crate::hasher::{Findings, Hasher, Scan, Stage};
+use crate::hasher::{Findings, Hasher, NFactor, Scan, Stage};
 use crate::pow::{GENESIS, Header};
 
 /// The first hash of a scan on which a device and the CPU differ.
@@ -33,33 +33,44 @@ pub fn shown(scan: &Scan, found: &Findings) -> Result<(), Mismatch> {
     Ok(())
 }
 
+/// How many hashes the CPU checks in the time of `count` of Litecoin's: at least one, and no more.
+pub fn affordable(count: u32, nfactor: NFactor) -> u32 {
+    (count * NFactor::LITECOIN.n() / nfactor.n()).clamp(1, count)
+}
+
 /// What a device has to pass before its work counts.
 pub fn self_test(hasher: &mut dyn Hasher) -> Result<(), Fault> {
-    let genesis: Header = GENESIS.0.parse().expect("it is a header");
+    let (genesis, nfactor): (Header, _) =
+        (GENESIS.0.parse().expect("it is a header"), hasher.nfactor());
 
     // A full batch that ends on the known answer, so that the last slab is reached, with a
     // threshold that the answer only just meets.
     let last = hasher.batch() - 1;
     let known = Scan {
+        nfactor,
         first: genesis.advanced(last.wrapping_neg()),
         count: last + 1,
-        threshold: scalar::digest(genesis).top(),
+        threshold: scalar::digest(genesis, nfactor).top(),
         show: last..last + 1,
         until: Stage::Final,
     };
     // A batch that leaves a workgroup part empty, ends on the last nonce, and is half candidates.
-    let count = hasher.batch().min(41);
-    let part = Scan::showing_all(genesis.with_nonce(count.wrapping_neg()), count, u32::MAX / 2);
+    let count = hasher.batch().min(affordable(41, nfactor));
+    let part =
+        Scan::showing_all(nfactor, genesis.with_nonce(count.wrapping_neg()), count, u32::MAX / 2);
 
     // Both are queued at once, as they are in mining.
     hasher.start(&known)?;
     hasher.start(&part)?;
     let findings = [hasher.finish()?, hasher.finish()?];
-    if let Some(output) =
-        findings[0].outputs.first().filter(|output| output.to_string() != GENESIS.1)
-    {
+    // At another cost, the scalar hash is the reference, and has to know the answer at this one.
+    let answer = match findings[0].outputs.first() {
+        Some(output) if nfactor == NFactor::LITECOIN => output.to_string(),
+        _ => scalar::digest(genesis, NFactor::LITECOIN).to_string(),
+    };
+    if answer != GENESIS.1 {
         return Err(Fault::SelfTest(format!(
-            "Litecoin's genesis block hashed to {output}, not {}",
+            "Litecoin's genesis block hashed to {answer}, not {}",
             GENESIS.1
         )));
     }

@@ -4,8 +4,9 @@ use super::Device;
 use crate::fault::Fault;
 use crate::gpu::opencl::search;
 use crate::gpu::{Api, Driver, Kind, Route};
+use crate::system;
 use crate::worker::{Supervision, Worker};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs, thread};
 
 pub struct Inventory {
@@ -26,12 +27,17 @@ impl Probe {
     fn run(driver: Driver, supervision: &Supervision) -> Self {
         let is_absent = matches!(&driver, Driver::OpenCl { library }
             if Path::new(library).is_absolute() && matches!(fs::exists(library), Ok(false)));
-        let (result, mut remarks) = if is_absent {
+        let (mut result, mut remarks) = if is_absent {
             (Err(Fault::Driver(search::NOT_FOUND.into())), Vec::new())
         } else {
             Worker::spawn(supervision)
                 .map_or_else(|fault| (Err(fault), Vec::new()), |worker| worker.list(driver.clone()))
         };
+        for route in result.iter_mut().flatten().filter(|route| route.kind != Kind::Discrete) {
+            // Its memory is the system's, whatever its driver says.
+            let own = route.limits.memory_bytes.unwrap_or(u64::MAX);
+            route.limits.memory_bytes = Some(own.min(system::available_memory()));
+        }
         remarks.retain(|_| driver.api() == Api::Vulkan);
         Self { driver, result, remarks }
     }
@@ -85,9 +91,8 @@ impl Inventory {
 
 /// Tries the libraries in turn until one offers a GPU. That one opens proves nothing.
 fn search_opencl(supervision: &Supervision) -> Vec<Probe> {
-    let root = env::var_os("ADIT_SYSTEM_ROOT").map_or(PathBuf::from("/"), PathBuf::from);
     let mut probes = Vec::new();
-    for library in search::candidates(&root) {
+    for library in search::candidates(&system::root()) {
         let probe = Probe::run(Driver::OpenCl { library }, supervision);
         let has_gpu = probe.routes().iter().any(|route| route.kind != Kind::Software);
         probes.push(probe);

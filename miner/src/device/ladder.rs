@@ -2,8 +2,9 @@
 //! same through its other API.
 
 use super::record::Record;
-use super::{Algorithm, Device, Rung, Running, Settings};
+use super::{Algorithm, Device, Rung, Running, Settings, Way};
 use crate::fault::Fault;
+use crate::hasher::NFactor;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
 
@@ -22,14 +23,21 @@ pub struct Ladder<'a, A> {
 pub struct Exhausted(String);
 
 impl<'a, A: Algorithm> Ladder<'a, A> {
-    /// Rungs that this driver version failed to start before go to the bottom.
+    /// A tuned rung goes on top.
     pub fn new(device: &Device, settings: &'a Settings, notify: &'a dyn Fn(&str)) -> Self {
-        let rungs = Rung::all(device, settings);
-        let failure = |rung: &Rung| match rung {
-            Rung::Gpu(route, form) => {
+        let mut ladder = Self::untuned(device, settings, notify);
+        A::tuned(device, settings).into_iter().for_each(|rung| ladder.prefer(rung));
+        ladder
+    }
+
+    /// Rungs that this driver version failed to start before go to the bottom.
+    pub fn untuned(device: &Device, settings: &'a Settings, notify: &'a dyn Fn(&str)) -> Self {
+        let rungs = Rung::usual::<A>(device, settings);
+        let failure = |rung: &Rung| match &rung.way {
+            Way::Gpu(route, form) => {
                 Some(Record::load(A::NAME, route)).filter(|record| record.has_failed(*form))
             }
-            Rung::Cpu(_) => None,
+            Way::Cpu(_) => None,
         };
         let (fresh, failed): (Vec<_>, Vec<_>) =
             rungs.iter().cloned().partition(|rung| failure(rung).is_none());
@@ -56,7 +64,7 @@ impl<'a, A: Algorithm> Ladder<'a, A> {
         &mut self,
         prove: &dyn Fn(&mut A::Open) -> Result<T, Fault>,
     ) -> Result<(Running<A>, T), Exhausted> {
-        let fallen_while_running = self.fallen.len();
+        let (fallen_while_running, mut kills) = (self.fallen.len(), 0);
         while let Some(rung) = self.rungs.front() {
             match rung.start(self.settings, self.notify, prove) {
                 Ok(started) => {
@@ -64,6 +72,11 @@ impl<'a, A: Algorithm> Ladder<'a, A> {
                     return Ok(started);
                 }
                 Err(Fault::Stopped) => return Err(Exhausted(Fault::Stopped.to_string())),
+                // If it is killed each time, it may be the system's memory that it runs out of.
+                Err(fault @ Fault::Killed(_)) if kills < 3 => {
+                    (self.notify)(&format!("{rung}: {fault}. Starting it again"));
+                    kills += 1;
+                }
                 Err(fault) => self.step_down(fault),
             }
         }
@@ -72,6 +85,11 @@ impl<'a, A: Algorithm> Ladder<'a, A> {
             format!("{}: {}", rungs.join(" and "), alike[0].1)
         });
         Err(Exhausted(causes.collect::<Vec<_>>().join("; ")))
+    }
+
+    /// Puts `rung` on top.
+    pub fn prefer(&mut self, rung: Rung) {
+        self.rungs.push_front(rung);
     }
 
     /// Gives up the rung that is in use.
@@ -86,14 +104,18 @@ impl<'a, A: Algorithm> Ladder<'a, A> {
     /// Only what would happen again is remembered. A fault in mid-run, a lack of memory or a fault
     /// with unusual settings says little about the next run.
     fn remember(&self, working: &Rung, fallen: &[(Rung, Fault)]) {
-        let is_lasting = |fault: &Fault| {
+        let is_lasting = |rung: &Rung, fault: &Fault| {
             matches!(fault, Fault::Driver(_) | Fault::SelfTest(_))
-                && self.settings.wishes == Default::default()
+                && rung.wishes == Default::default()
+                && self.settings.nfactor == NFactor::LITECOIN
+                && !self.settings.phone_limits
         };
-        let failed =
-            fallen.iter().filter(|(_, fault)| is_lasting(fault)).map(|(rung, _)| (rung, true));
+        let failed = fallen
+            .iter()
+            .filter(|(rung, fault)| is_lasting(rung, fault))
+            .map(|(rung, _)| (rung, true));
         for (rung, failed) in failed.chain([(working, false)]) {
-            if let Rung::Gpu(route, form) = rung {
+            if let Way::Gpu(route, form) = &rung.way {
                 Record::load(A::NAME, route).set_failed(*form, failed);
             }
         }

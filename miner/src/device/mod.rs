@@ -11,18 +11,22 @@ mod roster;
 mod rung;
 mod select;
 mod speed;
+pub mod tuner;
+mod tuning;
 
 pub use algorithm::{Algorithm, Bitecoin, Scrypt};
 pub use inventory::{Inventory, Probe};
 pub use ladder::Ladder;
 pub use pipeline::Pipeline;
 pub use roster::Roster;
-pub use rung::{Rung, Running};
+pub use rung::{Rung, Running, Way};
 pub use select::{Backend, Choice, Scope};
 pub use speed::Measured;
 
+use crate::governor;
 use crate::gpu::plan::Wishes;
 use crate::gpu::{Kind, Route};
+use crate::hasher::NFactor;
 use crate::worker::Supervision;
 use std::fmt;
 use std::num::NonZeroU16;
@@ -48,6 +52,10 @@ impl Device {
         self.routes.iter().map(|route| route.kind).max()
     }
 
+    pub fn pci_address(&self) -> Option<&str> {
+        self.routes.iter().find_map(|route| route.pci_address.as_deref())
+    }
+
     fn is_hardware_gpu(&self) -> bool {
         self.kind().is_some_and(|kind| kind != Kind::Software)
     }
@@ -63,7 +71,15 @@ impl fmt::Display for Device {
 /// How the user wants devices to be run.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub wishes: Wishes,
+    /// One entry covers every device. With more, they go by device number, and the last covers the rest.
+    pub wishes: Vec<Wishes>,
+    /// They go by device in the same way.
+    pub limits: Vec<governor::Limits>,
+    pub nfactor: NFactor,
+    /// Whether each GPU is held to what every phone has.
+    pub phone_limits: bool,
+    /// Whether a device is tuned the first time that it mines.
+    pub tunes: bool,
     pub threads: NonZeroU16,
     /// The only kernel form or instruction set to use, on the devices that have it.
     pub form: Option<String>,
@@ -72,10 +88,17 @@ pub struct Settings {
     pub supervision: Supervision,
 }
 
-/// The bytes of the system's memory that can be had without swapping.
-fn available_memory() -> u64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    system.available_memory().min(limit)
+impl Settings {
+    pub fn wishes_for(&self, device: usize) -> Wishes {
+        for_device(&self.wishes, device).unwrap_or_default()
+    }
+
+    pub fn limits_for(&self, device: usize) -> governor::Limits {
+        for_device(&self.limits, device).unwrap_or_default()
+    }
+}
+
+/// The entry of a list with one for each device, whose last covers the rest.
+pub fn for_device<T: Copy>(list: &[T], device: usize) -> Option<T> {
+    list.get(device).or(list.last()).copied()
 }

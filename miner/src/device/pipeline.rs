@@ -11,10 +11,10 @@ use crate::pow::Header;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-/// One hash is checked this often, which takes about 0.2% of a core.
+/// One of Litecoin's hashes is checked this often, which takes about 0.2% of a core.
 const SAMPLE_EVERY: Duration = Duration::from_millis(100);
 /// A scan that is shorter than this leaves the host too little time, so one more is queued.
-const SHORT_SCAN: Duration = Duration::from_millis(20);
+const SHORT_SCAN: Duration = Duration::from_millis(15);
 /// A sound device goes this many expected candidates without one less than once in 10^17 times.
 const UNBELIEVABLE_DROUGHT: f64 = 40.0;
 
@@ -61,9 +61,10 @@ impl<'h, T> Pipeline<'h, T> {
         count: u32,
         threshold: u32,
     ) -> Result<(), Fault> {
-        let mut scan = Scan { first, count, threshold, show: 0..0, until: Stage::Final };
+        let nfactor = self.hasher.nfactor();
+        let mut scan = Scan { nfactor, first, count, threshold, show: 0..0, until: Stage::Final };
         if Instant::now() >= self.next_sample {
-            self.next_sample = Instant::now() + SAMPLE_EVERY;
+            self.next_sample = Instant::now() + SAMPLE_EVERY * (nfactor.n() >> 10).max(1);
             let sample = fastrand::u32(..count);
             scan.show = sample..sample + 1;
         }
@@ -123,12 +124,20 @@ impl Pipeline<'_, ()> {
 mod tests {
     use super::*;
     use crate::cpu::scalar;
-    use crate::hasher::Findings;
+    use crate::hasher::{Findings, NFactor};
 
     /// Gets every shown hash right, and never reports another.
     struct Blind(VecDeque<Scan>);
 
     impl Hasher for Blind {
+        fn nfactor(&self) -> NFactor {
+            NFactor::LITECOIN
+        }
+
+        fn copy_bandwidth(&mut self) -> Result<f64, Fault> {
+            unreachable!("the pipeline copies nothing")
+        }
+
         fn batch(&self) -> u32 {
             1 << 20
         }

@@ -5,12 +5,19 @@ use crate::cpu::Isa;
 use crate::fault::Fault;
 use crate::gpu::Route;
 use crate::gpu::binary::Binary;
+use crate::gpu::plan::Wishes;
 use crate::worker::Worker;
 use adit_shaders::Form;
 use std::fmt;
 
 #[derive(Clone, Debug)]
-pub enum Rung {
+pub struct Rung {
+    pub way: Way,
+    pub wishes: Wishes,
+}
+
+#[derive(Clone, Debug)]
+pub enum Way {
     Cpu(Isa),
     Gpu(Box<Route>, Form),
 }
@@ -26,13 +33,19 @@ pub struct Running<A: Algorithm> {
 }
 
 impl Rung {
-    /// Every way to run `device` that the settings allow, best first.
-    pub fn all(device: &Device, settings: &Settings) -> Vec<Self> {
-        let forms = |route: &Route| Form::ALL.map(|form| Self::Gpu(Box::new(route.clone()), form));
-        let mut rungs: Vec<_> = device.routes.iter().flat_map(forms).collect();
-        if device.is_cpu() {
-            rungs.extend(Isa::available().into_iter().map(Self::Cpu));
-        }
+    /// Every way to run `device` that the settings allow.
+    pub fn all<A: Algorithm>(device: &Device, settings: &Settings) -> Vec<Self> {
+        let forms = |route: &Route| {
+            let mut route = Box::new(route.clone());
+            if settings.phone_limits {
+                route.hold_to_phone_limits();
+            }
+            A::FORMS.iter().map(move |&form| Way::Gpu(route.clone(), form))
+        };
+        let sets = Isa::available().into_iter().filter(|_| device.is_cpu()).map(Way::Cpu);
+        let ways = device.routes.iter().flat_map(forms).chain(sets);
+        let mut rungs: Vec<_> =
+            ways.map(|way| Self { way, wishes: settings.wishes_for(device.number) }).collect();
         let is_wanted = |rung: &Self| Some(rung.form()) == settings.form;
         if rungs.iter().any(is_wanted) {
             rungs.retain(is_wanted);
@@ -40,18 +53,32 @@ impl Rung {
         rungs
     }
 
+    /// Those that are tried in turn, best first: for each API, the form that suits the device and then
+    /// the plain one.
+    pub fn usual<A: Algorithm>(device: &Device, settings: &Settings) -> Vec<Self> {
+        let mut rungs = Self::all::<A>(device, settings);
+        rungs.retain(|rung| match &rung.way {
+            Way::Gpu(route, form) if Some(rung.form()) != settings.form => {
+                let best = Some(route.best_form()).filter(|best| A::FORMS.contains(best));
+                [best.unwrap_or(Form::Tuned), Form::Plain].contains(form)
+            }
+            _ => true,
+        });
+        rungs
+    }
+
     pub fn backend(&self) -> String {
-        match self {
-            Self::Cpu(_) => "cpu".into(),
-            Self::Gpu(route, _) => route.api().to_string(),
+        match &self.way {
+            Way::Cpu(_) => "cpu".into(),
+            Way::Gpu(route, _) => route.api().to_string(),
         }
     }
 
     /// The kernel form or the instruction set.
     pub fn form(&self) -> String {
-        match self {
-            Self::Cpu(isa) => isa.to_string(),
-            Self::Gpu(_, form) => form.to_string(),
+        match &self.way {
+            Way::Cpu(isa) => isa.to_string(),
+            Way::Gpu(_, form) => form.to_string(),
         }
     }
 
@@ -67,22 +94,23 @@ impl Rung {
             let proof = prove(&mut *open)?;
             Ok((Running { open, rung: self.clone(), plan, setup }, proof))
         };
-        let (mut route, form) = match self {
-            &Self::Cpu(isa) => {
-                let (open, setup) = A::on_cpu(isa, settings)?;
+        let (mut route, form) = match &self.way {
+            &Way::Cpu(isa) => {
+                let (open, setup) = A::on_cpu(isa, self.wishes, settings)?;
                 return proven(open, None, setup);
             }
-            Self::Gpu(route, form) => (Route::clone(route), *form),
+            Way::Gpu(route, form) => (Route::clone(route), *form),
         };
 
         let mut binary =
             (!route.has_compiler).then(|| stored(&route, form, settings)).transpose()?;
-        let (mut wishes, mut refusal, mut told) = (settings.wishes, None, Vec::new());
+        let (mut wishes, mut refusal, mut told) = (self.wishes, None, Vec::new());
         loop {
             let compiled_in = "it has no compiler, so it runs the kernel binary, with that one's worksize and lookup gap";
             let mut notices = Vec::from_iter(binary.as_ref().map(|_| compiled_in.to_owned()));
-            let plan = A::plan(&route, form, binary.as_ref(), wishes, &mut notices)
-                .map_err(|fault| refusal.take().unwrap_or(fault))?;
+            let plan =
+                A::plan(&route, form, settings.nfactor, binary.as_ref(), wishes, &mut notices)
+                    .map_err(|fault| refusal.take().unwrap_or(fault))?;
             notices
                 .iter()
                 .filter(|notice| !told.contains(*notice))
@@ -124,5 +152,7 @@ impl fmt::Display for Rung {
 
 fn stored(route: &Route, form: Form, settings: &Settings) -> Result<Binary, Fault> {
     let folder = settings.kernel_path.as_ref().ok_or("no kernel binary was given".to_owned());
-    folder.and_then(|folder| Binary::find(folder, route, form)).map_err(Fault::NoCompiler)
+    folder
+        .and_then(|folder| Binary::find(folder, route, form, settings.nfactor))
+        .map_err(Fault::NoCompiler)
 }

@@ -1,6 +1,6 @@
 //! How fast a device is, measured through the same checks as in mining.
 
-use super::{Algorithm, Bitecoin, Pipeline, Scrypt};
+use super::{Algorithm, Bitecoin, Pipeline, Running, Scrypt};
 use crate::bitecoin::check;
 use crate::bitecoin::engine::Run;
 use crate::bitecoin::puzzle::{Hash, STANDARD_MULTIPLIER};
@@ -8,7 +8,7 @@ use crate::fault::Fault;
 use crate::text;
 use std::time::{Duration, Instant};
 
-pub trait Measured: Algorithm {
+pub trait Measured: Algorithm + Sized {
     /// The name of its rate in JSON.
     const RATE: &str;
 
@@ -16,6 +16,11 @@ pub trait Measured: Algorithm {
     fn measure(open: &mut Self::Open, time: Duration) -> Result<f64, Fault>;
 
     fn show(rate: f64) -> String;
+
+    /// The device's copy bandwidth, and the bytes that it moves for each unit of its rate.
+    fn traffic(_: &mut Running<Self>) -> Option<(f64, f64)> {
+        None
+    }
 }
 
 impl Measured for Scrypt {
@@ -27,6 +32,15 @@ impl Measured for Scrypt {
 
     fn show(rate: f64) -> String {
         text::rate(rate)
+    }
+
+    /// A hash reads N blocks, and writes those that its lookup gap keeps.
+    fn traffic(running: &mut Running<Self>) -> Option<(f64, f64)> {
+        let (n, gap) = (
+            running.open.nfactor().n(),
+            running.plan.map_or(1, |plan| plan.shape.lookup_gap.get()),
+        );
+        Some((running.open.copy_bandwidth().ok()?, 128.0 * f64::from(n + n.div_ceil(gap))))
     }
 }
 

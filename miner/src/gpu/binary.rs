@@ -5,7 +5,7 @@
 //! when the kernels' insides change.
 
 use super::Route;
-use adit_shaders::scrypt::Shape;
+use adit_shaders::scrypt::{NFactor, Shape};
 use adit_shaders::{Form, INTERFACE, bitecoin};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -69,10 +69,10 @@ impl Binary {
         }
     }
 
-    /// A file name that differs between devices, drivers and forms.
+    /// A file name that differs between devices, drivers, forms and costs.
     pub fn file_name(&self) -> String {
         let id = crate::store::short_id(&[&self.device, &self.driver]);
-        format!("{}-{id}.{EXTENSION}", self.shape.form)
+        format!("{}-{}-{id}.{EXTENSION}", self.shape.form, self.shape.nfactor.n())
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -81,7 +81,12 @@ impl Binary {
     }
 
     /// The kernels of `form` for `route` in `folder`, or why there are none.
-    pub fn find(folder: &Path, route: &Route, form: Form) -> Result<Self, String> {
+    pub fn find(
+        folder: &Path,
+        route: &Route,
+        form: Form,
+        nfactor: NFactor,
+    ) -> Result<Self, String> {
         let entries = fs::read_dir(folder)
             .map_err(|error| format!("{} cannot be read: {error}", folder.display()))?;
         let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
@@ -90,13 +95,19 @@ impl Binary {
         let mut refusals = Vec::new();
         for path in paths {
             match Self::read(&path, route) {
-                Ok(binary) if binary.shape.form == form => return Ok(binary),
+                Ok(binary) if (binary.shape.form, binary.shape.nfactor) == (form, nfactor) => {
+                    return Ok(binary);
+                }
                 Ok(_) => {}
                 Err(refusal) => refusals.push(format!("{} {refusal}", path.display())),
             }
         }
         if refusals.is_empty() {
-            return Err(format!("{} has no {form} kernels", folder.display()));
+            return Err(format!(
+                "{} has no {form} kernels for N = {}",
+                folder.display(),
+                nfactor.n()
+            ));
         }
         Err(crate::text::printable(&refusals.join("; ")))
     }
@@ -145,7 +156,7 @@ mod tests {
     use crate::gpu::Api;
 
     /// A file of format 1, which every later release has to open.
-    const LINE: &str = r#"{"format":1,"device":"Adreno","driver":"1.0","kernel_version":1,"shape":{"form":"plain","worksize":64,"lookup_gap":2},"bitecoin":{"form":"plain","worksize":32,"wide":false},"programs":{"scrypt_mix":"00ff"}}"#;
+    const LINE: &str = r#"{"format":1,"device":"Adreno","driver":"1.0","kernel_version":1,"shape":{"form":"plain","worksize":64,"lookup_gap":2,"nfactor":10},"bitecoin":{"form":"plain","worksize":32,"wide":false},"programs":{"scrypt_mix":"00ff"}}"#;
 
     fn sealed(line: &str) -> String {
         format!("{line}\n{}\n", hex::encode(Sha256::digest(line)))
@@ -154,7 +165,12 @@ mod tests {
     fn find(contents: &str) -> Result<Binary, String> {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("a.clbin"), contents).unwrap();
-        Binary::find(folder.path(), &Route::example(Api::OpenCl, "Adreno"), Form::Plain)
+        Binary::find(
+            folder.path(),
+            &Route::example(Api::OpenCl, "Adreno"),
+            Form::Plain,
+            NFactor::LITECOIN,
+        )
     }
 
     #[test]
@@ -181,7 +197,7 @@ mod tests {
             ),
             (changed("Adreno", "Mali"), r#"was made for another device, "Mali""#),
             (changed("1.0", "2.0"), r#"was made by another driver, "2.0""#),
-            (changed("plain", "tuned"), "has no plain kernels"),
+            (changed("plain", "tuned"), "has no plain kernels for N = 1024"),
             (" ".repeat(65 << 20), "is over the limit of 64 MiB"),
         ] {
             let refusal = find(&contents).unwrap_err();

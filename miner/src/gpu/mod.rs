@@ -5,6 +5,7 @@
 pub mod binary;
 pub mod bitecoin;
 pub mod opencl;
+mod pace;
 pub mod plan;
 mod route;
 mod scrypt;

@@ -4,13 +4,18 @@ use super::{Api, Kind, Limits, Route};
 use crate::fault::Fault;
 use crate::text;
 use adit_shaders::Form;
-use adit_shaders::scrypt::{STATE_WORDS, Shape};
+use adit_shaders::scrypt::{NFactor, STATE_WORDS, Shape};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 /// Beyond this a hash takes over 30 times the work, to save at most 2 KiB.
 const WIDEST_GAP: u32 = 64;
+/// A wider gap gains less than a tenth, however few hashes fit without it.
+const WIDEST_USEFUL_GAP: u64 = 8;
+/// How long a launch should take: far below the 2 s after which Adreno's watchdog ends it.
+const USUAL_LAUNCH: Duration = Duration::from_millis(100);
 /// Kernels count the 16-byte elements of a buffer in 32 bits.
 const LARGEST_BUFFER: u64 = 32 << 30;
 /// The fewest workgroups in a launch that any API guarantees.
@@ -20,13 +25,17 @@ const MOST_HASHES: u64 = 1 << 20;
 /// lavapipe silently ends a thread's loops after 65,535 steps in all.
 pub const MOST_LOOP_STEPS: u32 = 60_000;
 
-/// What is asked of a GPU, mostly by cgminer's tuning flags. What is `None` is chosen for the device.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What is asked of a device, mostly by cgminer's tuning flags. What is `None` is chosen for the device.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Wishes {
     pub intensity: Option<NonZeroU32>,
     pub thread_concurrency: Option<NonZeroU32>,
     pub lookup_gap: Option<NonZeroU32>,
     pub worksize: Option<NonZeroU32>,
+    /// How many registers the CPU takes through ROMix side by side.
+    pub interleave: Option<NonZeroU32>,
+    /// How long a launch should take, where a desktop has to get its turns.
+    pub launch_time: Option<Duration>,
     /// The most memory to take.
     pub bytes: Option<u64>,
 }
@@ -39,8 +48,10 @@ pub struct Plan {
     pub hashes: u32,
     /// Hashes in each scratchpad buffer but the last: whole workgroups.
     pub slab: u32,
-    /// How many of the N steps of one of ROMix's loops a launch takes.
+    /// The most steps of one of ROMix's loops in a launch.
     pub slice: u32,
+    /// How long a submission should take, and how many of ROMix's 2N steps the first ones have.
+    pub pace: (Duration, u32),
 }
 
 impl Plan {
@@ -68,7 +79,7 @@ impl Plan {
             notices.push(format!("the {launch} hashes of -I are split into launches of {at_once}"));
         }
         let wished = per_launch.into_iter().chain(at_once).min();
-        let usual = usual_hashes(route, gap).next_multiple_of(worksize);
+        let usual = usual_hashes(route, shape.nfactor, gap).next_multiple_of(worksize);
         let hashes = wished.unwrap_or(usual).min(room * worksize);
         if let Some(wished) = wished.filter(|&wished| wished > hashes) {
             notices.push(format!("{wished} hashes at once do not fit, so it takes {hashes}"));
@@ -76,8 +87,10 @@ impl Plan {
 
         let workgroups = hashes.div_ceil(worksize);
         let slab = workgroups.div_ceil(workgroups.div_ceil(per_slab)) * worksize;
-        let slice = (MOST_LOOP_STEPS / shape.loop_steps()).min(Shape::COST.get());
-        Ok(Self { shape, hashes: hashes as u32, slab: slab as u32, slice })
+        let slice = (MOST_LOOP_STEPS / shape.loop_steps()).min(shape.nfactor.n());
+        let is_wary = kind == Kind::Integrated || wishes.launch_time.is_some();
+        let pace = (wishes.launch_time.unwrap_or(USUAL_LAUNCH), if is_wary { 64 } else { 2048 });
+        Ok(Self { shape, hashes: hashes as u32, slab: slab as u32, slice, pace })
     }
 
     /// The device memory that the plan takes.
@@ -101,34 +114,47 @@ impl fmt::Display for Plan {
 /// for each difference.
 pub fn shape(
     form: Form,
-    kind: Kind,
-    limits: Limits,
+    nfactor: NFactor,
+    route: &Route,
     wishes: Wishes,
     notices: &mut Vec<String>,
 ) -> Result<Shape, Fault> {
-    let wished_gap = wishes.lookup_gap.unwrap_or(NonZeroU32::MIN);
-    let lookup_gap = wished_gap.min(const { NonZeroU32::new(WIDEST_GAP).unwrap() });
-    if lookup_gap != wished_gap {
-        notices
-            .push(format!("--lookup-gap {wished_gap} is above the limit, so it is {lookup_gap}"));
-    }
+    let (limits, budget) = (route.limits, budget(route.kind, route.limits, wishes));
+    let widest = WIDEST_GAP.min(nfactor.n());
+    let gaps = match wishes.lookup_gap.map(NonZeroU32::get) {
+        Some(wished) if wished > widest => {
+            notices.push(format!("--lookup-gap {wished} is above the limit, so it is {widest}"));
+            widest..=widest
+        }
+        Some(wished) => wished..=wished,
+        None => usual_gap(route, nfactor, budget).min(widest)..=widest,
+    };
 
     // A barrier costs least in a workgroup of one subgroup: 1.6% less on an H100 than in one of two.
     let usual = limits.subgroup.map_or(64, |subgroup| subgroup.clamp(32, 64));
-    let wished = wishes.worksize.map_or(usual, NonZeroU32::get);
-    let memory = limits.buffer_bytes.min(budget(kind, limits, wishes));
-    let fits = |shape: &Shape| {
-        shape.is_valid()
-            && shape.worksize <= limits.worksize
-            && shape.workgroup_bytes() <= limits.workgroup_bytes
-            && u64::from(shape.worksize) * hash_bytes(*shape) <= memory
-    };
-    let sizes = (Shape::least_worksize(form).ilog2()
-        ..=wished.max(Shape::least_worksize(form)).ilog2())
-        .rev();
-    let shape = sizes.map(|log| Shape { form, worksize: 1 << log, lookup_gap }).find(fits);
-    let shape =
-        shape.ok_or_else(|| Fault::Driver(format!("it is too small for the {form} kernels")))?;
+    let (wished, least) =
+        (wishes.worksize.map_or(usual, NonZeroU32::get), Shape::least_worksize(form));
+    let shapes = gaps.filter_map(NonZeroU32::new).flat_map(|lookup_gap| {
+        let sizes = (least.ilog2()..=wished.max(least).ilog2()).rev();
+        sizes.map(move |log| Shape { form, worksize: 1 << log, lookup_gap, nfactor })
+    });
+    let shapes: Vec<_> = shapes
+        .filter(|shape| {
+            shape.is_valid()
+                && shape.worksize <= limits.worksize
+                && shape.workgroup_bytes() <= limits.workgroup_bytes
+        })
+        .collect();
+    let smallest = *shapes
+        .last()
+        .ok_or_else(|| Fault::Driver(format!("it is too small for the {form} kernels")))?;
+    let (memory, needs) = (limits.buffer_bytes.min(budget), |shape: Shape| {
+        u64::from(shape.worksize) * hash_bytes(shape)
+    });
+    let shape = shapes.into_iter().find(|&shape| needs(shape) <= memory).ok_or_else(|| {
+        let (n, needed, memory) = (nfactor.n(), text::bytes(needs(smallest)), text::bytes(memory));
+        Fault::Driver(format!("at N = {n} it needs {needed} at the least, with a lookup gap of {}, and may take {memory}", smallest.lookup_gap))
+    })?;
     if wishes.worksize.is_some() && shape.worksize != wished {
         notices.push(format!(
             "--worksize {wished} is not a power of two that fits, so it is {}",
@@ -136,6 +162,18 @@ pub fn shape(
         ));
     }
     Ok(shape)
+}
+
+/// A gap is extra work. It pays only where so few hashes fit that a compute unit would have under 128,
+/// which on an H100 is one warp for each of its schedulers.
+fn usual_gap(route: &Route, nfactor: NFactor, budget: u64) -> u32 {
+    let wanted = match route.kind {
+        Kind::Discrete => 128 * u64::from(route.limits.compute_units.unwrap_or(16)),
+        Kind::Integrated => 256,
+        Kind::Software => 1,
+    };
+    let needed = wanted * 128 * u64::from(nfactor.n());
+    ((needed + budget / 2) / budget.max(1)).clamp(1, WIDEST_USEFUL_GAP) as u32
 }
 
 fn pad_bytes(shape: Shape) -> u64 {
@@ -156,14 +194,15 @@ pub fn budget(kind: Kind, limits: Limits, wishes: Wishes) -> u64 {
 /// Enough hashes to keep the device busy. Only the discrete figures are measured, on an H100. Each of
 /// its compute units holds 768 threads of the OpenCL kernels. It holds 640 of the Vulkan ones, which
 /// end so unevenly that a second wave behind them gains 3%.
-fn usual_hashes(route: &Route, gap: u32) -> u64 {
+fn usual_hashes(route: &Route, nfactor: NFactor, gap: u32) -> u64 {
     let per_unit = if route.api() == Api::OpenCl { 768 } else { 2 * 640 };
     match route.kind {
         Kind::Discrete => {
             route.limits.compute_units.map_or(16_384, |units| per_unit * u64::from(units))
         }
-        Kind::Integrated => 2048,
-        Kind::Software => u64::from(256 / gap),
+        // The tuner goes up from here, step by step.
+        Kind::Integrated => 256,
+        Kind::Software => u64::from((256 << 10) / nfactor.n().max(256) / gap).max(1),
     }
 }
 
@@ -174,15 +213,15 @@ mod tests {
 
     fn plan(form: Form, limits: Limits, wishes: Wishes) -> Result<(Plan, Vec<String>), Fault> {
         let mut notices = Vec::new();
-        let shape = shape(form, Kind::Discrete, limits, wishes, &mut notices)?;
         let route = Route { limits, ..Route::example(Api::Vulkan, "card") };
+        let shape = shape(form, NFactor::LITECOIN, &route, wishes, &mut notices)?;
         Ok((Plan::new(shape, &route, wishes, &mut notices)?, notices))
     }
 
     fn wishes([intensity, thread_concurrency, lookup_gap, worksize]: [u32; 4]) -> Wishes {
         let [intensity, thread_concurrency, lookup_gap, worksize] =
             [intensity, thread_concurrency, lookup_gap, worksize].map(NonZeroU32::new);
-        Wishes { intensity, thread_concurrency, lookup_gap, worksize, bytes: None }
+        Wishes { intensity, thread_concurrency, lookup_gap, worksize, ..Wishes::default() }
     }
 
     #[test]
@@ -206,6 +245,26 @@ mod tests {
         );
     }
 
+    #[test]
+    fn the_gap_grows_as_memory_gets_short_until_one_hash_does_not_fit() {
+        let gap = |nfactor: u32, bytes| {
+            let (route, wishes) =
+                (Route::example(Api::Vulkan, "H100"), Wishes { bytes, ..Wishes::default() });
+            let shape =
+                shape(Form::Plain, nfactor.try_into().unwrap(), &route, wishes, &mut Vec::new());
+            shape.map(|shape| shape.lookup_gap.get()).map_err(|fault| fault.to_string())
+        };
+        assert_eq!(
+            [gap(10, None), gap(10, Some(1 << 30)), gap(14, None), gap(20, None)],
+            [1, 2, 1, 8].map(Ok)
+        );
+        assert_eq!(gap(20, Some(5 << 20)), Ok(26));
+        assert_eq!(
+            gap(20, Some(1 << 20)).unwrap_err(),
+            "at N = 1048576 it needs 2.00 MiB at the least, with a lookup gap of 64, and may take 1.00 MiB"
+        );
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded(2000))]
 
@@ -218,7 +277,7 @@ mod tests {
             let (memory, buffer_bytes, workgroup_bytes) = (1 << memory, 1 << buffer, 1 << workgroup);
             let limits = Limits { memory_bytes: Some(memory), buffer_bytes, workgroup_bytes, worksize, compute_units: None, subgroup: None };
             let (plan, _) = plan(form, limits, wishes(flags))?;
-            let Plan { shape, hashes, slab, slice } = plan;
+            let Plan { shape, hashes, slab, slice, .. } = plan;
             prop_assert!(shape.is_valid() && shape.worksize <= worksize && shape.workgroup_bytes() <= workgroup_bytes);
             prop_assert!(hashes > 0 && plan.bytes() < memory);
             prop_assert!(slab % shape.worksize == 0 && (1..=65_535).contains(&(slab / shape.worksize)));

@@ -99,9 +99,48 @@ impl Route {
         self.driver.api()
     }
 
-    /// The OpenCL builtins that kernels of `form` use. The plain ones use none.
+    /// The OpenCL builtins that kernels of `form` use. Only the tuned ones use any.
     pub fn dialect_of(&self, form: Form) -> Dialect {
-        if form == Form::Plain { Dialect::Portable } else { self.dialect }
+        if form == Form::Tuned { self.dialect } else { Dialect::Portable }
+    }
+
+    /// The form to try first. Mali has 64 registers for a thread, and no workgroup memory that is
+    /// faster than the rest.
+    pub fn best_form(&self) -> Form {
+        let name = self.name.to_lowercase();
+        if name.contains("mali") || name.contains("immortalis") { Form::Lean } else { Form::Tuned }
+    }
+
+    /// Takes away whatever some phone lacks.
+    pub fn hold_to_phone_limits(&mut self) {
+        let Limits { buffer_bytes, workgroup_bytes, worksize, subgroup, .. } = &mut self.limits;
+        *buffer_bytes = (*buffer_bytes).min(128 << 20);
+        *workgroup_bytes = (*workgroup_bytes).min(16 << 10);
+        *worksize = (*worksize).min(256);
+        (*subgroup, self.has_int64, self.kind) = (None, false, Kind::Integrated);
+    }
+
+    /// A device with no limits of its own, for kernels that are made with none to ask.
+    pub fn ideal() -> Self {
+        Self {
+            driver: Driver::Wgpu(Api::Vulkan),
+            index: 0,
+            name: String::new(),
+            driver_version: String::new(),
+            kind: Kind::Discrete,
+            pci_address: None,
+            limits: Limits {
+                memory_bytes: Some(1 << 50),
+                buffer_bytes: 32 << 30,
+                workgroup_bytes: u32::MAX,
+                worksize: u32::MAX,
+                compute_units: None,
+                subgroup: None,
+            },
+            has_compiler: true,
+            has_int64: true,
+            dialect: Dialect::Standard,
+        }
     }
 
     /// Whether this route should be tried before the others to the same device. On an H100,
@@ -127,11 +166,8 @@ impl Route {
                 Api::OpenCl => Driver::OpenCl { library: "libOpenCL.so.1".into() },
                 _ => Driver::Wgpu(api),
             },
-            index: 0,
             name: name.into(),
             driver_version: "1.0".into(),
-            kind: Kind::Discrete,
-            pci_address: None,
             limits: Limits {
                 memory_bytes: Some(79 << 30),
                 buffer_bytes: (2 << 30) - 4,
@@ -140,9 +176,7 @@ impl Route {
                 compute_units: Some(132),
                 subgroup: Some(32),
             },
-            has_compiler: true,
-            has_int64: true,
-            dialect: Dialect::Standard,
+            ..Self::ideal()
         }
     }
 }

@@ -2,13 +2,17 @@
 //!
 //! One buffer cannot hold the scratchpads of enough hashes, so they are spread over slabs. Each
 //! slab has buffers and a [`Lane`] of its own, which lets the GPU work on all of them at once.
+//! A scan that would take long goes out in several submissions, since a watchdog times each one.
 
-use super::plan::Plan;
-use super::{BufferId, Gpu, KernelId, Lane, Launch};
+use super::pace::Pace;
+use super::plan::{MOST_WORKGROUPS, Plan};
+use super::{BufferId, Gpu, KernelId, Lane, Launch, Progress};
 use crate::fault::Fault;
-use crate::hasher::{Findings, Hasher, Output, Scan, Stage};
-use adit_shaders::scrypt::{STATE_WORDS, Shape};
+use crate::hasher::{Findings, Hasher, NFactor, Output, Scan, Stage};
+use adit_shaders::scrypt::{COPIED_QUADS, STATE_WORDS, copy};
 use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::{Duration, Instant};
 
 pub struct Scrypt {
     gpu: Box<dyn Gpu>,
@@ -16,7 +20,12 @@ pub struct Scrypt {
     /// Expand, fill, mix and finish.
     kernels: [KernelId; 4],
     slabs: Vec<Slab>,
-    pending: VecDeque<Scan>,
+    /// Each scan, with the number of its submissions.
+    pending: VecDeque<(Scan, usize)>,
+    pace: Pace,
+    /// When the device began on the oldest scan.
+    busy_since: Instant,
+    progress: Progress,
 }
 
 struct Slab {
@@ -26,7 +35,7 @@ struct Slab {
 }
 
 impl Scrypt {
-    pub fn new(mut gpu: Box<dyn Gpu>, plan: Plan) -> Result<Self, Fault> {
+    pub fn new(mut gpu: Box<dyn Gpu>, plan: Plan, progress: Progress) -> Result<Self, Fault> {
         let shape = plan.shape;
         let [expand, fill, mix, finish] = &shape.kernels();
         let kernels = [gpu.build(expand)?, gpu.build(fill)?, gpu.build(mix)?, gpu.build(finish)?];
@@ -40,7 +49,8 @@ impl Scrypt {
         };
         let slabs =
             (0..plan.hashes).step_by(plan.slab as usize).map(allocate).collect::<Result<_, _>>()?;
-        Ok(Self { gpu, plan, kernels, slabs, pending: VecDeque::new() })
+        let (pace, busy_since) = (Pace::new(plan.pace), Instant::now());
+        Ok(Self { gpu, plan, kernels, slabs, pending: VecDeque::new(), pace, busy_since, progress })
     }
 
     /// How many words of flags are read for the part of a scan that one slab takes.
@@ -49,7 +59,8 @@ impl Scrypt {
         if is_final { part.count.div_ceil(self.plan.shape.flags_per_word()) } else { 0 }
     }
 
-    fn lane(&self, slab: &Slab, part: &Scan) -> Lane {
+    /// Takes `part` through `steps`, which count both of ROMix's loops.
+    fn lane(&self, slab: &Slab, part: &Scan, steps: Range<u32>) -> Lane {
         let [expand, fill, mix, finish] = self.kernels;
         let workgroups = part.count.div_ceil(self.plan.shape.worksize);
         let launch = |kernel, buffers: &[BufferId], arguments: &[u32]| Launch {
@@ -59,13 +70,24 @@ impl Scrypt {
             workgroups,
         };
 
-        let mut launches = vec![launch(expand, &[slab.state], &part.first.words())];
-        let (fill_steps, mix_steps) = part.until.steps(Shape::COST.get());
-        for (kernel, steps) in [(fill, fill_steps), (mix, mix_steps)] {
-            for from in (0..steps).step_by(self.plan.slice as usize) {
-                let to = steps.min(from + self.plan.slice);
-                launches.push(launch(kernel, &[slab.state, slab.pad], &[from, to]));
+        let mut launches = Vec::from_iter(
+            (steps.start == 0).then(|| launch(expand, &[slab.state], &part.first.words())),
+        );
+        let n = part.nfactor.n();
+        for (kernel, before) in [(fill, 0), (mix, n)] {
+            let [start, end] =
+                [steps.start, steps.end].map(|step| step.saturating_sub(before).min(n));
+            for from in (start..end).step_by(self.plan.slice as usize) {
+                launches.push(launch(
+                    kernel,
+                    &[slab.state, slab.pad],
+                    &[from, end.min(from + self.plan.slice)],
+                ));
             }
+        }
+        if steps.end < all_steps(part) {
+            // The word is read only so that there is something to wait for.
+            return Lane { launches, reads: vec![(slab.flags, 0..1)], ..Lane::default() };
         }
         if part.until == Stage::Final {
             launches.push(launch(finish, &[slab.state, slab.flags], &[part.threshold]));
@@ -95,25 +117,79 @@ impl Scrypt {
     }
 }
 
+fn all_steps(scan: &Scan) -> u32 {
+    let (fill_steps, mix_steps) = scan.until.steps(scan.nfactor.n());
+    fill_steps + mix_steps
+}
+
 impl Hasher for Scrypt {
+    fn nfactor(&self) -> NFactor {
+        self.plan.shape.nfactor
+    }
+
     fn batch(&self) -> u32 {
         self.plan.hashes
     }
 
     fn start(&mut self, scan: &Scan) -> Result<(), Fault> {
         assert!(scan.count <= self.plan.hashes, "a scan is larger than its device's batch");
-        let runs = self.slabs.iter().zip(scan.runs(self.plan.slab));
-        let lanes: Vec<_> = runs.map(|(slab, run)| self.lane(slab, &scan.part(run))).collect();
-        // SAFETY: each slab was allocated for the whole workgroups of its run, and `Scan::part`
-        // keeps what is shown inside the run.
-        unsafe { self.gpu.submit(&lanes)? };
-        self.pending.push_back(scan.clone());
+        if self.pending.is_empty() {
+            self.busy_since = Instant::now();
+        }
+        let (all, most) = (all_steps(scan), self.pace.steps);
+        let starts = (0..all.max(1)).step_by(most as usize);
+        self.pending.push_back((scan.clone(), starts.len()));
+        for start in starts {
+            let runs = self.slabs.iter().zip(scan.runs(self.plan.slab));
+            let lane = |(slab, run)| {
+                self.lane(slab, &scan.part(run), start..all.min(start.saturating_add(most)))
+            };
+            let lanes: Vec<_> = runs.map(lane).collect();
+            // SAFETY: each slab was allocated for the whole workgroups of its run, and `Scan::part`
+            // keeps what is shown inside the run.
+            unsafe { self.gpu.submit(&lanes)? };
+        }
         Ok(())
     }
 
+    fn copy_bandwidth(&mut self) -> Result<f64, Fault> {
+        let (shape, pad) = (self.plan.shape, self.slabs[0].pad);
+        let (worksize, kernel) = (shape.worksize, self.gpu.build(&copy(shape.worksize))?);
+        let half = u64::from(self.plan.slab) * u64::from(shape.pad_words()) / 8;
+        let workgroups = (half / u64::from(worksize * COPIED_QUADS)).min(MOST_WORKGROUPS) as u32;
+        let (quads, mut copies) = (workgroups * worksize * COPIED_QUADS, 1);
+        loop {
+            let launch =
+                |_| Launch { kernel, buffers: vec![pad], arguments: vec![quads], workgroups };
+            let lane = Lane {
+                launches: (0..copies).map(launch).collect(),
+                reads: vec![(pad, 0..1)],
+                ..Lane::default()
+            };
+            let start = Instant::now();
+            // SAFETY: the first slab is a whole one, and each launch copies at most half of it.
+            unsafe { self.gpu.submit(&[lane])? };
+            self.gpu.collect()?;
+            if copies > 1 && start.elapsed() > Duration::from_millis(50) || copies > 1000 {
+                return Ok(
+                    32.0 * f64::from(quads) * f64::from(copies) / start.elapsed().as_secs_f64()
+                );
+            }
+            copies *= 2;
+        }
+    }
+
     fn finish(&mut self) -> Result<Findings, Fault> {
-        let scan = self.pending.pop_front().expect("a scan was started");
+        let (scan, submissions) = self.pending.pop_front().expect("a scan was started");
+        for _ in 1..submissions {
+            self.gpu.collect()?;
+            (self.progress)("running a launch");
+        }
         let words = self.gpu.collect()?;
+        let time = std::mem::replace(&mut self.busy_since, Instant::now()).elapsed();
+        if scan.count == self.plan.hashes && scan.until == Stage::Final {
+            self.pace.observe(all_steps(&scan), time);
+        }
         let (mut findings, mut rest) = (Findings::default(), &words[..]);
         for run in scan.runs(self.plan.slab) {
             findings.append(run.start, self.findings(&scan.part(run), &mut rest));

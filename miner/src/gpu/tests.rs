@@ -8,6 +8,7 @@ use crate::cli::Format;
 use crate::commands::export;
 use crate::cpu::{Cores, Isa};
 use crate::device::check;
+use crate::hasher::NFactor;
 use crate::testing::program::{self, Extra, REGISTERS, Step};
 use crate::testing::{cores, has, seeded, vectors};
 use adit_shaders::{Dialect, Style, Traced, Tracer};
@@ -141,7 +142,7 @@ fn random_programs_run_as_opencl_with_and_without_builtins() {
     else {
         return;
     };
-    for form in Form::ALL {
+    for form in [Form::Tuned, Form::Plain] {
         random_programs_agree_with_the_cpu(open(&route, form, None, |_| ()).unwrap(), form);
     }
 }
@@ -159,10 +160,18 @@ fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_and_slices() {
             };
             Box::new(FromWgsl { device: wgpu::Device::open(&route, form, |_| ()).unwrap(), source })
         };
-        let shape = plan::shape(form, route.kind, route.limits, Wishes::default(), &mut Vec::new())
+        let shape =
+            plan::shape(form, NFactor::LITECOIN, &route, Wishes::default(), &mut Vec::new())
+                .unwrap();
+        let plan = Plan {
+            shape,
+            hashes: 2 * shape.worksize + 5,
+            slab: shape.worksize,
+            slice: 300,
+            pace: (std::time::Duration::from_secs(1), 700),
+        };
+        check::self_test(&mut Scrypt::new(open(KernelSet::Scrypt(shape)), plan, |_| ()).unwrap())
             .unwrap();
-        let plan = Plan { shape, hashes: 2 * shape.worksize + 5, slab: shape.worksize, slice: 300 };
-        check::self_test(&mut Scrypt::new(open(KernelSet::Scrypt(shape)), plan).unwrap()).unwrap();
 
         let shape = bitecoin::shape(form, 64, false, Wishes::default());
         let plan = bitecoin::Plan::new(&route, shape, Wishes::default()).unwrap();
@@ -218,7 +227,7 @@ fn every_back_end_gives_the_known_bitecoin_answers() {
     }
     for driver in [Driver::Wgpu(Api::Vulkan), Driver::OpenCl { library: "libOpenCL.so.1".into() }] {
         let Some((route, _turn)) = software(&driver) else { continue };
-        for form in Form::ALL {
+        for form in [Form::Tuned, Form::Plain] {
             let shape = bitecoin::shape(form, 64, route.has_int64, Wishes::default());
             let plan = bitecoin::Plan::new(&route, shape, Wishes::default()).unwrap();
             check(

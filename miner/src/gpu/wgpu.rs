@@ -101,7 +101,13 @@ impl Device {
         required_features.set(wgpu::Features::SHADER_INT64, form == Form::Tuned && route.has_int64);
         let descriptor = wgpu::DeviceDescriptor {
             required_features,
-            required_limits: adapter.limits(),
+            // wgpu refuses whatever goes past the route's limits, which may be less than the device's.
+            required_limits: wgpu::Limits {
+                max_storage_buffer_binding_size: route.limits.buffer_bytes,
+                max_compute_workgroup_storage_size: route.limits.workgroup_bytes,
+                max_compute_invocations_per_workgroup: route.limits.worksize,
+                ..adapter.limits()
+            },
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };

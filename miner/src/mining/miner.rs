@@ -3,15 +3,20 @@
 use super::scheduler::{NoWork, Scheduler, Work};
 use crate::cpu::scalar;
 use crate::device::keeper::{Status, keep};
+use crate::device::tuner::{self, Effort, Tuner};
 use crate::device::{Device, Pipeline, Scrypt, Settings};
 use crate::fault::Fault;
+use crate::governor::Throttle;
 use crate::hasher::Hasher;
 use crate::job::Share;
-use std::convert::Infallible;
+use crate::text;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc::Sender;
 
+const GLANCE: Duration = Duration::from_millis(20);
+/// A device that owes less rest than this works on.
+const SHORTEST_REST: Duration = Duration::from_millis(200);
 /// Where nearly every hash is a share, the rest of a scan must not hold up the next job.
 const CANDIDATES_OF_AN_OLD_JOB: usize = 32;
 
@@ -27,6 +32,7 @@ pub enum News {
 pub struct Miner {
     pub device: Device,
     pub settings: Settings,
+    pub throttle: Arc<Throttle>,
     pub scheduler: Arc<Scheduler>,
     /// Takes the device's number with each piece of news.
     pub news: Sender<(usize, News)>,
@@ -36,7 +42,28 @@ pub struct Miner {
 impl Miner {
     pub fn run(self) {
         let tell = |status| self.tell(News::Status(status));
-        keep::<Scrypt>(&self.device, &self.settings, &tell, |hasher| self.mine(hasher));
+        let (device, settings) = (&self.device, &self.settings);
+        let tune = |running| {
+            let notify = |notice: &str| tell(Status::Notice(notice.into()));
+            notify("tuning while it mines, since this is its first time");
+            let measure = &mut |hasher: &mut (dyn Hasher + 'static), time| self.mine(hasher, time);
+            let tuned =
+                Tuner { device, settings, effort: Effort::SHORT, measure, progress: &|_| () }
+                    .run(running);
+            // A fault that ends the tuning comes again, and is then dealt with.
+            let (best, saved) = tuned.ok()?;
+            notify(&format!("tuned to {}, {saved}", text::rate(best.rate)));
+            Some(best.rung)
+        };
+        keep::<Scrypt>(
+            device,
+            settings,
+            &tell,
+            tuner::is_due(device, settings).then_some(tune),
+            |hasher| loop {
+                self.mine(hasher, Duration::MAX)?;
+            },
+        );
     }
 
     fn tell(&self, news: News) {
@@ -44,26 +71,47 @@ impl Miner {
         let _ = self.news.blocking_send((self.device.number, news));
     }
 
-    fn mine(&self, hasher: &mut dyn Hasher) -> Result<Infallible, Fault> {
-        let (mut pipeline, mut since, mut was_used_up) =
-            (Pipeline::new(hasher), Instant::now(), false);
-        while !self.settings.supervision.stop.is_set() {
-            let shortage = self.top_up(&mut pipeline)?;
+    /// Mines until the device has worked for `time`, and gives its rate while it worked.
+    fn mine(&self, hasher: &mut dyn Hasher, time: Duration) -> Result<f64, Fault> {
+        let (mut pipeline, stop) = (Pipeline::new(hasher), &self.settings.supervision.stop);
+        let (mut hashes, mut worked, mut rest) = (0.0, Duration::ZERO, Duration::ZERO);
+        let (mut since, mut idle, mut was_used_up) = (Instant::now(), Duration::ZERO, false);
+        while !stop.is_set() {
+            // To rest or to stop, it first lets the pipeline run empty.
+            let duty = self.throttle.duty();
+            let may_start = duty > 0.0 && rest < SHORTEST_REST && worked < time;
+            let shortage = if may_start { self.top_up(&mut pipeline)? } else { None };
             let Some(finished) = pipeline.finish()? else {
+                if worked >= time {
+                    return Ok(hashes / worked.as_secs_f64());
+                }
                 let is_used_up = shortage == Some(NoWork::UsedUp);
                 if is_used_up && !was_used_up {
                     self.tell(News::Status(Status::Notice(
                         "the job's nonces are used up, so it waits for the next".into(),
                     )));
                 }
-                self.scheduler.wait(Duration::from_millis(20));
+                if may_start {
+                    self.scheduler.wait(GLANCE);
+                } else {
+                    let nap = std::mem::take(&mut rest).max(GLANCE);
+                    stop.sleep(nap);
+                    idle += if duty > 0.0 { nap } else { Duration::ZERO };
+                }
                 (since, was_used_up) = (Instant::now(), is_used_up);
                 continue;
             };
             // The device gets its next scan before the host spends time on this one.
-            self.top_up(&mut pipeline)?;
-            let time = std::mem::replace(&mut since, Instant::now()).elapsed();
-            self.tell(News::Hashed { count: finished.tag.count, time });
+            if may_start {
+                self.top_up(&mut pipeline)?;
+            }
+            let (count, taken) =
+                (finished.tag.count, std::mem::replace(&mut since, Instant::now()).elapsed());
+            (hashes, worked) = (hashes + f64::from(count), worked + taken);
+            if duty > 0.0 {
+                rest += taken.mul_f64(1.0 / duty - 1.0);
+            }
+            self.tell(News::Hashed { count, time: taken + std::mem::take(&mut idle) });
             self.submit(&finished.tag, &finished.candidates)?;
         }
         Err(Fault::Stopped)
@@ -90,7 +138,7 @@ impl Miner {
                 break;
             }
             let header = work.first.advanced(offset);
-            let digest = scalar::digest(header);
+            let digest = scalar::digest(header, self.settings.nfactor);
             if digest.top() > work.job.target.top() {
                 return Err(Fault::Wrong(format!(
                     "for header {header} it reported a hash that misses the target"

@@ -52,10 +52,17 @@ async fn mine(
     let scheduler = Arc::new(Scheduler::default());
     let ((news, incoming), (shares, found)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
     let mut gpu_threads = Vec::new();
-    for device in devices {
+    let (throttles, _) = crate::governor::start(devices, settings, false);
+    for (device, throttle) in devices.iter().zip(throttles) {
         let (scheduler, news, shares) = (Arc::clone(&scheduler), news.clone(), shares.clone());
-        let miner =
-            Miner { device: device.clone(), settings: settings.clone(), scheduler, news, shares };
+        let miner = Miner {
+            device: device.clone(),
+            settings: settings.clone(),
+            throttle,
+            scheduler,
+            news,
+            shares,
+        };
         let thread = thread::Builder::new().name(device.to_string()).spawn(move || miner.run())?;
         gpu_threads.extend((!device.is_cpu()).then_some(thread));
     }

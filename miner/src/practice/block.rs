@@ -3,6 +3,7 @@
 //! The check is meant to catch the miner's mistakes, so it shares no code with the miner: it builds
 //! the header from the text on the wire, and hashes it with the `scrypt` crate.
 
+use crate::hasher::NFactor;
 use crate::pow::Difficulty;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -19,6 +20,7 @@ const NBITS: &str = "1901a2b3";
 /// Its fields are hex, as they are on the wire.
 pub struct Block {
     pub difficulty: Difficulty,
+    nfactor: NFactor,
     coinbase: [String; 2],
     branch: [String; 3],
     time: String,
@@ -30,9 +32,10 @@ fn random_hex(bytes: usize) -> String {
 }
 
 impl Block {
-    pub fn random(difficulty: Difficulty) -> Self {
+    pub fn random(difficulty: Difficulty, nfactor: NFactor) -> Self {
         Self {
             difficulty,
+            nfactor,
             coinbase: [58, 51].map(random_hex),
             branch: [32; 3].map(random_hex),
             time: format!("{:08x}", jiff::Timestamp::now().as_second() as u32),
@@ -61,8 +64,9 @@ impl Block {
             .filter(|_| is_well_formed)
             .ok_or((20, "malformed share"))?;
         let mut hash = [0; 32];
-        let litecoin = scrypt::Params::new(10, 1, 1).expect("these are valid");
-        scrypt::scrypt(&header, &header, &litecoin, &mut hash).expect("32 bytes is a valid length");
+        let cost =
+            scrypt::Params::new(u32::from(self.nfactor) as u8, 1, 1).expect("these are valid");
+        scrypt::scrypt(&header, &header, &cost, &mut hash).expect("32 bytes is a valid length");
 
         let fraction = hash.iter().fold(0.0, |low, &byte| (low + f64::from(byte)) / 256.0);
         if fraction * self.difficulty.get() > 65535.0 / 65536.0 / 65536.0 {
@@ -95,7 +99,7 @@ mod tests {
 
     #[test]
     fn wrong_and_repeated_shares_are_refused() {
-        let mut block = Block::random(Difficulty::new(1e-9).unwrap());
+        let mut block = Block::random(Difficulty::new(1e-9).unwrap(), NFactor::LITECOIN);
         let time = block.time.clone();
         let code = |block: &mut Block, extranonce2, nonce| {
             block.check(extranonce2, &time, nonce).map_err(|(code, _)| code)

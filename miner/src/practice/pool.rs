@@ -1,6 +1,7 @@
 //! The practice pool behind `adit demo`: a real Stratum server on loopback, with made-up blocks.
 
 use super::block::{self, Block};
+use crate::hasher::NFactor;
 use crate::net::Address;
 use crate::pow::Difficulty;
 use crate::{stratum, text};
@@ -66,12 +67,16 @@ impl Ledger {
 }
 
 /// Starts the pool on the current runtime. It serves one miner at a time.
-pub async fn start(policy: Policy, ledger: Arc<Mutex<Ledger>>) -> io::Result<Address> {
+pub async fn start(
+    policy: Policy,
+    nfactor: NFactor,
+    ledger: Arc<Mutex<Ledger>>,
+) -> io::Result<Address> {
     let (listener, address) = super::listen().await?;
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
             // An error only means that this miner has left.
-            let _ = Connection::new(policy, Arc::clone(&ledger)).serve(stream).await;
+            let _ = Connection::new(policy, nfactor, Arc::clone(&ledger)).serve(stream).await;
         }
     });
     Ok(address)
@@ -86,6 +91,7 @@ struct Job {
 
 struct Connection {
     policy: Policy,
+    nfactor: NFactor,
     ledger: Arc<Mutex<Ledger>>,
     /// The newest is first.
     jobs: VecDeque<Job>,
@@ -96,9 +102,10 @@ struct Connection {
 }
 
 impl Connection {
-    fn new(policy: Policy, ledger: Arc<Mutex<Ledger>>) -> Self {
+    fn new(policy: Policy, nfactor: NFactor, ledger: Arc<Mutex<Ledger>>) -> Self {
         Self {
             policy,
+            nfactor,
             ledger,
             jobs: VecDeque::new(),
             jobs_made: 0,
@@ -164,7 +171,8 @@ impl Connection {
     fn new_job(&mut self) {
         let (Policy::Fixed(difficulty) | Policy::Following(difficulty)) = self.retarget();
         self.jobs_made += 1;
-        let (id, block) = (format!("{:x}", self.jobs_made), Block::random(difficulty));
+        let (id, block) =
+            (format!("{:x}", self.jobs_made), Block::random(difficulty, self.nfactor));
         let notification =
             |method, params| json!({ "id": null, "method": method, "params": params });
         self.outbox.push(notification("mining.set_difficulty", json!([difficulty.get()])));
@@ -180,7 +188,7 @@ impl Connection {
             let excess = (f64::from(job.shares) + 1.0)
                 / (since.elapsed().as_secs_f64() * SHARES_PER_SECOND + 1.0);
             let factor = excess.log2().trunc().clamp(-1.0, 4.0).exp2();
-            let floor = 2_f64.powi(-10);
+            let floor = 2_f64.powi(-16);
             self.policy = Policy::Following(
                 Difficulty::new(floor.max(difficulty.get() * factor)).unwrap_or(difficulty),
             );

@@ -1,5 +1,6 @@
 //! Worker processes. A GPU driver is loaded only in one of these, never in the main process,
-//! because drivers abort in their compilers, trap while listing devices, and hang.
+//! because drivers abort in their compilers, trap while listing devices, and hang. Sensors are read in
+//! them for the same reason.
 //!
 //! A worker is this same executable. It reads a [`Request`] on each line of its standard input and
 //! writes a [`Reply`] on each marked line of its standard output, both as JSON. It ends as soon as
@@ -19,6 +20,7 @@ use crate::gpu::binary::Programs;
 use crate::gpu::plan::Plan;
 use crate::gpu::{Driver, KernelSet, Route, bitecoin};
 use crate::hasher::{Findings, Scan};
+use crate::sensors::{Readings, Source};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -36,6 +38,8 @@ enum Request {
     /// Has no reply unless it fails.
     Start(Scan),
     Finish,
+    Copy,
+    Sense(Source),
     OpenBitecoin(Route, bitecoin::Plan, Option<Programs>),
     Order(Order),
 }
@@ -58,6 +62,8 @@ enum Reply {
     Compiled(Programs),
     Opened,
     Finished(Findings),
+    Copied(f64),
+    Sensed(Readings),
     Done(#[serde(with = "hex")] Vec<u8>),
     Failed(Fault),
 }

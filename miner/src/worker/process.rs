@@ -5,6 +5,7 @@ use super::{COMMAND, MARK, Reply, Request};
 use crate::fault::Fault;
 use crate::gpu::binary::Programs;
 use crate::gpu::{Driver, KernelSet, Route};
+use crate::sensors::{Readings, Source};
 use crate::stop::Stop;
 use crate::text;
 use std::io::{self, BufRead, BufReader, Write};
@@ -17,6 +18,10 @@ use std::time::Duration;
 const GLANCE: Duration = Duration::from_millis(20);
 /// How long a worker that is dying is waited for. One that is stuck in the kernel never ends.
 const LAST_BREATH: Duration = Duration::from_secs(2);
+
+const PHANTOM_ADVICE: &str = ". From version 12 on, Android kills an app's busy child processes as \
+    phantom processes. To stop that, turn on the developer option \"Disable child process restrictions\", \
+    or run `adb shell settings put global settings_enable_monitor_phantom_procs false`";
 
 #[derive(Clone, Debug)]
 pub struct Supervision {
@@ -96,6 +101,13 @@ impl Worker {
         })
     }
 
+    pub fn sense(&mut self, source: Source) -> Result<Readings, Fault> {
+        self.ask(&Request::Sense(source), "reading sensors", |reply| match reply {
+            Reply::Sensed(readings) => Some(readings),
+            _ => None,
+        })
+    }
+
     pub(super) fn tell(&mut self, request: &Request) {
         let line = serde_json::to_string(request)
             .expect("a request holds only strings and numbers")
@@ -145,11 +157,21 @@ impl Worker {
         let (what, is_from_outside) =
             status.map_or(("the driver closed its output".into(), false), cause_of_death);
         let message = format!("{what} while {doing}{}", self.last_words.quote());
-        if is_from_outside { Fault::Killed(message) } else { Fault::Driver(message) }
+        match is_from_outside {
+            true if crate::system::is_android() => Fault::Killed(message + PHANTOM_ADVICE),
+            true => Fault::Killed(message),
+            false => Fault::Driver(message),
+        }
     }
 
     /// Kills the worker, and waits until it is gone and all that it said has been heard.
     fn end(&mut self) {
+        // A program that it has started, such as a sensor's, is in its group and goes with it.
+        #[cfg(unix)]
+        if let Ok(None) = self.child.try_wait() {
+            // SAFETY: it takes no pointer, and the id is still that of this child.
+            unsafe { libc::killpg(self.child.id() as libc::pid_t, libc::SIGKILL) };
+        }
         let _ = self.child.kill();
         within(LAST_BREATH, || self.child.try_wait().ok().flatten());
         within(5 * GLANCE, || self.listener.is_finished().then_some(()));

@@ -7,7 +7,7 @@ use crate::fault::Fault;
 use crate::gpu::binary::Programs;
 use crate::gpu::plan::Plan;
 use crate::gpu::{Route, bitecoin};
-use crate::hasher::{Findings, Hasher, Scan};
+use crate::hasher::{Findings, Hasher, NFactor, Scan};
 use std::ops::Range;
 
 pub struct Remote<P> {
@@ -41,6 +41,17 @@ impl Worker {
 }
 
 impl Hasher for Remote<Plan> {
+    fn nfactor(&self) -> NFactor {
+        self.plan.shape.nfactor
+    }
+
+    fn copy_bandwidth(&mut self) -> Result<f64, Fault> {
+        self.worker.ask(&Request::Copy, "copying memory", |reply| match reply {
+            Reply::Copied(rate) => Some(rate),
+            _ => None,
+        })
+    }
+
     fn batch(&self) -> u32 {
         self.plan.hashes
     }

@@ -33,9 +33,10 @@ pub fn serve() -> ! {
     exit()
 }
 
-/// The device, in the role that it was opened for.
+/// What the worker holds, for the role that it was given.
 #[derive(Default)]
 struct Open {
+    reader: crate::sensors::Reader,
     hasher: Option<gpu::Scrypt>,
     engine: Option<gpu::bitecoin::Bitecoin>,
 }
@@ -56,11 +57,13 @@ fn answer(request: Request, open: &mut Open) -> Result<Option<Reply>, Fault> {
         }
         Request::OpenScrypt(route, plan, programs) => {
             let gpu = gpu::open(&route, plan.shape.form, programs, progress)?;
-            open.hasher = Some(gpu::Scrypt::new(gpu, plan)?);
+            open.hasher = Some(gpu::Scrypt::new(gpu, plan, progress)?);
             Reply::Opened
         }
         Request::Start(scan) => return opened(&mut open.hasher).start(&scan).map(|()| None),
         Request::Finish => Reply::Finished(opened(&mut open.hasher).finish()?),
+        Request::Copy => Reply::Copied(opened(&mut open.hasher).copy_bandwidth()?),
+        Request::Sense(source) => Reply::Sensed(open.reader.read(source).map_err(Fault::Driver)?),
         Request::OpenBitecoin(route, plan, programs) => {
             let gpu = gpu::open(&route, plan.shape.form, programs, progress)?;
             open.engine = Some(gpu::bitecoin::Bitecoin::new(gpu, plan)?);

@@ -6,12 +6,17 @@
 //! Between kernels, each hash keeps [`STATE_WORDS`] words in a state buffer: its block, then its
 //! HMAC key. Every launch is whole workgroups, and the host ignores the hashes it did not ask for.
 
+mod nfactor;
 mod pad;
+mod parking;
+
+pub use nfactor::NFactor;
 
 use crate::{Array, Form, Kernel, Style, Traced, Tracer};
-use adit_shared::scrypt::{self, Block, Cost};
+use adit_shared::scrypt::{self, Block};
 use adit_shared::{Four, Hmac, Word};
 use pad::{Gapped, OwnRows, Pad, Staged};
+use parking::Parking;
 use serde::{Deserialize, Serialize};
 use std::array;
 use std::num::NonZeroU32;
@@ -19,6 +24,8 @@ use std::ops::Range;
 
 /// How many words each hash has in the state buffer.
 pub const STATE_WORDS: u32 = 4 * STATE_QUADS;
+/// How many quads each thread of [`copy`] moves.
+pub const COPIED_QUADS: u32 = 8;
 const STATE_QUADS: u32 = BLOCK_QUADS + 4;
 const BLOCK_QUADS: u32 = 8;
 
@@ -31,17 +38,16 @@ pub struct Shape {
     pub worksize: u32,
     /// One block in this many is stored, and the others are computed again when needed.
     pub lookup_gap: NonZeroU32,
+    /// The cost that they compute.
+    pub nfactor: NFactor,
 }
 
 impl Shape {
-    /// The cost that the kernels compute.
-    pub const COST: Cost = Cost::LITECOIN;
-
     /// The smallest workgroup that `form` works with.
     pub fn least_worksize(form: Form) -> u32 {
         match form {
             Form::Tuned => BLOCK_QUADS,
-            Form::Plain => 1,
+            Form::Lean | Form::Plain => 1,
         }
     }
 
@@ -49,12 +55,17 @@ impl Shape {
     pub fn is_valid(self) -> bool {
         self.worksize.is_power_of_two()
             && (Self::least_worksize(self.form)..=1024).contains(&self.worksize)
-            && self.lookup_gap.get() <= Self::COST.get()
+            && self.lookup_gap.get() <= self.nfactor.n()
     }
 
     /// The most workgroup memory that any of the kernels needs.
     pub fn workgroup_bytes(self) -> u32 {
-        self.worksize * if self.form == Form::Tuned { pad::STAGED_BYTES } else { 4 }
+        self.worksize
+            * match self.form {
+                Form::Tuned => pad::STAGED_BYTES,
+                Form::Lean => parking::PARKED_BYTES,
+                Form::Plain => 4,
+            }
     }
 
     /// How many words each hash has in the scratchpad buffer.
@@ -87,35 +98,37 @@ impl Shape {
         let trace = |name, body: &dyn Fn(&Tracer)| Tracer::trace(name, style, body);
         [
             trace("scrypt_expand", &expand),
-            trace("scrypt_fill", &|gpu| {
-                self.ro_mix(gpu, |steps, v, x| scrypt::fill(gpu, steps, v, x))
-            }),
+            trace("scrypt_fill", &|gpu| self.ro_mix(gpu, scrypt::fill)),
             trace("scrypt_mix", &|gpu| {
-                self.ro_mix(gpu, |steps, v, x| scrypt::mix(gpu, steps, Self::COST, v, x))
+                self.ro_mix(gpu, |flow, steps, v, x| {
+                    scrypt::mix(flow, steps, self.nfactor.cost(), v, x)
+                })
             }),
             trace("scrypt_finish", &|gpu| self.finish(gpu)),
         ]
     }
 
     fn stored_blocks(self) -> u32 {
-        Self::COST.get().div_ceil(self.lookup_gap.get())
+        self.nfactor.n().div_ceil(self.lookup_gap.get())
     }
 
     /// A kernel that runs some steps of one of ROMix's loops.
     fn ro_mix<'t>(
         self,
         gpu: &'t Tracer,
-        run: impl FnOnce(Range<Traced<'t>>, &mut Pad<'t>, Rows<'t>) -> Rows<'t>,
+        run: impl FnOnce(Parking<'t>, Range<Traced<'t>>, &mut Pad<'t>, Rows<'t>) -> Rows<'t>,
     ) {
         let (state, rows) = (OwnState::new(gpu), OwnRows::new(gpu, self.stored_blocks()));
         let mut v: Box<Pad<'t>> = match self.form {
             Form::Tuned => Box::new(Staged::new(gpu, rows)),
-            Form::Plain => Box::new(rows),
+            Form::Lean | Form::Plain => Box::new(rows),
         };
+        let steps = gpu.argument("from")..gpu.argument("to");
+        let flow = Parking::new(gpu, self.form == Form::Lean, steps.end >> 31);
         if self.lookup_gap.get() > 1 {
-            v = Box::new(Gapped { gpu, pad: v, gap: self.lookup_gap.get() });
+            v = Box::new(Gapped { gpu, flow, pad: v, gap: self.lookup_gap.get() });
         }
-        let x = run(gpu.argument("from")..gpu.argument("to"), &mut *v, state.block());
+        let x = run(flow, steps, &mut *v, state.block());
         state.store(0, &x.map(|row| row.0));
     }
 
@@ -135,6 +148,20 @@ impl Shape {
             flags.store(gpu.global_thread() / per_word, [word]);
         });
     }
+}
+
+/// A kernel that measures the memory. Its buffer is `pad`, and its argument a distance in quads. Each
+/// thread copies [`COPIED_QUADS`] quads from the start of the buffer to that far on.
+pub fn copy(worksize: u32) -> Kernel {
+    Tracer::trace("copy", Style { worksize, unroll: 1, wide: false }, |gpu| {
+        let (pad, distance) = (gpu.buffer::<4>("pad"), gpu.argument("distance"));
+        let start = gpu.group() * (worksize * COPIED_QUADS) + gpu.thread();
+        let parts: [_; COPIED_QUADS as usize] = array::from_fn(|i| pad.skip(i as u32 * worksize));
+        parts
+            .map(|part| (part, part.load(start)))
+            .iter()
+            .for_each(|&(part, quad)| part.store(start + distance, quad));
+    })
 }
 
 fn expand(gpu: &Tracer) {

@@ -200,8 +200,11 @@ mod tests {
             let hash = Hash::unseeded(STANDARD_MULTIPLIER, entry.steps);
             let best = |search: &Search| ranked(&Progression::of(hash), &search.distances, 3)[0];
             let middle = best(&entry).unsigned_abs();
-            let mut nearby = Search { searched: middle.saturating_sub(1 << 17).max(1), ..Search::new(hash) };
-            nearby.carry_on(hash, &mut engine, middle + (1 << 17), 512, Duration::MAX, &|| false).unwrap();
+            let mut nearby =
+                Search { searched: middle.saturating_sub(1 << 17).max(1), ..Search::new(hash) };
+            nearby
+                .carry_on(hash, &mut engine, middle + (1 << 17), 512, Duration::MAX, &|| false)
+                .unwrap();
             assert_eq!((&entry.multiplier, entry.searched), (&nearby.multiplier, LONGEST));
             assert_eq!(best(&nearby), best(&entry), "{entry:?}");
         }

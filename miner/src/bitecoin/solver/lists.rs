@@ -12,6 +12,8 @@ use std::num::Wrapping;
 
 /// The bits of its value that an entry keeps.
 const WINDOW: u32 = 160;
+/// The first merge has to clear this many for the windows to reach the last bit.
+pub const FULL_REACH: u32 = 256 - WINDOW;
 
 pub struct Lists<'e> {
     pub engine: &'e mut dyn Engine,
@@ -87,7 +89,7 @@ impl Lists<'_> {
 
     /// An entry's window, put back in its place.
     pub fn value(&self, entry: &Entry) -> Wide {
-        let place = Wide::top(self.cleared + WINDOW) ^ Wide::top(self.cleared.min(256 - WINDOW));
+        let place = Wide::top(self.cleared + WINDOW) ^ Wide::top(self.cleared.min(FULL_REACH));
         Wide(array::from_fn(|i| entry.value[i % 5])) & place
     }
 

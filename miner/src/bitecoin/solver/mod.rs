@@ -42,20 +42,28 @@ impl<'b> Solver<'b> {
         Self { book, seat, speeds: Speeds::default() }
     }
 
-    /// Offers ever better bids, until the contest is over or nothing is left to try.
-    pub fn solve(&mut self, engine: &mut dyn Engine, contest: &Contest) -> Result<(), Fault> {
+    /// Offers ever better bids, until the contest is over or nothing is left to try. It works for
+    /// the share `duty` of the round.
+    pub fn solve(
+        &mut self,
+        engine: &mut dyn Engine,
+        contest: &Contest,
+        duty: f64,
+    ) -> Result<(), Fault> {
         // Each merge doubles the indices, starting from pairs.
         let merges = (contest.puzzle.max_indices.ilog2() as usize).saturating_sub(1).min(LISTS);
-        if merges == 0 || contest.is_over() {
+        if merges == 0 || duty == 0.0 || contest.is_over() {
             return Ok(());
         }
-        let (hash, time) = (contest.puzzle.hash, contest.time_left());
+        let (hash, rest) = (contest.puzzle.hash, contest.time_left().mul_f64(1.0 - duty));
+        let time_left = || contest.time_left().saturating_sub(rest);
         // A device that has stopped working would only seem to be out of luck.
         let probe = Run { hash: Hash { steps: 7, ..hash }, first: 0, count: 1, show: 0..1 };
         check::hashes(engine, &probe).map_err(|failure| failure.into_fault(Fault::Wrong))?;
         let progression = Progression::of(hash);
-        let found =
-            self.book.improve(hash, engine, time.mul_f64(SEARCH_SHARE), &|| contest.is_over())?;
+        let found = self
+            .book
+            .improve(hash, engine, time_left().mul_f64(SEARCH_SHARE), &|| contest.is_over())?;
         let ranked = differences::ranked(&progression, &found.distances, merges);
 
         let (seat, seats) = self.seat;
@@ -63,10 +71,10 @@ impl<'b> Solver<'b> {
         let Some(&best) = mine.peek() else { return Ok(()) };
         let warm_ups = WARM_UPS.map(|share| (best, share));
         for (distance, share) in warm_ups.into_iter().chain(mine.map(|distance| (distance, 1))) {
-            if contest.time_left() < SHORTEST {
+            if time_left() < SHORTEST {
                 break;
             }
-            let time = SHORTEST.max(contest.time_left() / share);
+            let time = SHORTEST.max(time_left() / share);
             Tree::new(engine, contest, &progression, distance, &mut self.speeds)
                 .grow(merges, time)?;
         }

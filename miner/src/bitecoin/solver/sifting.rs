@@ -44,8 +44,9 @@ impl Sifting<'_> {
         let mut sift = Sift { sieve, pairing, first: 0, count: 0, limit: 0, length: 0, room };
         let (mut mean, spread) = weights(&sift);
         let (mut reached, mut chunk) = (start, FIRST_CHUNK.max(self.wanted.into()));
-// How many more places there is time for.
-let mut ahead = ((end - start) as f64).min(chunk as f64 + GUESSED_SPEED * self.time.as_secs_f64());
+        // How many more places there is time for.
+        let mut ahead =
+            ((end - start) as f64).min(chunk as f64 + GUESSED_SPEED * self.time.as_secs_f64());
         let largest = ((end - start) / u64::from(CHUNKS)).clamp(chunk, Sift::MOST.into());
 
         while reached < end && sift.length < room && !(self.is_cancelled)() {

@@ -6,7 +6,7 @@
 //! fresh chance that needs no more memory.
 
 use super::differences::digits;
-use super::lists::Lists;
+use super::lists::{FULL_REACH, Lists};
 use super::sifting::Sifting;
 use super::speed::Speeds;
 use super::survey::{Survey, steer};
@@ -94,7 +94,10 @@ impl<'a> Tree<'a> {
             } else if list == 0 {
                 let time = end.saturating_duration_since(Instant::now()).mul_f64(FOR_MATCHES);
                 let matches = self.speeds.places.work_in(time).clamp(wanted, most);
-                self.keep_lightest(survey.bits(matches, 0), matches, wanted, room)?;
+                // With many merges to come, even a far shorter list is enough for a perfect proof.
+                let could_clear = survey.bits(if merges > 3 { wanted / 32 + 1 } else { wanted }, 0);
+                let least = if could_clear >= FULL_REACH { FULL_REACH } else { 0 };
+                self.keep_lightest(least, survey.bits(matches, 0), matches, wanted, room)?;
             } else if list + 2 == merges {
                 return self.flip_until(end, list, bits, wanted, room);
             } else {
@@ -105,10 +108,11 @@ impl<'a> Tree<'a> {
     }
 
     /// The first merge. It looks at about `matches`, and keeps the `wanted` lightest of them.
-    /// Trials on a part of the places tell how many bits that takes, and what is light.
+    /// Trials on a part of the places tell how many bits, from `least` up, that takes, and what is light.
     fn keep_lightest(
         &mut self,
-        mut bits: u32,
+        least: u32,
+        guess: u32,
         matches: u32,
         wanted: u32,
         room: u32,
@@ -121,12 +125,13 @@ impl<'a> Tree<'a> {
                 .merge_places(part, bits, u32::MAX, room)
                 .map(|found| scale * f64::from(found))
         };
+        let mut bits = guess.max(least);
         let mut expected = trial(bits)?;
         for _ in 0..3 {
             if (0.5..1.4).contains(&(expected / f64::from(matches))) {
                 break;
             }
-            bits = steer(bits, expected, matches, 0).min(256);
+            bits = steer(bits, expected, matches, 0).clamp(least, 256);
             expected = trial(bits)?;
         }
         let mut weights: Vec<_> = self

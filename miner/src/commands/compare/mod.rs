@@ -6,10 +6,9 @@ mod scrypt;
 
 use super::{Hashes, notifier, print};
 use crate::cli::Compare;
-use crate::device::{Bitecoin, Choice, Device, Measured, Rung, Scope, Scrypt, Settings};
+use crate::device::{Bitecoin, Choice, Device, Measured, Rung, Scope, Scrypt, Settings, Way};
 use crate::fault::Fault;
 use crate::gpu::KernelSet;
-use crate::gpu::plan::Wishes;
 use crate::{log, text};
 use adit_shaders::Form;
 use anyhow::{Result, bail};
@@ -59,32 +58,24 @@ pub fn run(
     as_json: bool,
 ) -> Result<()> {
     let devices = choice.select(Scope::All, &settings.supervision)?;
-    let rungs = || {
-        devices.iter().flat_map(|device| {
-            Rung::all(device, settings).into_iter().map(move |rung| (device, rung))
-        })
-    };
-    let with_gap = |lookup_gap| Settings {
-        wishes: Wishes { lookup_gap, ..settings.wishes },
-        ..settings.clone()
-    };
     let mut trials = Vec::new();
-    for (device, rung) in rungs().filter(|_| hashes.scrypt) {
-        trials.push(Trial::run::<Scrypt>(device, &rung, settings, compare.seed));
-        // A lookup gap makes a kernel of its own, with a loop whose length differs by thread.
-        if matches!(&rung, Rung::Gpu(route, Form::Tuned) if route.has_compiler)
-            && settings.wishes.lookup_gap.is_none()
-        {
-            trials.push(Trial::run::<Scrypt>(
-                device,
-                &rung,
-                &with_gap(NonZeroU32::new(2)),
-                compare.seed,
-            ));
+    for device in devices.iter().filter(|_| hashes.scrypt) {
+        for mut rung in Rung::all::<Scrypt>(device, settings) {
+            trials.push(Trial::run::<Scrypt>(device, &rung, settings, compare.seed));
+            // A lookup gap makes a kernel of its own, with a loop whose length differs by thread.
+            if matches!(&rung.way, Way::Gpu(route, Form::Tuned) if route.has_compiler)
+                && rung.wishes.lookup_gap.is_none()
+            {
+                rung.wishes.lookup_gap = NonZeroU32::new(2);
+                trials.push(Trial::run::<Scrypt>(device, &rung, settings, compare.seed));
+            }
         }
     }
-    for (device, rung) in rungs().filter(|_| hashes.bitecoin) {
-        trials.push(Trial::run::<Bitecoin>(device, &rung, &with_gap(None), compare.seed));
+    for device in devices.iter().filter(|_| hashes.bitecoin) {
+        for mut rung in Rung::all::<Bitecoin>(device, settings) {
+            rung.wishes.lookup_gap = None;
+            trials.push(Trial::run::<Bitecoin>(device, &rung, settings, compare.seed));
+        }
     }
 
     if as_json {
@@ -124,7 +115,7 @@ impl Trial {
             })
         };
         let notify = notifier(device);
-        notify(&format!("checking {} on {rung}{}", A::NAME, gap_note(settings.wishes.lookup_gap)));
+        notify(&format!("checking {} on {rung}{}", A::NAME, gap_note(rung.wishes.lookup_gap)));
         let (plan, verdict) = match rung.start::<A, _>(settings, &notify, &examine) {
             Ok((running, verdict)) => {
                 (running.plan.map(|plan| (A::kernels(plan), json!(plan))), verdict)
@@ -133,7 +124,7 @@ impl Trial {
         };
         let lookup_gap = match plan {
             Some((KernelSet::Scrypt(shape), _)) => Some(shape.lookup_gap),
-            _ => settings.wishes.lookup_gap.filter(|_| !device.is_cpu()),
+            _ => rung.wishes.lookup_gap.filter(|_| !device.is_cpu()),
         };
         Self {
             device: device.clone(),

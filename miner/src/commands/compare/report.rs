@@ -3,7 +3,7 @@
 use super::{Difference, Trial};
 use crate::cli::Format;
 use crate::commands::export;
-use crate::device::Rung;
+use crate::device::Way;
 use crate::gpu::Api;
 use crate::store;
 use anyhow::{Context, Result};
@@ -27,7 +27,7 @@ pub fn write(parent: &Path, trial: &Trial, difference: &Difference) -> Result<Pa
         .map(|side| input.as_object_mut().and_then(|input| input.remove(side)).unwrap_or_default());
 
     let mut files = Vec::new();
-    if let (Rung::Gpu(route, form), Some((kernels, plan))) = (&trial.rung, &trial.plan) {
+    if let (Way::Gpu(route, form), Some((kernels, plan))) = (&trial.rung.way, &trial.plan) {
         versions["driver"] = json!(route.driver_version);
         input["launch"] = plan.clone();
         let formats: &[_] = if route.api() == Api::OpenCl {

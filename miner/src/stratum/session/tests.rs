@@ -129,7 +129,7 @@ fn every_recorded_share_is_rebuilt_and_sent_as_it_was() {
         let extranonce2 = hex::decode(sent[2].as_str().unwrap()).unwrap();
         let nonce = u32::from_str_radix(sent[4].as_str().unwrap(), 16).unwrap();
         let header = job.header(&extranonce2).with_nonce(nonce);
-        let digest = scalar::digest(header);
+        let digest = scalar::digest(header, crate::hasher::NFactor::LITECOIN);
         assert_eq!(header.to_string(), vector["header"]);
         assert_eq!(digest.to_string(), vector["scrypt"]);
         assert_eq!(job.target.to_string(), vector["share_target"]);

@@ -1,15 +1,19 @@
 //! The inputs. Each edge case aims at a particular bug.
 
 use crate::cpu::scalar;
-use crate::hasher::Scan;
+use crate::device::check::affordable;
+use crate::hasher::{NFactor, Scan};
 use crate::pow::{GENESIS, Header};
 
 /// The scans for a device that takes `batch` nonces at once.
-pub fn all(seed: u64, batch: u32) -> Vec<Scan> {
+pub fn all(seed: u64, batch: u32, nfactor: NFactor) -> Vec<Scan> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let genesis: Header = GENESIS.0.parse().expect("it is a header");
-    let top = scalar::digest(genesis).top();
-    let run = |first, count: u32, threshold| Scan::showing_all(first, count.min(batch), threshold);
+    let top = scalar::digest(genesis, nfactor).top();
+    let run = |first, count: u32, threshold| Scan {
+        show: 0..affordable(count.min(batch).min(1000), nfactor),
+        ..Scan::showing_all(nfactor, first, count.min(batch), threshold)
+    };
 
     let mut cases = vec![
         // `<` for `<=` in the filter, and the reverse.
@@ -28,7 +32,7 @@ pub fn all(seed: u64, batch: u32) -> Vec<Scan> {
         [2, 17, 47, 65, 129].map(|count| run(Header::random(&mut rng), count, rng.u32(..))),
     );
     // Full batches, where slabs or workgroups that overlap in memory would spoil each other.
-    let window = batch.min(24);
+    let window = batch.min(affordable(24, nfactor));
     let starts = [0, batch - window].into_iter().chain((0..4).map(|_| rng.u32(..=batch - window)));
     for start in starts.collect::<Vec<_>>() {
         cases.push(Scan {

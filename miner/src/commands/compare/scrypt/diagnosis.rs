@@ -95,6 +95,7 @@ impl Diagnosis {
         json!({
             "stage": self.scan.until,
             "first_header": self.scan.first,
+            "nfactor": self.scan.nfactor,
             "count": self.scan.count,
             "failing_offset": self.scan.show.start,
             "threshold": self.scan.threshold,

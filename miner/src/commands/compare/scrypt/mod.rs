@@ -9,7 +9,7 @@ use crate::fault::Fault;
 
 impl Compared for Scrypt {
     fn examine(hasher: &mut Self::Open, seed: u64) -> Result<Result<usize, Difference>, Fault> {
-        let cases = cases::all(seed, hasher.batch());
+        let cases = cases::all(seed, hasher.batch(), hasher.nfactor());
         Ok(match diagnosis::first(hasher, &cases)? {
             Some(diagnosis) => {
                 Err(Difference { text: diagnosis.to_string(), json: diagnosis.json() })

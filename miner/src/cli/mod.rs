@@ -1,20 +1,18 @@
 //! The command line. Help text comes from the comments here.
 
-use crate::bitecoin::puzzle::{MOST_STEPS, STANDARD_MULTIPLIER};
-use crate::cpu::Isa;
-use crate::device::{Backend, Choice, Settings};
-use crate::gpu::plan::Wishes;
+mod devices;
+mod values;
+
+use crate::bitecoin::puzzle::STANDARD_MULTIPLIER;
 use crate::pow::{Difficulty, Header};
-use crate::stop::Stop;
-use crate::worker::{self, Supervision};
-use clap::builder::PossibleValuesParser;
+use crate::worker;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use std::num::{NonZeroU16, NonZeroU32, NonZeroU64};
+use devices::Devices;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
-
-const MOST_THREADS: u16 = 1024;
+use values::{bytes, difficulty, integer, positive, seconds, step_range, steps};
 
 /// The user asked for something that makes no sense. The exit code is 2.
 #[derive(Debug, thiserror::Error)]
@@ -74,6 +72,12 @@ pub enum Command {
     Hash(Hash),
     /// Measure the hashrate of each device in turn
     Bench(Bench),
+    /// Search for each device's best settings, and save them
+    Tune {
+        /// How long to measure each trial
+        #[arg(long, value_name = "N", value_parser = seconds, default_value = "2")]
+        seconds: Duration,
+    },
     /// Run the same inputs on every back end and compare each bit with the CPU
     Compare(Compare),
     /// Search for Bitecoin's sparse differences, and print them in the format of the cache
@@ -226,165 +230,6 @@ pub enum Format {
     Wgsl,
     Opencl,
     Binary,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Devices")]
-pub struct Devices {
-    /// Use only these back ends [default: each hardware GPU once, or else the CPU]
-    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
-    backend: Vec<Backend>,
-    /// Use only these devices, by their numbers in `adit -n`, such as 0-2,4
-    #[arg(short, long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = numbers)]
-    device: Vec<RangeInclusive<u8>>,
-    /// CPU threads [default: one for each core]
-    #[arg(short, long, global = true, value_name = "N", value_parser = threads)]
-    pub threads: Option<NonZeroU16>,
-    /// At most 2^N hashes in a launch
-    #[arg(short = 'I', long, global = true, value_name = "N")]
-    intensity: Option<u32>,
-    /// At most this many hashes in GPU memory at once
-    #[arg(long, global = true, value_name = "N")]
-    thread_concurrency: Option<u32>,
-    /// Store one scratchpad block in N and compute the others again [default: 1]
-    #[arg(long, global = true, value_name = "N")]
-    lookup_gap: Option<u32>,
-    /// Threads in a GPU workgroup
-    #[arg(short, long, global = true, value_name = "N")]
-    worksize: Option<u32>,
-    /// The most memory to take on each device, such as 512M or 2G
-    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
-    memory: Option<u64>,
-    /// Use only this GPU kernel form or CPU instruction set
-    #[arg(long, global = true, value_name = "NAME", value_parser = forms())]
-    form: Option<String>,
-    /// Load this OpenCL library and no other
-    #[arg(long, global = true, value_name = "PATH")]
-    opencl_library: Option<String>,
-    /// Where a device with no compiler finds the files of `kernels export --format binary`
-    #[arg(short = 'K', long, global = true, value_name = "DIR")]
-    kernel_path: Option<PathBuf>,
-    /// The most seconds that one driver call may take
-    #[arg(long, global = true, value_name = "N", value_parser = seconds, default_value = "30")]
-    driver_timeout: Duration,
-}
-
-impl Devices {
-    pub fn resolve(self) -> Result<(Choice, Settings), Usage> {
-        let available = |name: &str| Isa::available().iter().any(|isa| isa.to_string() == name);
-        if let Some(name) =
-            self.form.as_deref().filter(|name| Isa::NAMES.contains(name) && !available(name))
-        {
-            return Err(Usage(format!(
-                "--form {name}: this processor does not have that instruction set"
-            )));
-        }
-        let mut numbers: Vec<_> = self.device.into_iter().flatten().map(usize::from).collect();
-        numbers.sort_unstable();
-        numbers.dedup();
-        // In cgminer's settings, 0 means that one is not set.
-        let set = |value: Option<u32>| value.and_then(NonZeroU32::new);
-        let cores =
-            std::thread::available_parallelism().ok().and_then(|cores| cores.try_into().ok());
-        let settings = Settings {
-            wishes: Wishes {
-                intensity: set(self.intensity),
-                thread_concurrency: set(self.thread_concurrency),
-                lookup_gap: set(self.lookup_gap),
-                worksize: set(self.worksize),
-                bytes: self.memory,
-            },
-            threads: self.threads.or(cores).unwrap_or(NonZeroU16::MIN),
-            form: self.form,
-            kernel_path: self.kernel_path,
-            supervision: Supervision { time_limit: self.driver_timeout, stop: Stop::default() },
-        };
-        Ok((
-            Choice { backends: self.backend, numbers, opencl_library: self.opencl_library },
-            settings,
-        ))
-    }
-}
-
-fn forms() -> PossibleValuesParser {
-    PossibleValuesParser::new(["tuned", "plain"].into_iter().chain(Isa::NAMES))
-}
-
-fn positive(text: &str) -> Result<f64, &'static str> {
-    difficulty(text).map(Difficulty::get)
-}
-
-fn difficulty(text: &str) -> Result<Difficulty, &'static str> {
-    text.parse().ok().and_then(Difficulty::new).ok_or("expected a number above 0")
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= 1e9);
-    seconds
-        .map(Duration::from_secs_f64)
-        .ok_or("expected a number of seconds above 0, up to 1000000000")
-}
-
-fn threads(text: &str) -> Result<NonZeroU16, String> {
-    let count = text.parse().ok().filter(|count: &NonZeroU16| count.get() <= MOST_THREADS);
-    count.ok_or_else(|| format!("expected a number from 1 to {MOST_THREADS}"))
-}
-
-fn integer<T: TryFrom<u128>>(text: &str) -> Result<T, String> {
-    let text = text.trim();
-    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X"));
-    let number =
-        u128::from_str_radix(digits.unwrap_or(text), if digits.is_some() { 16 } else { 10 });
-    let bits = 8 * size_of::<T>();
-    (number.ok().and_then(|number| number.try_into().ok())).ok_or_else(|| {
-        format!("expected a number of up to {bits} bits, in decimal or as 0x and hex")
-    })
-}
-
-fn steps(text: &str) -> Result<u32, String> {
-    let steps = integer(text).ok().filter(|&steps| steps <= MOST_STEPS);
-    steps.ok_or_else(|| format!("expected a number of steps from 0 to {MOST_STEPS}"))
-}
-
-fn step_range(text: &str) -> Result<RangeInclusive<u32>, String> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    Some(steps(first)?..=steps(last)?)
-        .filter(|range| !range.is_empty())
-        .ok_or("the range is empty".into())
-}
-
-fn bytes(text: &str) -> Result<Box<[u8]>, hex::FromHexError> {
-    hex::decode(text.trim()).map(Vec::into)
-}
-
-/// A plain number is MiB.
-fn size(text: &str) -> Result<u64, &'static str> {
-    let text = text.trim().to_lowercase();
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let scale = match unit {
-        "" | "m" | "mb" | "mib" => Some(1 << 20),
-        "g" | "gb" | "gib" => Some(1 << 30),
-        _ => None,
-    };
-    let bytes = number
-        .trim()
-        .parse()
-        .ok()
-        .zip(scale)
-        .map(|(number, scale): (f64, u32)| number * f64::from(scale));
-    bytes
-        .filter(|&bytes| bytes >= 1_048_576.0)
-        .map(|bytes| bytes as u64)
-        .ok_or("expected a size from 1M up, such as 512M or 1.5G")
-}
-
-fn numbers(text: &str) -> Result<RangeInclusive<u8>, &'static str> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    let range =
-        first.trim().parse().ok().zip(last.trim().parse().ok()).map(|(first, last)| first..=last);
-    range
-        .filter(|range| !range.is_empty())
-        .ok_or("expected a device number up to 255, or a range such as 0-2")
 }
 
 /// clap's account of a mistake, as one line and without the usage text.

@@ -1,0 +1,191 @@
+//! The flags that choose devices and say how to run them. They work with every command.
+
+use super::Usage;
+use super::values::{
+    Intensity, algorithm, celsius, count, forms, intensity, nfactor, numbers, seconds, size,
+    threads,
+};
+use crate::cpu::Isa;
+use crate::device::{Backend, Choice, Settings, for_device};
+use crate::governor::Limits;
+use crate::gpu::plan::Wishes;
+use crate::hasher::NFactor;
+use crate::stop::Stop;
+use crate::system;
+use crate::worker::Supervision;
+use clap::{Args, value_parser};
+use std::num::{NonZeroU16, NonZeroU32};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Args)]
+#[command(next_help_heading = "Devices")]
+pub struct Devices {
+    /// scrypt, or scrypt:N for another cost
+    #[arg(short, long, short_alias = 'k', aliases = ["algorithm", "kernel"], global = true, value_name = "NAME", value_delimiter = ',', value_parser = algorithm)]
+    algo: Vec<NFactor>,
+    /// scrypt's cost N as a power of two, up to 20 [default: 10]
+    #[arg(long, global = true, value_name = "N", value_parser = nfactor)]
+    nfactor: Option<NFactor>,
+    /// Use only these back ends [default: each hardware GPU once, or else the CPU]
+    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
+    backend: Vec<Backend>,
+    /// Use only these devices, by their numbers in `adit -n`, such as 0-2,4
+    #[arg(short, long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = numbers)]
+    device: Vec<RangeInclusive<u8>>,
+    /// Use only the CPU
+    #[arg(short = 'G', long, global = true)]
+    disable_gpu: bool,
+    /// CPU threads [default: one for each core]
+    #[arg(short, long, global = true, value_name = "N", value_parser = threads)]
+    threads: Option<NonZeroU16>,
+    /// SIMD registers that a CPU thread takes through scrypt side by side
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u32).range(0..=4))]
+    interleave: Option<u32>,
+    /// At most 2^N hashes in a launch, or d for launches so short that a desktop stays responsive
+    #[arg(short = 'I', long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = intensity)]
+    intensity: Vec<Intensity>,
+    /// The milliseconds that a launch takes with -I d
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u64).range(1..=2000), default_value = "7")]
+    gpu_dyninterval: u64,
+    /// At most this many hashes in GPU memory at once
+    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = count)]
+    thread_concurrency: Vec<u32>,
+    /// Store one scratchpad block in N and compute the others again [default: as memory needs]
+    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = count)]
+    lookup_gap: Vec<u32>,
+    /// Threads in a GPU workgroup
+    #[arg(short, long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = count)]
+    worksize: Vec<u32>,
+    /// The most memory to take on each device, such as 512M or 2G
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    memory: Option<u64>,
+    /// Use only this GPU kernel form or CPU instruction set
+    #[arg(long, global = true, value_name = "NAME", value_parser = forms())]
+    form: Option<String>,
+    /// Do not tune a device the first time that it mines
+    #[arg(long, global = true)]
+    no_tune: bool,
+    /// Hold each GPU to the limits that every phone has
+    #[arg(long, global = true)]
+    phone_limits: bool,
+    /// Load this OpenCL library and no other
+    #[arg(long, global = true, value_name = "PATH")]
+    opencl_library: Option<String>,
+    /// Where a device with no compiler finds the files of `kernels export --format binary`
+    #[arg(short = 'K', long, global = true, value_name = "DIR")]
+    kernel_path: Option<PathBuf>,
+    /// The most seconds that one driver call may take
+    #[arg(long, global = true, value_name = "N", value_parser = seconds, default_value = "30")]
+    driver_timeout: Duration,
+    #[command(flatten)]
+    governor: Governor,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Heat and battery")]
+struct Governor {
+    /// Pause a device at this temperature [default on Android: 80]
+    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = celsius)]
+    temp_cutoff: Vec<f64>,
+    /// Have a device rest enough to stay at this temperature [default on Android: 70]
+    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = celsius)]
+    temp_target: Vec<f64>,
+    /// How many degrees below its target a device has to be to speed up or resume
+    #[arg(long, global = true, value_name = "N", value_parser = celsius, default_value = "3")]
+    temp_hysteresis: f64,
+    /// Pause while the machine runs on its battery [default on Android]
+    #[arg(long, global = true, overrides_with = "allow_battery")]
+    pause_on_battery: bool,
+    /// Go on while the machine runs on its battery
+    #[arg(long, global = true)]
+    allow_battery: bool,
+    /// Pause under this charge [default on Android: 30]
+    #[arg(long, global = true, value_name = "PERCENT", value_parser = value_parser!(u32).range(0..=100))]
+    min_charge: Option<u32>,
+    /// Leave out Android's defaults for the above
+    #[arg(long, global = true)]
+    no_governor: bool,
+}
+
+impl Governor {
+    fn limits(&self, device: usize) -> Limits {
+        let has_defaults = system::is_android() && !self.no_governor;
+        let degrees = |list, default| {
+            for_device(list, device)
+                .filter(|&degrees| degrees > 0.0)
+                .or(has_defaults.then_some(default))
+        };
+        Limits {
+            cutoff: degrees(&self.temp_cutoff, 80.0),
+            target: degrees(&self.temp_target, 70.0),
+            hysteresis: self.temp_hysteresis,
+            pauses_on_battery: self.pause_on_battery || has_defaults && !self.allow_battery,
+            least_charge: self.min_charge.or(has_defaults.then_some(30)).map(f64::from),
+        }
+    }
+}
+
+impl Devices {
+    /// In cgminer's settings, 0 means that one is not set.
+    fn wishes(&self, device: usize) -> Wishes {
+        let (set, intensity) = (
+            |list| for_device(list, device).and_then(NonZeroU32::new),
+            for_device(&self.intensity, device),
+        );
+        Wishes {
+            intensity: if let Some(Intensity::Bits(bits)) = intensity {
+                NonZeroU32::new(bits)
+            } else {
+                None
+            },
+            thread_concurrency: set(&self.thread_concurrency),
+            lookup_gap: set(&self.lookup_gap),
+            worksize: set(&self.worksize),
+            interleave: self.interleave.and_then(NonZeroU32::new),
+            launch_time: (intensity == Some(Intensity::Dynamic))
+                .then_some(Duration::from_millis(self.gpu_dyninterval)),
+            bytes: self.memory,
+        }
+    }
+
+    pub fn resolve(self) -> Result<(Choice, Settings), Usage> {
+        let available = |name: &str| Isa::available().iter().any(|isa| isa.to_string() == name);
+        if let Some(name) =
+            self.form.as_deref().filter(|name| Isa::NAMES.contains(name) && !available(name))
+        {
+            return Err(Usage(format!(
+                "--form {name}: this processor does not have that instruction set"
+            )));
+        }
+        let mut numbers: Vec<_> = self.device.iter().cloned().flatten().map(usize::from).collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        let cores =
+            std::thread::available_parallelism().ok().and_then(|cores| cores.try_into().ok());
+        let Governor { temp_cutoff, temp_target, .. } = &self.governor;
+        let longest = [
+            self.intensity.len(),
+            self.thread_concurrency.len(),
+            self.lookup_gap.len(),
+            self.worksize.len(),
+            temp_cutoff.len(),
+            temp_target.len(),
+        ];
+        let listed = 0..longest.into_iter().fold(1, usize::max);
+        let settings = Settings {
+            wishes: listed.clone().map(|device| self.wishes(device)).collect(),
+            limits: listed.map(|device| self.governor.limits(device)).collect(),
+            nfactor: self.nfactor.or(self.algo.last().copied()).unwrap_or(NFactor::LITECOIN),
+            phone_limits: self.phone_limits,
+            tunes: !self.no_tune,
+            threads: self.threads.or(cores).unwrap_or(NonZeroU16::MIN),
+            form: self.form,
+            kernel_path: self.kernel_path,
+            supervision: Supervision { time_limit: self.driver_timeout, stop: Stop::default() },
+        };
+        let backends = if self.disable_gpu { vec![Backend::Cpu] } else { self.backend };
+        Ok((Choice { backends, numbers, opencl_library: self.opencl_library }, settings))
+    }
+}

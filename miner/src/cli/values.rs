@@ -1,0 +1,140 @@
+//! The values that flags take. Each error says what was expected.
+
+use crate::bitecoin::puzzle::MOST_STEPS;
+use crate::cpu::Isa;
+use crate::hasher::NFactor;
+use crate::pow::Difficulty;
+use clap::builder::PossibleValuesParser;
+use std::num::NonZeroU16;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+const MOST_THREADS: u16 = 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intensity {
+    Dynamic,
+    Bits(u32),
+}
+
+pub fn intensity(text: &str) -> Result<Intensity, &'static str> {
+    match text.trim() {
+        "d" | "D" => Ok(Intensity::Dynamic),
+        bits => bits.parse().map(Intensity::Bits).map_err(|_| "expected a number, or d"),
+    }
+}
+
+/// An entry of a list, which may have spaces around it.
+pub fn count(text: &str) -> Result<u32, &'static str> {
+    text.trim().parse().map_err(|_| "expected a whole number")
+}
+
+pub fn celsius(text: &str) -> Result<f64, &'static str> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|degrees| (0.0..=200.0).contains(degrees))
+        .ok_or("expected degrees Celsius from 0 to 200")
+}
+
+pub fn nfactor(text: &str) -> Result<NFactor, &'static str> {
+    count(text)?.try_into()
+}
+
+/// `scrypt` or `scrypt:N`, as cpuminer has them, or the name of one of sgminer's scrypt kernels.
+pub fn algorithm(text: &str) -> Result<NFactor, &'static str> {
+    match text.trim().to_lowercase().split_once(':') {
+        Some(("scrypt", n)) => Some(count(n)?)
+            .filter(|n| n.is_power_of_two())
+            .ok_or("N has to be a power of two")?
+            .ilog2()
+            .try_into(),
+        _ if ["scrypt", "ckolivas", "alexkarnew", "alexkarold", "psw", "zuikkis", "bufius"]
+            .contains(&&*text.trim().to_lowercase()) =>
+        {
+            Ok(NFactor::LITECOIN)
+        }
+        _ => Err("adit mines scrypt or scrypt:N, and Bitecoin with --bitecoin"),
+    }
+}
+
+pub fn forms() -> PossibleValuesParser {
+    PossibleValuesParser::new(["tuned", "lean", "plain"].into_iter().chain(Isa::NAMES))
+}
+
+pub fn positive(text: &str) -> Result<f64, &'static str> {
+    difficulty(text).map(Difficulty::get)
+}
+
+pub fn difficulty(text: &str) -> Result<Difficulty, &'static str> {
+    text.parse().ok().and_then(Difficulty::new).ok_or("expected a number above 0")
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= 1e9);
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("expected a number of seconds above 0, up to 1000000000")
+}
+
+pub fn threads(text: &str) -> Result<NonZeroU16, String> {
+    let count = text.parse().ok().filter(|count: &NonZeroU16| count.get() <= MOST_THREADS);
+    count.ok_or_else(|| format!("expected a number from 1 to {MOST_THREADS}"))
+}
+
+pub fn integer<T: TryFrom<u128>>(text: &str) -> Result<T, String> {
+    let text = text.trim();
+    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    let number =
+        u128::from_str_radix(digits.unwrap_or(text), if digits.is_some() { 16 } else { 10 });
+    let bits = 8 * size_of::<T>();
+    (number.ok().and_then(|number| number.try_into().ok())).ok_or_else(|| {
+        format!("expected a number of up to {bits} bits, in decimal or as 0x and hex")
+    })
+}
+
+pub fn steps(text: &str) -> Result<u32, String> {
+    let steps = integer(text).ok().filter(|&steps| steps <= MOST_STEPS);
+    steps.ok_or_else(|| format!("expected a number of steps from 0 to {MOST_STEPS}"))
+}
+
+pub fn step_range(text: &str) -> Result<RangeInclusive<u32>, String> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    Some(steps(first)?..=steps(last)?)
+        .filter(|range| !range.is_empty())
+        .ok_or("the range is empty".into())
+}
+
+pub fn bytes(text: &str) -> Result<Box<[u8]>, hex::FromHexError> {
+    hex::decode(text.trim()).map(Vec::into)
+}
+
+/// A plain number is MiB.
+pub fn size(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().to_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let scale = match unit {
+        "" | "m" | "mb" | "mib" => Some(1 << 20),
+        "g" | "gb" | "gib" => Some(1 << 30),
+        _ => None,
+    };
+    let bytes = number
+        .trim()
+        .parse()
+        .ok()
+        .zip(scale)
+        .map(|(number, scale): (f64, u32)| number * f64::from(scale));
+    bytes
+        .filter(|&bytes| bytes >= 1_048_576.0)
+        .map(|bytes| bytes as u64)
+        .ok_or("expected a size from 1M up, such as 512M or 1.5G")
+}
+
+pub fn numbers(text: &str) -> Result<RangeInclusive<u8>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let range =
+        first.trim().parse().ok().zip(last.trim().parse().ok()).map(|(first, last)| first..=last);
+    range
+        .filter(|range| !range.is_empty())
+        .ok_or("expected a device number up to 255, or a range such as 0-2")
+}

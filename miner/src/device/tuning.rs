@@ -1,0 +1,125 @@
+//! The best way to run a device, as the tuner saved it.
+//!
+//! There is a file for each device, set of drivers, cost and set of flags. One that is missing or
+//! damaged only costs the time to tune again.
+
+use super::{Device, Rung, Scrypt, Settings};
+use crate::gpu::plan::Wishes;
+use crate::store;
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Tuning {
+    format: u32,
+    /// All that the choice holds for.
+    subject: Vec<String>,
+    backend: String,
+    form: String,
+    thread_concurrency: Option<NonZeroU32>,
+    worksize: Option<NonZeroU32>,
+    lookup_gap: Option<NonZeroU32>,
+    interleave: Option<NonZeroU32>,
+}
+
+fn subject(device: &Device, settings: &Settings) -> Vec<String> {
+    let Wishes {
+        intensity,
+        thread_concurrency,
+        lookup_gap,
+        worksize,
+        interleave,
+        launch_time,
+        bytes,
+    } = settings.wishes_for(device.number);
+    let number = |name, value: Option<NonZeroU32>| value.map(|value| format!("{name} {value}"));
+    let flags = [
+        number("intensity", intensity),
+        number("thread concurrency", thread_concurrency),
+        number("lookup gap", lookup_gap),
+        number("worksize", worksize),
+        number("interleave", interleave),
+        launch_time.map(|time| format!("launches of {} ms", time.as_millis())),
+        bytes.map(|bytes| format!("{bytes} bytes")),
+        settings.form.clone(),
+        settings.phone_limits.then(|| "phone limits".into()),
+        device.is_cpu().then(|| format!("{} threads", settings.threads)),
+    ];
+    let drivers =
+        device.routes.iter().map(|route| format!("{} {}", route.api(), route.driver_version));
+    let named = [device.name.clone(), format!("N = {}", settings.nfactor.n())];
+    named.into_iter().chain(drivers).chain(flags.into_iter().flatten()).collect()
+}
+
+fn file_name(subject: &[String]) -> String {
+    format!("tuning-{}.json", store::short_id(&Vec::from_iter(subject.iter().map(String::as_str))))
+}
+
+pub fn load(device: &Device, settings: &Settings) -> Option<Rung> {
+    let json =
+        std::fs::read_to_string(store::cache_folder()?.join(file_name(&subject(device, settings))))
+            .ok()?;
+    parse(&json, device, settings)
+}
+
+fn parse(json: &str, device: &Device, settings: &Settings) -> Option<Rung> {
+    let saved: Tuning = serde_json::from_str(json.trim_start_matches('\u{feff}')).ok()?;
+    let is_saved = |rung: &Rung| rung.backend() == saved.backend && rung.form() == saved.form;
+    let Rung { way, wishes } = Rung::all::<Scrypt>(device, settings).into_iter().find(is_saved)?;
+    let Tuning { thread_concurrency, worksize, lookup_gap, interleave, .. } = saved;
+    (saved.format == FORMAT && saved.subject == subject(device, settings)).then_some(Rung {
+        way,
+        wishes: Wishes { thread_concurrency, worksize, lookup_gap, interleave, ..wishes },
+    })
+}
+
+pub fn save(device: &Device, settings: &Settings, rung: &Rung) -> io::Result<PathBuf> {
+    let Wishes { thread_concurrency, worksize, lookup_gap, interleave, .. } = rung.wishes;
+    let (subject, backend, form) = (subject(device, settings), rung.backend(), rung.form());
+    let tuning = Tuning {
+        format: FORMAT,
+        subject,
+        backend,
+        form,
+        thread_concurrency,
+        worksize,
+        lookup_gap,
+        interleave,
+    };
+    let folder = store::cache_folder().ok_or(io::Error::other("there is no cache folder"))?;
+    store::write(&folder, &file_name(&tuning.subject), &serde_json::to_vec_pretty(&tuning)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gpu::{Api, Route};
+
+    /// A file of format 1, which every later release has to open.
+    #[test]
+    fn format_1_opens_whole_and_only_for_its_own_driver() {
+        let json = r#"{"format":1,"subject":["card","N = 1024","vulkan 1.0"],"backend":"vulkan","form":"lean",
+            "thread_concurrency":512,"worksize":32,"lookup_gap":2,"interleave":null}"#;
+        let (mut device, settings) = (
+            Device {
+                number: 0,
+                name: "card".into(),
+                routes: vec![Route::example(Api::Vulkan, "card")],
+            },
+            crate::testing::settings(),
+        );
+        let rung = parse(json, &device, &settings).unwrap();
+        let Wishes { thread_concurrency, worksize, lookup_gap, .. } = rung.wishes;
+        assert_eq!(
+            (rung.to_string(), [thread_concurrency, worksize, lookup_gap]),
+            ("vulkan lean".into(), [512, 32, 2].map(NonZeroU32::new))
+        );
+        assert_eq!(file_name(&subject(&device, &settings)), "tuning-321352a1f2b6.json");
+        device.routes[0].driver_version = "1.1".into();
+        assert!(parse(json, &device, &settings).is_none());
+    }
+}

@@ -1,0 +1,112 @@
+//! Keeps devices from overheating and batteries from draining, by having them rest.
+
+mod policy;
+
+pub use policy::Limits;
+
+use crate::device::{Device, Settings};
+use crate::log;
+use crate::sensors::{Place, Sensors};
+use policy::{Policy, Reason, Verdict};
+use std::mem::discriminant;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
+
+/// How much of the time a device may work. The governor sets it, and so may the user.
+#[derive(Debug)]
+pub struct Throttle {
+    duty: AtomicU64,
+    is_paused: AtomicBool,
+}
+
+impl Throttle {
+    fn new(duty: f64) -> Self {
+        Self { duty: duty.to_bits().into(), is_paused: false.into() }
+    }
+
+    /// From 0 to 1.
+    pub fn duty(&self) -> f64 {
+        if self.is_paused() { 0.0 } else { f64::from_bits(self.duty.load(Relaxed)) }
+    }
+
+    /// Whether the user has paused it.
+    pub fn is_paused(&self) -> bool {
+        self.is_paused.load(Relaxed)
+    }
+
+    pub fn set_paused(&self, is_paused: bool) {
+        self.is_paused.store(is_paused, Relaxed);
+    }
+}
+
+/// Gives each device's throttle, and the sensors if they are watched: for the governor, or because
+/// they are `wanted`.
+pub fn start(
+    devices: &[Device],
+    settings: &Settings,
+    wanted: bool,
+) -> (Vec<Arc<Throttle>>, Option<Sensors>) {
+    let (limits, stop) =
+        (|device: &Device| settings.limits_for(device.number), settings.supervision.stop.clone());
+    // A governed device waits for the first readings.
+    let throttle =
+        |device| Arc::new(Throttle::new(if limits(device).is_active() { 0.0 } else { 1.0 }));
+    let throttles: Vec<_> = devices.iter().map(throttle).collect();
+    let mut governed: Vec<_> =
+        (devices.iter().zip(&throttles).filter(|(device, _)| limits(device).is_active()))
+            .map(|(device, throttle)| {
+                (
+                    device.to_string(),
+                    Policy::new(limits(device), Place::of(device)),
+                    Arc::clone(throttle),
+                    None,
+                )
+            })
+            .collect();
+    let sensors = (wanted || !governed.is_empty()).then(|| Sensors::watch(&stop));
+    if let Some(sensors) = sensors.clone().filter(|_| !governed.is_empty()) {
+        thread::spawn(move || {
+            let is_informed = || {
+                let readings = sensors.readings();
+                sensors.is_settled() || readings.battery.is_some() && !readings.sensors.is_empty()
+            };
+            while !is_informed() && !stop.is_set() {
+                stop.sleep(Duration::from_millis(20));
+            }
+            while !stop.is_set() {
+                let readings = sensors.readings();
+                for (label, policy, throttle, reason) in &mut governed {
+                    let verdict = policy.judge(&readings);
+                    throttle.duty.store(verdict.duty.to_bits(), Relaxed);
+                    let kind = verdict.reason.as_ref().map(discriminant);
+                    if std::mem::replace(reason, kind) != kind {
+                        log::line(format_args!("{label}: {}", explain(verdict)));
+                    }
+                }
+                stop.sleep(Duration::from_secs(1));
+            }
+        });
+    }
+    (throttles, sensors)
+}
+
+fn explain(Verdict { duty, reason }: Verdict) -> String {
+    match reason {
+        None => "working at full speed".into(),
+        Some(Reason::Hot(celsius)) => format!("paused at {celsius:.0} °C, until it has cooled"),
+        Some(Reason::Warm(celsius)) => format!(
+            "working part of the time, to keep to its target temperature (now {celsius:.0} °C)"
+        ),
+        Some(Reason::OnBattery) => "paused on battery. Plug in, or pass --allow-battery".into(),
+        Some(Reason::LowCharge(percent)) => format!(
+            "paused at {percent:.0}% charge, until the battery has recovered (see --min-charge)"
+        ),
+        Some(Reason::Blind) => format!(
+            "WARNING: NO TEMPERATURE SENSOR CAN BE READ, so nothing guards against overheating, and it works only {:.0}% of the \
+             time. `adit devices` shows what was tried",
+            100.0 * duty
+        ),
+    }
+}

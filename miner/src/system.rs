@@ -1,0 +1,21 @@
+//! The machine that the program runs on.
+
+use std::path::PathBuf;
+
+/// The top of the file system. A test may move it, to make up a phone.
+pub fn root() -> PathBuf {
+    std::env::var_os("ADIT_SYSTEM_ROOT").unwrap_or("/".into()).into()
+}
+
+/// It is also true of a Linux build in a phone's chroot.
+pub fn is_android() -> bool {
+    cfg!(target_os = "android") || root().join("system/build.prop").exists()
+}
+
+/// The bytes of the system's memory that can be had without swapping.
+pub fn available_memory() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    system.available_memory().min(limit)
+}

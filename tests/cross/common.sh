@@ -1,0 +1,64 @@
+# What the scripts that build for other machines share. They need Debian 12 on x86-64, and keep
+# what they download in target/cross.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+cross=$root/target/cross
+
+# Installs the Debian packages that are missing.
+install_packages() {
+  local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  echo "installing ${missing[*]}" >&2
+  "${apt[@]}" update >&2 || echo "not every package list could be updated" >&2
+  "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Makes `cargo` able to build for a target: by rustup, or else with conda-forge's Rust.
+install_target() {
+  [[ -d $(rustc --print target-libdir --target "$1") ]] && return
+  echo "installing Rust's standard library for $1" >&2
+  [[ $(command -v rustc) != "$cross"/* ]] && rustup target add "$1" >&2 && return
+  local verb=create
+  [[ -d $cross/rust ]] && verb=install
+  micromamba $verb --quiet --yes --prefix "$cross/rust" --channel conda-forge rust=1.93.1 "rust-std-$1=1.93.1" >&2
+  PATH=$cross/rust/bin:$PATH
+}
+
+# unpack NAME ARCHITECTURE PACKAGE...
+# Unpacks packages, from backports where they are there, into target/cross/NAME with all that they
+# depend on. Nothing is installed.
+unpack() {
+  local folder=$cross/$1 architecture=$2 apt link
+  shift 2
+  [[ $(cat "$folder/.packages" 2>/dev/null) == "$*" ]] && return
+  echo "unpacking $* for $architecture" >&2
+  apt=$cross/apt-$architecture
+  mkdir -p "$folder" "$apt"/{lists/partial,archives/partial,parts}
+  : >"$apt/status"
+  printf 'deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian %s main\n' \
+    bookworm bookworm-backports >"$apt/sources.list"
+  local options=(
+    -qq -o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture" -o APT::Sandbox::User="$(id -un)"
+    -o "Dir::State::Lists=$apt/lists" -o "Dir::State::Status=$apt/status" -o "Dir::Cache=$apt"
+    -o "Dir::Etc::SourceList=$apt/sources.list" -o "Dir::Etc::SourceParts=$apt/parts" -o Debug::NoLocking=1
+  )
+  rm -f "$apt"/archives/*.deb
+  apt-get "${options[@]}" update >&2
+  apt-get "${options[@]}" install --yes --download-only --no-install-recommends -t bookworm-backports "$@" >&2
+  find "$apt/archives" -name '*.deb' -exec dpkg -x {} "$folder" \;
+  find "$folder" -lname '/*' | while read -r link; do ln -sfnr "$folder$(readlink "$link")" "$link"; done
+  echo "$*" >"$folder/.packages"
+}
+
+# Sets `arm64` to a root with Mesa and PoCL, and `qemu` to the command that runs a program in it.
+prepare_arm64() {
+  install_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+  unpack qemu amd64 qemu-user
+  unpack arm64 arm64 mesa-vulkan-drivers mesa-drm-shim libvulkan1 pocl-opencl-icd ocl-icd-libopencl1
+  arm64=$cross/arm64
+  qemu=("$cross/qemu/usr/bin/qemu-aarch64" -cpu cortex-a72 -L "$arm64" -E "LD_LIBRARY_PATH=$arm64/usr/lib/aarch64-linux-gnu")
+}
