@@ -36,7 +36,7 @@ fn tracer(criterion: &mut Criterion) {
     criterion
         .bench_function("trace", |bencher| bencher.iter(|| black_box(shape).kernels()))
         .bench_function("write SPIR-V", |bencher| {
-            bencher.iter(|| kernels.each_ref().map(|kernel| kernel.spirv()))
+            bencher.iter(|| kernels.each_ref().map(|kernel| kernel.spirv(false)))
         })
         .bench_function("write OpenCL C", |bencher| {
             bencher.iter(|| kernels.each_ref().map(|kernel| kernel.opencl(Dialect::Standard)));

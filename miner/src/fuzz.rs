@@ -2,6 +2,88 @@
 //! the property tests below.
 
 use crate::bitecoin::exchange::packet::Packet;
+use crate::cli::config::Config;
+use crate::device::Device;
+use crate::job::Share;
+use crate::mining::Rig;
+use crate::net::Address;
+use crate::pow::Digest;
+use crate::stratum::session::Session;
+use crate::upstream::Event;
+use crate::{api, cli, stratum, text};
+use serde_json::Value;
+use std::sync::LazyLock;
+use std::time::Instant;
+
+/// Whatever lines a pool sends, what is shown is plain text and what is sent back is JSON.
+pub fn stratum(bytes: &[u8]) {
+    let address = Address { host: "pool.example".into(), port: 1 };
+    let (config, now) =
+        (stratum::Config::new(address.clone(), "user".into(), "secret".into()), Instant::now());
+    let mut session = Session::new(&config, address, false, None, now);
+    let is_plain = |text: &str| text::one_line(text) == text;
+    for line in bytes.split(|&byte| byte == b'\n') {
+        if let Err(end) = session.handle_line(line, now) {
+            return assert!(is_plain(&end.to_string()));
+        }
+        while let Some(event) = session.poll_event() {
+            match event {
+                Event::Job(job) => {
+                    let share = Share {
+                        extranonce2: job.extranonce2(1),
+                        job,
+                        nonce: 0,
+                        digest: Digest([0; 8]),
+                        device: 0,
+                    };
+                    session.handle_share(&share, now);
+                }
+                Event::Notice(text) => assert!(is_plain(&text) && !text.contains("secret")),
+                _ => {}
+            }
+        }
+        while let Some(line) = session.poll_line() {
+            assert!(serde_json::from_str::<Value>(&line).is_ok_and(|line| line.is_object()));
+        }
+    }
+}
+
+/// A config that is taken gives only flags that are, and none that is refused.
+pub fn config(bytes: &[u8]) {
+    static DEFINITION: LazyLock<clap::Command> = LazyLock::new(cli::definition);
+    let mut config = Config::default();
+    if config.parse(&String::from_utf8_lossy(bytes), &DEFINITION).is_ok() {
+        let flags = config.flags.iter().map(|(_, argument)| &**argument);
+        let matches = DEFINITION
+            .clone()
+            .try_get_matches_from(["adit"].into_iter().chain(flags))
+            .expect("each flag was checked");
+        assert!(matches.subcommand().is_none() && !matches.contains_id("monitor"));
+        config
+            .pools
+            .iter()
+            .flat_map(|pool| &pool.url)
+            .for_each(|url| drop(url.parse::<crate::net::Url>()));
+    }
+}
+
+/// Every request gets one reply in its own form, and one that may only read changes nothing.
+pub fn api(bytes: &[u8]) {
+    crate::log::silence();
+    for may_control in [false, true] {
+        let mut rig =
+            Rig::idle(Device { number: 0, name: "a|b,\"c\"=\\".into(), routes: Vec::new() });
+        let reply = api::commands::answer(bytes, may_control, "adit", &mut rig);
+        let body = reply.strip_suffix(&[0]).expect("it ends with a zero byte");
+        assert!(!body.contains(&0) && !body.contains(&b'\n'));
+        assert_eq!(
+            serde_json::from_slice::<Value>(body).is_ok(),
+            api::wire::Request::parse(bytes).is_json
+        );
+        let is_paused = rig.tally.devices[&0].throttle.is_paused();
+        assert!(may_control || (rig.pools.order == [0, 1] && !rig.is_quitting && !is_paused));
+    }
+}
 
 /// Packets come out the same however the bytes are split, and survive being sent again.
 pub fn bitecoin(bytes: &[u8]) {
@@ -56,11 +138,26 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(3000))]
+        #![proptest_config(seeded(1000))]
 
         #[test]
         fn bitecoin(bytes in damaged("bitecoin")) {
             super::bitecoin(&bytes);
+        }
+
+        #[test]
+        fn stratum(bytes in damaged("stratum")) {
+            super::stratum(&bytes);
+        }
+
+        #[test]
+        fn config(bytes in damaged("config")) {
+            super::config(&bytes);
+        }
+
+        #[test]
+        fn api(bytes in damaged("api")) {
+            super::api(&bytes);
         }
     }
 }

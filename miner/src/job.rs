@@ -4,16 +4,23 @@ use crate::pow::{Difficulty, Digest, Header, Target};
 use sha2::{Digest as _, Sha256};
 use std::sync::Arc;
 
-/// A block with a gap in its coinbase transaction. Bytes are in the order of the header.
+/// A header with no nonce yet. Bytes are in the order of the header.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Template {
     pub version: u32,
     pub previous_block: [u8; 32],
-    /// The coinbase before the gap, and after it.
-    pub coinbase: [Vec<u8>; 2],
-    pub merkle_branch: Vec<[u8; 32]>,
+    pub root: Root,
     pub time: u32,
     pub nbits: u32,
+}
+
+/// Where a header's merkle root comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Root {
+    /// The coinbase before its gap and after it, and the branch from there to the root.
+    Open { coinbase: [Vec<u8>; 2], branch: Vec<[u8; 32]> },
+    /// With no coinbase to change, extranonce2 counts seconds that are added to the time.
+    Fixed([u8; 32]),
 }
 
 /// What fills the gap: the pool's own bytes, and then bytes that the miner counts through.
@@ -38,7 +45,7 @@ pub struct Job {
     pub fingerprint: Fingerprint,
 }
 
-fn sha256d(parts: &[&[u8]]) -> [u8; 32] {
+pub fn sha256d(parts: &[&[u8]]) -> [u8; 32] {
     let once = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
     Sha256::digest(once).into()
 }
@@ -56,6 +63,12 @@ impl Job {
         Self { fingerprint: Fingerprint(sha256d(&[&job.header(&job.extranonce2(0)).0])), ..job }
     }
 
+    /// A job whose shares are whole blocks.
+    pub fn for_block(id: String, template: Template, extranonce: Extranonce) -> Self {
+        let target = Target::from_nbits(template.nbits);
+        Self { target, ..Self::new(id, template, extranonce, target.difficulty()) }
+    }
+
     /// How many different values extranonce2 can take, or as many as will ever be needed.
     pub fn extranonce2_values(&self) -> u128 {
         1 << (8 * self.extranonce.extranonce2_size.min(8))
@@ -70,12 +83,18 @@ impl Job {
 
     /// The header for `extranonce2`, with a nonce of 0.
     pub fn header(&self, extranonce2: &[u8]) -> Header {
-        let Template { version, previous_block, coinbase, merkle_branch, time, nbits } =
-            &self.template;
-        let leaf =
-            sha256d(&[&coinbase[0], &self.extranonce.extranonce1, extranonce2, &coinbase[1]]);
-        let root = merkle_branch.iter().fold(leaf, |node, sibling| sha256d(&[&node, sibling]));
-        let [version, time, nbits, nonce] = [*version, *time, *nbits, 0].map(u32::to_le_bytes);
+        let Template { version, previous_block, root, time, nbits } = &self.template;
+        let (root, later) = match root {
+            Root::Open { coinbase: [before, after], branch } => {
+                let leaf = sha256d(&[before, &self.extranonce.extranonce1, extranonce2, after]);
+                (branch.iter().fold(leaf, |node, sibling| sha256d(&[&node, sibling])), 0)
+            }
+            Root::Fixed(root) => {
+                (*root, extranonce2.iter().rev().fold(0, |high, &byte| high << 8 | u32::from(byte)))
+            }
+        };
+        let [version, time, nbits, nonce] =
+            [*version, time.wrapping_add(later), *nbits, 0].map(u32::to_le_bytes);
         let bytes = [&version[..], previous_block, &root, &time, &nbits, &nonce].concat();
         Header(bytes.try_into().expect("the fields add up to 80 bytes"))
     }
@@ -99,8 +118,7 @@ impl Job {
         let template = Template {
             version: 2,
             previous_block: [7; 32],
-            coinbase: [vec![1], vec![2]],
-            merkle_branch: Vec::new(),
+            root: Root::Open { coinbase: [vec![1], vec![2]], branch: Vec::new() },
             time,
             nbits: 0x1b14_8272,
         };

@@ -1,7 +1,7 @@
 //! Files that the program keeps or hands over.
 
 use sha2::{Digest, Sha256};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 /// Where things that can be found out again are kept, if the user has such a place.
@@ -18,6 +18,7 @@ pub fn write(folder: &Path, name: &str, contents: &[u8]) -> io::Result<PathBuf> 
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let mut file = builder.tempfile_in(folder)?;
     file.write_all(contents)?;
+    file.as_file().sync_all()?;
     let path = folder.join(name);
     file.persist(&path)?;
     Ok(path)
@@ -26,4 +27,18 @@ pub fn write(folder: &Path, name: &str, contents: &[u8]) -> io::Result<PathBuf> 
 /// Stands for any text in a file name.
 pub fn short_id(parts: &[&str]) -> String {
     hex::encode(&Sha256::digest(parts.join("\n"))[..6])
+}
+
+/// A text file of at most `limit` bytes, in any of the Unicode forms that Notepad saves.
+pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!(
+            "it is over the limit of {}",
+            crate::text::bytes(limit)
+        )));
+    }
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    if is_damaged { Err(io::Error::other("it is not UTF-8 text")) } else { Ok(text.into()) }
 }

@@ -9,22 +9,19 @@ use std::fmt;
 pub enum Form {
     /// For speed: rounds are unrolled, and threads work together through workgroup memory.
     Tuned,
-    /// For GPUs with few registers: as the plain form, but with half of scrypt's block parked in
-    /// workgroup memory.
-    Lean,
-    /// For weak compilers: rounds stay loops, threads work alone, and every integer has 32 bits.
+    /// For weak compilers and few registers: rounds stay loops, threads work alone, and every integer has 32 bits.
     Plain,
 }
 
 impl Form {
-    /// Every form.
-    pub const ALL: [Self; 3] = [Self::Tuned, Self::Lean, Self::Plain];
+    /// Every form, fastest first.
+    pub const ALL: [Self; 2] = [Self::Tuned, Self::Plain];
 
     /// How many of a hash's rounds go into each step of their loop.
     pub(crate) fn unroll(self) -> u32 {
         match self {
             Self::Tuned => 4,
-            Self::Lean | Self::Plain => 1,
+            Self::Plain => 1,
         }
     }
 }
@@ -33,7 +30,6 @@ impl fmt::Display for Form {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Tuned => "tuned",
-            Self::Lean => "lean",
             Self::Plain => "plain",
         })
     }

@@ -73,12 +73,6 @@ pub trait Flow<W>: Copy {
         )
     }
 
-    /// Runs `work`, during which `idle` is not needed. A machine with few registers may park it.
-    #[inline(always)]
-    fn aside<S: State<Word = W>, T>(self, idle: S, work: impl FnOnce() -> T) -> (S, T) {
-        (idle, work())
-    }
-
     /// The constant `table[index]`.
     fn lookup(self, table: &'static [u32], index: Self::Index) -> W;
 }

@@ -57,16 +57,8 @@ impl Scratchpad<Wrapping<u32>, Four<Wrapping<u32>>> for [Block<Four<Wrapping<u32
 #[inline(always)]
 pub fn block_mix<R: Row>(flow: impl Flow<R::Word>, b: Block<R>) -> Block<R> {
     let (b0, b1) = ([b[0], b[1], b[2], b[3]], [b[4], b[5], b[6], b[7]]);
-    let (b1, y0) = flow.aside(
-        b1,
-        #[inline(always)]
-        || salsa20_8(flow, zip(b1, b0, R::bitxor)),
-    );
-    let (y0, y1) = flow.aside(
-        y0,
-        #[inline(always)]
-        || salsa20_8(flow, zip(y0, b1, R::bitxor)),
-    );
+    let y0 = salsa20_8(flow, zip(b1, b0, R::bitxor));
+    let y1 = salsa20_8(flow, zip(y0, b1, R::bitxor));
     [y0[0], y0[1], y0[2], y0[3], y1[0], y1[1], y1[2], y1[3]]
 }
 

@@ -1,7 +1,15 @@
 //! The command line. Help text comes from the comments here.
 
+mod compat;
+pub mod config;
 mod devices;
+mod mine;
+pub mod pools;
+mod request;
 mod values;
+
+pub use mine::Mine;
+pub use request::{Request, definition, parse};
 
 use crate::bitecoin::puzzle::STANDARD_MULTIPLIER;
 use crate::pow::{Difficulty, Header};
@@ -12,7 +20,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
-use values::{bytes, difficulty, integer, positive, seconds, step_range, steps};
+use values::{bytes, difficulty, integer, seconds, step_range, steps};
 
 /// The user asked for something that makes no sense. The exit code is 2.
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +43,7 @@ adit mines scrypt (Litecoin, Dogecoin) and Bitecoin on GPUs and CPUs.
 #[derive(Parser)]
 #[command(
     name = "adit",
+    args_override_self = true,
     version,
     override_usage = "adit --scrypt -o <URL> -u <USER> [-p <PASSWORD>] [OPTIONS]\n       adit --bitecoin -o <HOST:PORT> -u <NAME> [OPTIONS]\n       adit <COMMAND> [OPTIONS]"
 )]
@@ -43,7 +52,10 @@ pub struct Cli {
     pub command: Option<Command>,
     /// List devices, as `adit devices` does
     #[arg(short = 'n', long = "ndevs")]
-    pub list_devices: bool,
+    list_devices: bool,
+    /// Measure, as `adit bench` does
+    #[arg(long, hide = true)]
+    benchmark: bool,
     /// Use scrypt, which is the default (`compare` and `kernels` take both hashes by default)
     #[arg(long, global = true)]
     pub scrypt: bool,
@@ -62,9 +74,15 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Mine for ten seconds on a built-in practice pool or exchange, and print a summary
-    Demo(Demo),
+    Demo(Box<Demo>),
     /// Mine on a Stratum pool or a Bitecoin exchange (the same as giving no command)
-    Mine(Mine),
+    Mine(Box<Mine>),
+    /// Find a nonce with which a header meets its own nBits, such as a genesis block's
+    Solve {
+        /// An 80-byte block header in hex
+        #[arg(value_name = "HEADER_HEX")]
+        header: Header,
+    },
     /// List devices, and each driver that was tried
     Devices,
     /// Print hashes
@@ -85,40 +103,15 @@ pub enum Command {
     /// Work with the generated GPU kernels
     #[command(subcommand, arg_required_else_help = false)]
     Kernels(Kernels),
+    /// Print the completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    Man,
     #[command(name = worker::COMMAND, hide = true)]
     Worker,
-}
-
-#[derive(Args, Default, PartialEq)]
-#[command(next_help_heading = "Mining")]
-pub struct Mine {
-    /// The pool, as HOST:PORT or stratum+tcp://HOST:PORT
-    // This stays text here, because clap would repeat a bad URL, with any password in it.
-    #[arg(short = 'o', long)]
-    pub url: Option<String>,
-    /// The user or worker name
-    #[arg(short, long)]
-    pub user: Option<String>,
-    /// The password [default: x]
-    #[arg(short, long, value_name = "PASSWORD", allow_hyphen_values = true)]
-    pub pass: Option<String>,
-    /// The user and the password together
-    #[arg(short = 'O', long, value_name = "USER:PASSWORD", conflicts_with_all = ["user", "pass"])]
-    pub userpass: Option<String>,
-    /// Give up after this many failed reconnections in a row [default: never]
-    #[arg(long, value_name = "N")]
-    pub retries: Option<u32>,
-    /// Multiply the pool's difficulty by this, for a pool that uses another scale
-    #[arg(long, value_name = "FACTOR", value_parser = positive)]
-    pub diff_multiplier: Option<f64>,
-    /// Ask the pool for this difficulty, which it may ignore
-    #[arg(long, value_name = "D", value_parser = difficulty)]
-    pub suggest_difficulty: Option<Difficulty>,
-    /// Follow a pool that sends the miner to another host
-    #[arg(long)]
-    pub allow_redirect: bool,
-    #[command(flatten)]
-    pub until: Until,
 }
 
 #[derive(Args, Clone, Copy, Default, PartialEq)]
@@ -137,7 +130,7 @@ pub struct Demo {
     #[arg(long, value_name = "D", value_parser = difficulty)]
     pub difficulty: Option<Difficulty>,
     #[command(flatten)]
-    pub until: Until,
+    pub run: mine::Run,
     /// How long a round lasts
     #[arg(long, value_name = "N", value_parser = seconds, default_value = "3", help_heading = "Bitecoin")]
     pub round_seconds: Duration,
@@ -199,6 +192,12 @@ pub struct Bench {
     /// How long to measure each device
     #[arg(long, value_name = "N", value_parser = seconds, default_value = "5")]
     pub seconds: Duration,
+    /// The practice pool's difficulty, for another miner
+    #[arg(long, value_name = "D", value_parser = difficulty, default_value = "1")]
+    pub difficulty: Difficulty,
+    /// Measure this miner by its shares on the practice pool. {url} stands for the pool
+    #[arg(last = true, value_name = "MINER")]
+    pub miner: Vec<String>,
 }
 
 #[derive(Args)]
@@ -233,7 +232,7 @@ pub enum Format {
 }
 
 /// clap's account of a mistake, as one line and without the usage text.
-pub fn complaint(error: &clap::Error) -> String {
+fn complaint(error: &clap::Error) -> String {
     let text = error.render().to_string();
     let is_advice =
         |line: &&str| line.starts_with("Usage:") || line.starts_with("For more information");

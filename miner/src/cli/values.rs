@@ -5,6 +5,7 @@ use crate::cpu::Isa;
 use crate::hasher::NFactor;
 use crate::pow::Difficulty;
 use clap::builder::PossibleValuesParser;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU16;
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -59,7 +60,7 @@ pub fn algorithm(text: &str) -> Result<NFactor, &'static str> {
 }
 
 pub fn forms() -> PossibleValuesParser {
-    PossibleValuesParser::new(["tuned", "lean", "plain"].into_iter().chain(Isa::NAMES))
+    PossibleValuesParser::new(["tuned", "plain"].into_iter().chain(Isa::NAMES))
 }
 
 pub fn positive(text: &str) -> Result<f64, &'static str> {
@@ -137,4 +138,19 @@ pub fn numbers(text: &str) -> Result<RangeInclusive<u8>, &'static str> {
     range
         .filter(|range| !range.is_empty())
         .ok_or("expected a device number up to 255, or a range such as 0-2")
+}
+
+/// With or without the colons that OpenSSL prints.
+pub fn fingerprint(text: &str) -> Result<[u8; 32], &'static str> {
+    hex::FromHex::from_hex(text.trim().replace(':', ""))
+        .map_err(|_| "expected the 64 hex digits of a SHA-256 fingerprint")
+}
+
+pub fn time_of_day(text: &str) -> Result<jiff::civil::Time, &'static str> {
+    jiff::civil::Time::strptime("%H:%M", text.trim()).map_err(|_| "expected a time such as 22:30")
+}
+
+pub fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let on_loopback = text.parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    on_loopback.or(text.parse()).map_err(|_| "expected a port, or an IP address and a port")
 }

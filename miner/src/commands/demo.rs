@@ -5,9 +5,11 @@ use crate::bitecoin::{exchange, play};
 use crate::cli::{Demo, Until};
 use crate::device::{Choice, Device, Settings};
 use crate::gpu::Kind;
+use crate::mining::{Orders, Strategy};
 use crate::pow::Difficulty;
 use crate::practice;
 use crate::practice::pool::{Ledger, Policy};
+use crate::upstream::Upstream;
 use crate::{log, mining, stratum};
 use anyhow::{Context, Result, ensure};
 use std::sync::{Arc, Mutex};
@@ -15,10 +17,10 @@ use std::time::Duration;
 
 pub fn scrypt(demo: &Demo, choice: Choice, settings: Settings) -> Result<()> {
     let ten_seconds = Until { shares: None, seconds: Some(Duration::from_secs(10)) };
-    let until = if demo.until == Until::default() { ten_seconds } else { demo.until };
+    let until = if demo.run.until == Until::default() { ten_seconds } else { demo.run.until };
     let nfactor = settings.nfactor;
     let ledger = Arc::new(Mutex::new(Ledger::default()));
-    let outcome = mining::run(choice, settings, until, async |devices: &[Device]| {
+    let outcome = mining::run(choice, settings, async |devices: &[Device]| {
         let is_fast = devices.iter().any(|device| device.kind() == Some(Kind::Discrete));
         let guess =
             Difficulty::new(if is_fast { 32_768.0 } else { 128.0 } / f64::from(nfactor.n()))
@@ -28,12 +30,14 @@ pub fn scrypt(demo: &Demo, choice: Choice, settings: Settings) -> Result<()> {
             .await
             .context("cannot start the practice pool")?;
         log::line("This is a practice pool on this machine. Its shares are worth nothing");
-        Ok(stratum::Config::new(address, "demo".into(), "x".into()))
+        let pool = Upstream::Pool(stratum::Config::new(address, "demo".into(), "x".into()));
+        let strategy = Strategy::Failover(Duration::ZERO);
+        Ok(Orders { until, ..demo.run.orders(vec![(pool, 1)], Default::default(), strategy) })
     })?;
 
     let ledger = ledger.lock().expect("the pool has stopped");
-    if let Some(tally) = outcome.summary {
-        print(format_args!("{tally}\n{}", ledger.summary(tally.seconds())))?;
+    if let Some(rig) = outcome.summary {
+        print(format_args!("{rig}\n{}", ledger.summary(rig.tally.seconds())))?;
     }
     ensure!(ledger.rejected == 0, "the practice pool rejected shares, which is a bug in adit");
     outcome.result
@@ -41,7 +45,7 @@ pub fn scrypt(demo: &Demo, choice: Choice, settings: Settings) -> Result<()> {
 
 pub fn bitecoin(demo: Demo, choice: Choice, settings: Settings) -> Result<()> {
     let three_rounds = Until { shares: std::num::NonZeroU64::new(3), seconds: None };
-    let until = if demo.until == Until::default() { three_rounds } else { demo.until };
+    let until = if demo.run.until == Until::default() { three_rounds } else { demo.run.until };
     let rules = practice::exchange::Rules {
         length: demo.round_seconds,
         max_indices: demo.max_indices.get(),
@@ -53,7 +57,12 @@ pub fn bitecoin(demo: Demo, choice: Choice, settings: Settings) -> Result<()> {
         let address = practice::exchange::start(rules, Arc::clone(&ledger)).await;
         let address = address.context("cannot start the practice exchange")?;
         log::line("This is a practice exchange on this machine");
-        Ok(exchange::Config { address, name: "demo".into(), retries: Some(0) })
+        Ok(exchange::Config {
+            address,
+            path: Default::default(),
+            name: "demo".into(),
+            retries: Some(0),
+        })
     })?;
 
     let practice::exchange::Ledger { right, wrong } =

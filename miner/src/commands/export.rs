@@ -61,8 +61,7 @@ pub fn run(
         );
         let sets = [
             hashes.scrypt.then_some(KernelSet::Scrypt(shape)),
-            (hashes.bitecoin && Bitecoin::FORMS.contains(&form))
-                .then_some(KernelSet::Bitecoin(other)),
+            hashes.bitecoin.then_some(KernelSet::Bitecoin(other)),
         ];
         for kernels in sets.into_iter().flatten() {
             // The dialects differ in their rotations, and Bitecoin has none.
@@ -79,9 +78,14 @@ pub fn run(
 pub fn sources(format: Format, kernels: KernelSet, dialect: Dialect) -> Result<Vec<File>> {
     let source = |kernel: Kernel| {
         let (ending, contents) = match (format, dialect) {
-            (Format::Spirv, _) => {
-                ("spv", kernel.spirv()?.iter().flat_map(|word| word.to_le_bytes()).collect())
-            }
+            (Format::Spirv, _) => (
+                "spv",
+                kernel
+                    .spirv(kernels.form() == Form::Plain)?
+                    .iter()
+                    .flat_map(|word| word.to_le_bytes())
+                    .collect(),
+            ),
             (Format::Wgsl, _) => ("wgsl", kernel.wgsl()?.into()),
             (_, Dialect::Amd) => ("amd.cl", kernel.opencl(dialect).into()),
             (_, Dialect::Ptx) => ("nvidia.cl", kernel.opencl(dialect).into()),
@@ -101,7 +105,7 @@ fn binaries(hashes: Hashes, choice: &Choice, settings: &Settings) -> Result<Vec<
     let mut files = Vec::new();
     for device in choice.select(Scope::Best, &settings.supervision)? {
         let before = files.len();
-        for rung in Rung::usual::<Scrypt>(&device, settings) {
+        for rung in Rung::all(&device, settings) {
             let Way::Gpu(route, _) = &rung.way else { continue };
             match binary(&device, route, &rung, hashes, settings) {
                 Ok(binary) => files.push((binary.file_name(), binary.to_bytes())),
@@ -130,9 +134,7 @@ fn binary(
     }
     let (plan, programs) = compile::<Scrypt>(device, route, rung, settings)?;
     let mut binary = Binary::new(route, plan.shape, programs);
-    match (hashes.bitecoin && Bitecoin::FORMS.contains(&plan.shape.form))
-        .then(|| compile::<Bitecoin>(device, route, rung, settings))
-    {
+    match hashes.bitecoin.then(|| compile::<Bitecoin>(device, route, rung, settings)) {
         Some(Ok((plan, programs))) => {
             binary.bitecoin = Some(plan.shape);
             binary.programs.extend(programs);

@@ -1,48 +1,40 @@
-//! `adit mine`: on the user's pool or exchange.
+//! `adit mine`: on the user's pools, node or exchange.
 
 use super::conclude;
 use crate::bitecoin::{exchange, play};
+use crate::cli::pools::Listed;
 use crate::cli::{Mine, Usage};
 use crate::device::{Choice, Settings};
-use crate::mining;
-use crate::net::Url;
-use crate::stratum::Config;
-use anyhow::{Result, ensure};
+use crate::mining::{self, Orders};
+use crate::upstream::Upstream;
+use crate::{log, stratum};
+use anyhow::{Result, bail, ensure};
 
-pub fn scrypt(mine: Mine, choice: Choice, settings: Settings) -> Result<()> {
-    let until = mine.until;
-    let config = config(mine)?;
-    conclude(mining::run(choice, settings, until, async |_| Ok(config))?)
+fn orders(mine: &Mine, pools: &[Listed]) -> Result<Orders, Usage> {
+    if mine.run.real_quiet {
+        log::silence();
+    }
+    mine.orders(pools).map_err(|error| Usage(format!("{error:#}")))
 }
 
-pub fn bitecoin(mine: Mine, choice: Choice, settings: Settings) -> Result<()> {
-    let until = mine.until;
-    let Config { address, user: name, retries, .. } = config(mine)?;
+pub fn scrypt(mine: &Mine, pools: &[Listed], choice: Choice, settings: Settings) -> Result<()> {
+    let orders = orders(mine, pools)?;
+    conclude(mining::run(choice, settings, async |_| Ok(orders))?)
+}
+
+pub fn bitecoin(mine: &Mine, pools: &[Listed], choice: Choice, settings: Settings) -> Result<()> {
+    let Orders { upstreams, until, hours, servers, .. } = orders(mine, pools)?;
+    let Ok([(Upstream::Pool(config), _)]) = <[_; 1]>::try_from(upstreams) else {
+        bail!(Usage("Bitecoin is played on one exchange, given as -o HOST:PORT".into()));
+    };
+    let stratum::Config { address, path, user: name, options, .. } = config;
+    ensure!(
+        !hours.is_set() && servers.api.is_none() && servers.metrics.is_none(),
+        Usage("the schedule, the API and metrics work only with scrypt".into())
+    );
     let is_allowed = name.len() <= 100 && name.bytes().all(|byte| (b' '..=b'~').contains(&byte));
     ensure!(is_allowed, Usage("a Bitecoin name is up to 100 printable ASCII characters".into()));
     conclude(play::run(choice, settings, until, async || {
-        Ok(exchange::Config { address, name, retries })
+        Ok(exchange::Config { address, path, name, retries: options.retries })
     })?)
-}
-
-fn config(mine: Mine) -> Result<Config, Usage> {
-    let usage = |message: &str| Usage(message.into());
-    let url = mine.url.ok_or(usage("no pool was given: use -o HOST:PORT, or try `adit demo`"))?;
-    let url: Url = url.parse().map_err(|error| Usage(format!("invalid pool URL: {error}")))?;
-    let (user, password) = match mine.userpass.as_deref().map(|both| both.split_once(':')) {
-        Some(Some((user, password))) => (Some(user.into()), Some(password.into())),
-        Some(None) => return Err(usage("-O takes USER:PASSWORD, with a colon between them")),
-        None => (mine.user, mine.pass),
-    };
-    let user = user.or(url.user).filter(|user| !user.is_empty());
-    let user = user
-        .ok_or(usage("no user was given: use -u with the name or address that the pool knows"))?;
-    Ok(Config {
-        extranonce_subscribe: url.extranonce_subscribe,
-        suggest_difficulty: mine.suggest_difficulty,
-        diff_multiplier: mine.diff_multiplier.unwrap_or(1.0),
-        allow_redirect: mine.allow_redirect,
-        retries: mine.retries,
-        ..Config::new(url.address, user, password.or(url.password).unwrap_or("x".into()))
-    })
 }

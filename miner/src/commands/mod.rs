@@ -8,14 +8,17 @@ mod differences;
 pub mod export;
 mod hash;
 mod mine;
+mod peer;
+mod solve;
 mod tune;
 
-use crate::cli::{self, Cli, Command, Usage};
+use crate::cli::{self, Command, Request, Usage};
 use crate::device::{Algorithm, Bitecoin, Choice, Device, Ladder, Scope, Scrypt, Settings};
 use crate::fault::Fault;
 use crate::runtime::Outcome;
 use crate::{log, worker};
 use anyhow::{Context, Result, bail};
+use clap::CommandFactory;
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -26,20 +29,7 @@ pub struct Hashes {
     bitecoin: bool,
 }
 
-pub fn run(cli: Cli) -> Result<()> {
-    let has_mining_flags = cli.mine != cli::Mine::default();
-    let command = match cli.command {
-        None if cli.list_devices => Command::Devices,
-        None if has_mining_flags || cli.scrypt || cli.bitecoin => Command::Mine(cli.mine),
-        None if std::env::args_os().len() == 1 => return print(cli::SHORT_HELP),
-        None => bail!(Usage(
-            "nothing to do: give a pool with -o, or a command (see `adit --help`)".into()
-        )),
-        Some(_) if has_mining_flags || cli.list_devices => {
-            bail!(Usage("the command has to come before its flags".into()))
-        }
-        Some(command) => command,
-    };
+pub fn run(Request { command, cli, pools }: Request) -> Result<()> {
     if cli.json && !matches!(command, Command::Devices | Command::Bench(_) | Command::Compare(_)) {
         bail!(Usage("--json works with devices, bench and compare".into()));
     }
@@ -49,13 +39,15 @@ pub fn run(cli: Cli) -> Result<()> {
     let hashes = Hashes { scrypt: !cli.bitecoin, bitecoin: !cli.scrypt };
     let (choice, settings) = cli.devices.resolve()?;
     match command {
-        Command::Demo(demo) if cli.bitecoin => demo::bitecoin(demo, choice, settings),
+        Command::Demo(demo) if cli.bitecoin => demo::bitecoin(*demo, choice, settings),
         Command::Demo(demo) => demo::scrypt(&demo, choice, settings),
-        Command::Mine(mine) if cli.bitecoin => mine::bitecoin(mine, choice, settings),
-        Command::Mine(mine) => mine::scrypt(mine, choice, settings),
+        Command::Mine(mine) if cli.bitecoin => mine::bitecoin(&mine, &pools, choice, settings),
+        Command::Mine(mine) => mine::scrypt(&mine, &pools, choice, settings),
         Command::Devices => devices::run(&choice, &settings, cli.json),
         Command::Hash(cli::Hash::Scrypt { headers }) => hash::scrypt(&headers, &choice, &settings),
         Command::Hash(cli::Hash::Bitecoin(indices)) => hash::bitecoin(&indices, &choice, &settings),
+        Command::Solve { header } => solve::run(header, choice, &settings),
+        Command::Bench(bench) if !bench.miner.is_empty() => peer::run(&bench, &settings, cli.json),
         Command::Bench(bench) if cli.bitecoin => {
             bench::run::<Bitecoin>(bench.seconds, &choice, &settings, cli.json)
         }
@@ -66,6 +58,12 @@ pub fn run(cli: Cli) -> Result<()> {
         Command::Kernels(cli::Kernels::Export { format, out }) => {
             export::run(format, &out, hashes, &choice, &settings)
         }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut cli::Cli::command(), "adit", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+        Command::Man => Ok(clap_mangen::Man::new(cli::Cli::command()).render(&mut io::stdout())?),
         Command::Worker => worker::serve(),
     }
 }

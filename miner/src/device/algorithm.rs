@@ -15,7 +15,6 @@ use std::fmt::Display;
 
 pub trait Algorithm {
     const NAME: &str;
-    const FORMS: &[Form];
     /// A device that is ready for it.
     type Open: ?Sized;
     /// How a GPU runs it.
@@ -63,7 +62,6 @@ pub struct Scrypt;
 
 impl Algorithm for Scrypt {
     const NAME: &str = "scrypt";
-    const FORMS: &[Form] = &Form::ALL;
     type Open = dyn Hasher;
     type Plan = plan::Plan;
 
@@ -128,7 +126,6 @@ impl Bitecoin {
 
 impl Algorithm for Bitecoin {
     const NAME: &str = "bitecoin";
-    const FORMS: &[Form] = &[Form::Tuned, Form::Plain];
     type Open = dyn Engine;
     type Plan = gpu::bitecoin::Plan;
 

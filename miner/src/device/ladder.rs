@@ -32,7 +32,7 @@ impl<'a, A: Algorithm> Ladder<'a, A> {
 
     /// Rungs that this driver version failed to start before go to the bottom.
     pub fn untuned(device: &Device, settings: &'a Settings, notify: &'a dyn Fn(&str)) -> Self {
-        let rungs = Rung::usual::<A>(device, settings);
+        let rungs = Rung::all(device, settings);
         let failure = |rung: &Rung| match &rung.way {
             Way::Gpu(route, form) => {
                 Some(Record::load(A::NAME, route)).filter(|record| record.has_failed(*form))

@@ -33,14 +33,14 @@ pub struct Running<A: Algorithm> {
 }
 
 impl Rung {
-    /// Every way to run `device` that the settings allow.
-    pub fn all<A: Algorithm>(device: &Device, settings: &Settings) -> Vec<Self> {
+    /// Every way to run `device` that the settings allow, best first.
+    pub fn all(device: &Device, settings: &Settings) -> Vec<Self> {
         let forms = |route: &Route| {
             let mut route = Box::new(route.clone());
             if settings.phone_limits {
                 route.hold_to_phone_limits();
             }
-            A::FORMS.iter().map(move |&form| Way::Gpu(route.clone(), form))
+            route.forms().map(|form| Way::Gpu(route.clone(), form))
         };
         let sets = Isa::available().into_iter().filter(|_| device.is_cpu()).map(Way::Cpu);
         let ways = device.routes.iter().flat_map(forms).chain(sets);
@@ -50,20 +50,6 @@ impl Rung {
         if rungs.iter().any(is_wanted) {
             rungs.retain(is_wanted);
         }
-        rungs
-    }
-
-    /// Those that are tried in turn, best first: for each API, the form that suits the device and then
-    /// the plain one.
-    pub fn usual<A: Algorithm>(device: &Device, settings: &Settings) -> Vec<Self> {
-        let mut rungs = Self::all::<A>(device, settings);
-        rungs.retain(|rung| match &rung.way {
-            Way::Gpu(route, form) if Some(rung.form()) != settings.form => {
-                let best = Some(route.best_form()).filter(|best| A::FORMS.contains(best));
-                [best.unwrap_or(Form::Tuned), Form::Plain].contains(form)
-            }
-            _ => true,
-        });
         rungs
     }
 

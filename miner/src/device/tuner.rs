@@ -129,8 +129,8 @@ impl Search<'_> {
         if grows {
             self.turn(HASHES, &[|hashes| 2 * hashes])?;
         }
-        let rungs = if effort.is_thorough { Rung::all::<Scrypt> } else { Rung::usual::<Scrypt> };
-        for rung in rungs(device, settings) {
+
+        for rung in Rung::all(device, settings) {
             let is_promising = match &rung.way {
                 Way::Cpu(isa) => isa.is_simd(),
                 Way::Gpu(_, form) => *form != Form::Plain,

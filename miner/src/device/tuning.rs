@@ -3,7 +3,7 @@
 //! There is a file for each device, set of drivers, cost and set of flags. One that is missing or
 //! damaged only costs the time to tune again.
 
-use super::{Device, Rung, Scrypt, Settings};
+use super::{Device, Rung, Settings};
 use crate::gpu::plan::Wishes;
 use crate::store;
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,7 @@ pub fn load(device: &Device, settings: &Settings) -> Option<Rung> {
 fn parse(json: &str, device: &Device, settings: &Settings) -> Option<Rung> {
     let saved: Tuning = serde_json::from_str(json.trim_start_matches('\u{feff}')).ok()?;
     let is_saved = |rung: &Rung| rung.backend() == saved.backend && rung.form() == saved.form;
-    let Rung { way, wishes } = Rung::all::<Scrypt>(device, settings).into_iter().find(is_saved)?;
+    let Rung { way, wishes } = Rung::all(device, settings).into_iter().find(is_saved)?;
     let Tuning { thread_concurrency, worksize, lookup_gap, interleave, .. } = saved;
     (saved.format == FORMAT && saved.subject == subject(device, settings)).then_some(Rung {
         way,
@@ -102,7 +102,7 @@ mod tests {
     /// A file of format 1, which every later release has to open.
     #[test]
     fn format_1_opens_whole_and_only_for_its_own_driver() {
-        let json = r#"{"format":1,"subject":["card","N = 1024","vulkan 1.0"],"backend":"vulkan","form":"lean",
+        let json = r#"{"format":1,"subject":["card","N = 1024","vulkan 1.0"],"backend":"vulkan","form":"plain",
             "thread_concurrency":512,"worksize":32,"lookup_gap":2,"interleave":null}"#;
         let (mut device, settings) = (
             Device {
@@ -110,13 +110,19 @@ mod tests {
                 name: "card".into(),
                 routes: vec![Route::example(Api::Vulkan, "card")],
             },
-            crate::testing::settings(),
+            crate::cli::parse(vec!["adit".into(), "-n".into()])
+                .unwrap()
+                .cli
+                .devices
+                .resolve()
+                .unwrap()
+                .1,
         );
         let rung = parse(json, &device, &settings).unwrap();
         let Wishes { thread_concurrency, worksize, lookup_gap, .. } = rung.wishes;
         assert_eq!(
             (rung.to_string(), [thread_concurrency, worksize, lookup_gap]),
-            ("vulkan lean".into(), [512, 32, 2].map(NonZeroU32::new))
+            ("vulkan plain".into(), [512, 32, 2].map(NonZeroU32::new))
         );
         assert_eq!(file_name(&subject(&device, &settings)), "tuning-321352a1f2b6.json");
         device.routes[0].driver_version = "1.1".into();

@@ -22,7 +22,7 @@ pub struct Throttle {
 }
 
 impl Throttle {
-    fn new(duty: f64) -> Self {
+    pub fn new(duty: f64) -> Self {
         Self { duty: duty.to_bits().into(), is_paused: false.into() }
     }
 

@@ -104,11 +104,12 @@ impl Route {
         if form == Form::Tuned { self.dialect } else { Dialect::Portable }
     }
 
-    /// The form to try first. Mali has 64 registers for a thread, and no workgroup memory that is
-    /// faster than the rest.
-    pub fn best_form(&self) -> Form {
-        let name = self.name.to_lowercase();
-        if name.contains("mali") || name.contains("immortalis") { Form::Lean } else { Form::Tuned }
+    /// The forms, best first. Mali has only 64 registers for a thread, which the plain ROMix fits, and no
+    /// workgroup memory that is faster than the rest.
+    pub fn forms(&self) -> [Form; 2] {
+        let is_mali =
+            ["mali", "immortalis"].iter().any(|name| self.name.to_lowercase().contains(name));
+        if is_mali { [Form::Plain, Form::Tuned] } else { Form::ALL }
     }
 
     /// Takes away whatever some phone lacks.

@@ -142,7 +142,7 @@ fn random_programs_run_as_opencl_with_and_without_builtins() {
     else {
         return;
     };
-    for form in [Form::Tuned, Form::Plain] {
+    for form in Form::ALL {
         random_programs_agree_with_the_cpu(open(&route, form, None, |_| ()).unwrap(), form);
     }
 }
@@ -227,7 +227,7 @@ fn every_back_end_gives_the_known_bitecoin_answers() {
     }
     for driver in [Driver::Wgpu(Api::Vulkan), Driver::OpenCl { library: "libOpenCL.so.1".into() }] {
         let Some((route, _turn)) = software(&driver) else { continue };
-        for form in [Form::Tuned, Form::Plain] {
+        for form in Form::ALL {
             let shape = bitecoin::shape(form, 64, route.has_int64, Wishes::default());
             let plan = bitecoin::Plan::new(&route, shape, Wishes::default()).unwrap();
             check(

@@ -36,7 +36,8 @@ pub struct Miner {
     pub scheduler: Arc<Scheduler>,
     /// Takes the device's number with each piece of news.
     pub news: Sender<(usize, News)>,
-    pub shares: Sender<Share>,
+    /// Takes the pool's number with each share.
+    pub shares: Sender<(usize, Share)>,
 }
 
 impl Miner {
@@ -153,7 +154,7 @@ impl Miner {
                     digest,
                     device: self.device.number,
                 };
-                self.shares.blocking_send(share).map_err(|_| Fault::Stopped)?;
+                self.shares.blocking_send((work.pool, share)).map_err(|_| Fault::Stopped)?;
             }
         }
         Ok(())

@@ -3,10 +3,12 @@
 //! A job's work is a ring of (extranonce2, nonce) pairs. One cursor moves forward through all jobs
 //! and is never reset, so a job that a pool sends again carries on where no device has been. A job
 //! is used up when the cursor has gone once round its ring.
+//!
+//! With jobs from several pools at once, each gets a share of the hashes by its quota.
 
 use crate::job::{Fingerprint, Job};
 use crate::pow::Header;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -22,14 +24,24 @@ pub struct Scheduler {
 
 #[derive(Default)]
 struct State {
-    /// The job to work on, and where its ring ends.
-    current: Option<(Arc<Job>, u128)>,
+    /// The jobs to work on, each with where its ring ends.
+    current: Vec<(Offer, u128)>,
+    /// For each pool, the hashes that it is owed.
+    credits: BTreeMap<usize, f64>,
     cursor: u128,
     ends: VecDeque<(Fingerprint, u128)>,
 }
 
+#[derive(Clone)]
+pub struct Offer {
+    pub pool: usize,
+    pub job: Arc<Job>,
+    pub quota: u32,
+}
+
 /// A run of nonces that belongs to one device.
 pub struct Work {
+    pub pool: usize,
     pub job: Arc<Job>,
     pub extranonce2: Vec<u8>,
     pub first: Header,
@@ -47,40 +59,51 @@ impl Scheduler {
         self.state.lock().expect("nothing panics while holding the schedule")
     }
 
-    /// Changes the job. With `None`, the devices idle.
-    pub fn set(&self, job: Option<Arc<Job>>) {
+    /// Changes the jobs. With none, the devices idle.
+    pub fn set(&self, offers: Vec<Offer>) {
         let mut state = self.state();
-        state.current = job.map(|job| {
+        let with_end = |offer: Offer| {
+            let job = &offer.job;
             let known = state.ends.iter().position(|&(seen, _)| seen == job.fingerprint);
             let known = known.and_then(|index| state.ends.remove(index));
             let end =
                 known.map_or(state.cursor + job.extranonce2_values() * NONCES, |(_, end)| end);
             state.ends.truncate(HISTORY - 1);
             state.ends.push_front((job.fingerprint, end));
-            (job, end)
-        });
+            (offer, end)
+        };
+        let current = offers.into_iter().map(with_end).collect();
+        state.current = current;
         self.changed.notify_all();
     }
 
     pub fn is_current(&self, job: &Arc<Job>) -> bool {
-        self.state().current.as_ref().is_some_and(|(current, _)| Arc::ptr_eq(current, job))
+        self.state().current.iter().any(|(offer, _)| Arc::ptr_eq(&offer.job, job))
     }
 
     /// Takes `most` nonces, or fewer at the end of a nonce range.
     pub fn claim(&self, most: u32) -> Result<Work, NoWork> {
-        let (job, start, count) = {
-            let mut state = self.state();
-            let (job, end) = state.current.clone().ok_or(NoWork::NoJob)?;
-            let start = state.cursor;
-            let count = end.saturating_sub(start).min(NONCES - start % NONCES).min(most.into());
-            state.cursor += count;
-            (job, start, count as u32)
-        };
-        if count == 0 {
-            return Err(NoWork::UsedUp);
+        let mut guard = self.state();
+        let State { current, credits, cursor, .. } = &mut *guard;
+        let start = *cursor;
+        let open = || current.iter().filter(|&&(_, end)| start < end);
+        let credit = |(offer, _): &&(Offer, u128)| credits.get(&offer.pool).copied().unwrap_or(0.0);
+        let neediest = open().max_by(|a, b| credit(a).total_cmp(&credit(b))).cloned();
+        let (Offer { pool, job, .. }, end) =
+            neediest.ok_or(if current.is_empty() { NoWork::NoJob } else { NoWork::UsedUp })?;
+
+        let count = (end - start).min(NONCES - start % NONCES).min(most.into()) as u32;
+        let quotas: f64 = open().map(|(offer, _)| f64::from(offer.quota)).sum();
+        for (offer, _) in open() {
+            let paid = f64::from(offer.pool == pool);
+            *credits.entry(offer.pool).or_default() +=
+                f64::from(count) * (f64::from(offer.quota) / quotas - paid);
         }
+        *cursor += u128::from(count);
+        drop(guard);
         let extranonce2 = job.extranonce2((start / NONCES) as u64);
         Ok(Work {
+            pool,
             first: job.header(&extranonce2).with_nonce(start as u32),
             extranonce2,
             job,
@@ -90,8 +113,7 @@ impl Scheduler {
 
     /// Waits until there is work to claim, but no longer than `limit`.
     pub fn wait(&self, limit: Duration) {
-        let is_idle =
-            |state: &mut State| state.current.as_ref().is_none_or(|&(_, end)| state.cursor >= end);
+        let is_idle = |state: &mut State| state.current.iter().all(|&(_, end)| state.cursor >= end);
         drop(self.changed.wait_timeout_while(self.state(), limit, is_idle));
     }
 }
@@ -106,11 +128,30 @@ mod tests {
         scheduler.claim(most).map(|work| (work.extranonce2, work.first.nonce(), work.count))
     }
 
+    fn alone(job: Arc<Job>) -> Vec<Offer> {
+        vec![Offer { pool: 0, job, quota: 1 }]
+    }
+
+    #[test]
+    fn pools_get_hashes_by_their_quotas_however_often_their_jobs_change() {
+        let (scheduler, mut hashes) = (Scheduler::default(), [0; 2]);
+        for time in 0..400 {
+            scheduler.set(Vec::from([(0, 1), (1, 3)].map(|(pool, quota)| Offer {
+                pool,
+                job: Job::example(2 * time + quota, 4, 1.0),
+                quota,
+            })));
+            let work = scheduler.claim(10).unwrap();
+            hashes[work.pool] += work.count;
+        }
+        assert_eq!(hashes, [1000, 3000]);
+    }
+
     #[test]
     fn a_run_ends_on_the_last_nonce_and_the_next_has_a_new_extranonce2() {
         let scheduler = Scheduler::default();
         assert_eq!(claim(&scheduler, 10), Err(NoWork::NoJob));
-        scheduler.set(Some(Job::example(0, 2, 1.0)));
+        scheduler.set(alone(Job::example(0, 2, 1.0)));
         assert_eq!(claim(&scheduler, u32::MAX - 2), Ok((vec![0, 0], 0, u32::MAX - 2)));
         assert_eq!(claim(&scheduler, 10), Ok((vec![0, 0], u32::MAX - 2, 3)));
         assert_eq!(claim(&scheduler, 10), Ok((vec![1, 0], 0, 10)));
@@ -119,13 +160,13 @@ mod tests {
     #[test]
     fn a_job_with_no_extranonce2_is_used_up_after_each_nonce_has_gone_out_once() {
         let scheduler = Scheduler::default();
-        scheduler.set(Some(Job::example(0, 0, 1.0)));
+        scheduler.set(alone(Job::example(0, 0, 1.0)));
         assert_eq!(claim(&scheduler, 100), Ok((vec![], 0, 100)));
-        scheduler.set(Some(Job::example(1, 0, 1.0)));
+        scheduler.set(alone(Job::example(1, 0, 1.0)));
         assert_eq!(claim(&scheduler, u32::MAX), Ok((vec![], 100, u32::MAX - 99)));
         assert_eq!(claim(&scheduler, u32::MAX), Ok((vec![], 0, 100)));
         assert_eq!(claim(&scheduler, 1), Err(NoWork::UsedUp));
-        scheduler.set(Some(Job::example(1, 0, 8.0)));
+        scheduler.set(alone(Job::example(1, 0, 8.0)));
         assert_eq!(claim(&scheduler, 1), Err(NoWork::UsedUp));
     }
 
@@ -138,7 +179,7 @@ mod tests {
             let scheduler = Scheduler::default();
             let mut runs: HashMap<Header, Vec<(u64, u64)>> = HashMap::new();
             for (time, size, most, claims) in steps {
-                scheduler.set(Some(Job::example(time, size, 1.0)));
+                scheduler.set(alone(Job::example(time, size, 1.0)));
                 for work in (0..claims).map_while(|_| scheduler.claim(most).ok()) {
                     let start = u64::from(work.first.nonce());
                     let end = start + u64::from(work.count);

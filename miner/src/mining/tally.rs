@@ -1,63 +1,144 @@
 //! The counts of a run, and its summary.
 
-use crate::stratum::{Receipt, Verdict};
+use crate::device::Device;
+use crate::governor::Throttle;
 use crate::text;
-use std::collections::BTreeMap;
+use crate::upstream::{Receipt, Verdict};
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-#[derive(Default)]
+/// The current rate is that of this long.
+const RECENT: Duration = Duration::from_secs(5);
+
+/// What became of shares.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub accepted: Sum,
+    pub rejected: Sum,
+    pub stale: Sum,
+    pub discarded: u64,
+    pub unanswered: u64,
+    pub blocks: u64,
+    pub best_share: f64,
+    /// The Unix time and the difficulty of the last accepted one.
+    pub last_share: (i64, f64),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Sum {
+    pub shares: u64,
+    pub difficulty: f64,
+}
+
+impl Counts {
+    pub fn add(&mut self, receipt: &Receipt, verdict: &Verdict) {
+        let sum = match verdict {
+            Verdict::Accepted { .. } => {
+                self.blocks += u64::from(receipt.meets_block_target);
+                self.best_share = self.best_share.max(receipt.digest.difficulty());
+                self.last_share = (jiff::Timestamp::now().as_second(), receipt.difficulty.get());
+                &mut self.accepted
+            }
+            Verdict::Rejected { .. } => &mut self.rejected,
+            Verdict::Stale { .. } => &mut self.stale,
+            Verdict::Discarded => return self.discarded += 1,
+            Verdict::Unanswered => return self.unanswered += 1,
+        };
+        *sum =
+            Sum { shares: sum.shares + 1, difficulty: sum.difficulty + receipt.difficulty.get() };
+    }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} accepted, {} rejected, {} stale",
+            self.accepted.shares, self.rejected.shares, self.stale.shares
+        )
+    }
+}
+
+pub enum State {
+    Starting,
+    /// With how it runs.
+    Ready(String),
+    Off,
+}
+
+pub struct DeviceTally {
+    pub device: Device,
+    pub throttle: Arc<Throttle>,
+    pub state: State,
+    pub hashes: u64,
+    pub counts: Counts,
+    pub wrong_results: u64,
+    /// The latest scans: when each ended, its hashes, and how long it took.
+    scans: VecDeque<(Instant, u32, Duration)>,
+}
+
+impl DeviceTally {
+    /// Its current rate, which is 0 once a scan is overdue.
+    pub fn rate(&self) -> f64 {
+        let is_working = |&&(end, _, time): &&(Instant, u32, Duration)| {
+            end.elapsed() < Duration::from_secs(2) + 2 * time
+        };
+        let (hashes, time) = self
+            .scans
+            .iter()
+            .fold((0.0, Duration::ZERO), |sum, scan| (sum.0 + f64::from(scan.1), sum.1 + scan.2));
+        self.scans.back().filter(is_working).map_or(0.0, |_| hashes / time.as_secs_f64().max(1e-6))
+    }
+}
+
 pub struct Tally {
     /// By device number.
     pub devices: BTreeMap<usize, DeviceTally>,
+    pub counts: Counts,
     /// From the start of the first finished scan to the end of the last.
     span: Option<(Instant, Instant)>,
-    pub accepted: u64,
-    pub rejected: u64,
-    pub stale: u64,
-    discarded: u64,
-    unanswered: u64,
-    best_share: f64,
-}
-
-#[derive(Default)]
-pub struct DeviceTally {
-    pub label: String,
-    pub name: String,
-    hashes: u64,
-    accepted: u64,
-    pub wrong_results: u64,
 }
 
 impl Tally {
+    pub fn new(devices: &[Device], throttles: Vec<Arc<Throttle>>) -> Self {
+        let tally = |(device, throttle): (&Device, _)| {
+            let (counts, scans) = (Counts::default(), VecDeque::new());
+            (
+                device.number,
+                DeviceTally {
+                    device: device.clone(),
+                    throttle,
+                    state: State::Starting,
+                    hashes: 0,
+                    counts,
+                    wrong_results: 0,
+                    scans,
+                },
+            )
+        };
+        Self {
+            devices: devices.iter().zip(throttles).map(tally).collect(),
+            counts: Counts::default(),
+            span: None,
+        }
+    }
+
     pub fn device(&mut self, number: usize) -> &mut DeviceTally {
-        self.devices.entry(number).or_default()
+        self.devices.get_mut(&number).expect("only a listed device reports")
     }
 
     /// Counts a scan that has just finished after `time`.
     pub fn add_hashes(&mut self, device: usize, count: u32, time: Duration) {
         let now = Instant::now();
         self.span = Some((self.span.map_or(now - time, |(start, _)| start), now));
-        self.device(device).hashes += u64::from(count);
-    }
-
-    pub fn add_verdict(&mut self, receipt: &Receipt, verdict: &Verdict) {
-        match verdict {
-            Verdict::Accepted { .. } => {
-                self.accepted += 1;
-                self.device(receipt.device).accepted += 1;
-                self.best_share = self.best_share.max(receipt.digest.difficulty());
-            }
-            Verdict::Rejected { .. } => self.rejected += 1,
-            Verdict::Stale { .. } => self.stale += 1,
-            Verdict::Discarded => self.discarded += 1,
-            Verdict::Unanswered => self.unanswered += 1,
+        let device = self.device(device);
+        device.hashes += u64::from(count);
+        device.scans.push_back((now, count, time));
+        while device.scans.front().is_some_and(|&(end, ..)| now - end > RECENT) {
+            device.scans.pop_front();
         }
-    }
-
-    /// The tally, if any work was finished.
-    pub fn close(self) -> Option<Self> {
-        self.span.is_some().then_some(self)
     }
 
     pub fn seconds(&self) -> f64 {
@@ -68,6 +149,10 @@ impl Tally {
         self.devices.values().map(|device| device.hashes).sum()
     }
 
+    pub fn rate(&self) -> f64 {
+        self.devices.values().map(DeviceTally::rate).sum()
+    }
+
     /// The average rate of `hashes` over the run, idle times included.
     pub fn rate_of(&self, hashes: u64) -> f64 {
         hashes as f64 / self.seconds().max(1e-6)
@@ -76,7 +161,7 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { accepted, rejected, stale, .. } = self;
+        let Counts { accepted, discarded, unanswered, blocks, best_share, .. } = self.counts;
         writeln!(f, "Mined for {}", text::span(self.seconds()))?;
         writeln!(
             f,
@@ -84,23 +169,30 @@ impl fmt::Display for Tally {
             text::rate(self.rate_of(self.hashes())),
             self.hashes()
         )?;
-        write!(f, "  shares      {accepted} accepted, {rejected} rejected, {stale} stale")?;
-        for (count, what) in [(self.discarded, "too late to send"), (self.unanswered, "unanswered")]
-        {
+        write!(f, "  shares      {}", self.counts)?;
+        for (count, what) in [
+            (discarded, "too late to send"),
+            (unanswered, "unanswered"),
+            (blocks, "met the block target"),
+        ] {
             if count > 0 {
                 write!(f, ", {count} {what}")?;
             }
         }
-        if *accepted > 0 {
-            write!(f, "\n  best share  difficulty {}", text::difficulty(self.best_share))?;
+        if accepted.shares > 0 {
+            write!(f, "\n  best share  difficulty {}", text::difficulty(best_share))?;
         }
-        self.devices.values().try_for_each(|device| {
-            let DeviceTally { label, name, accepted, .. } = device;
+        self.devices.values().try_for_each(|tally| {
             let (rate, wrong) = (
-                text::rate(self.rate_of(device.hashes)),
-                text::counted(device.wrong_results, "wrong result"),
+                text::rate(self.rate_of(tally.hashes)),
+                text::counted(tally.wrong_results, "wrong result"),
             );
-            write!(f, "\n  {label:10}  {rate}, {accepted} accepted, {wrong} ({name})")
+            let (label, accepted) = (tally.device.to_string(), tally.counts.accepted.shares);
+            write!(
+                f,
+                "\n  {label:10}  {rate}, {accepted} accepted, {wrong} ({})",
+                tally.device.name
+            )
         })
     }
 }

@@ -1,12 +1,16 @@
 //! What the protocols share: addresses, connecting, and how long to wait before trying again.
 
+mod tls;
 mod url;
 
-pub use url::{Address, Url};
+pub use tls::Trust;
+pub use url::{Address, Proxy, Scheme, Url};
 
 use std::io;
 use std::time::Duration;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio_socks::tcp::Socks5Stream;
 
 /// The most time for connecting, and for sending one message.
 const TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -15,9 +19,49 @@ pub async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io::Result
     tokio::time::timeout(TIME_LIMIT, work).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()))
 }
 
-pub async fn connect(address: &Address) -> io::Result<TcpStream> {
-    let stream = in_time(TcpStream::connect((&*address.host, address.port))).await?;
-    stream.set_nodelay(true).map(|()| stream)
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
+/// How to reach a server.
+#[derive(Clone, Default)]
+pub struct Path {
+    pub proxy: Option<Proxy>,
+    /// With this, the connection is TLS.
+    pub trust: Option<Trust>,
+}
+
+impl Path {
+    /// A proxy is given the server's name, so that nothing but the proxy is contacted.
+    pub async fn connect(&self, address: &Address) -> io::Result<Box<dyn Stream>> {
+        let first = self.proxy.as_ref().map_or(address, |proxy| &proxy.address);
+        in_time(async {
+            let mut stream = TcpStream::connect((&*first.host, first.port)).await?;
+            stream.set_nodelay(true)?;
+            if let Some(Proxy { login, .. }) = &self.proxy {
+                let target = (&*address.host, address.port);
+                let tunnel = match login {
+                    Some((user, password)) => {
+                        Socks5Stream::connect_with_password_and_socket(
+                            stream, target, user, password,
+                        )
+                        .await
+                    }
+                    None => Socks5Stream::connect_with_socket(stream, target).await,
+                };
+                stream = tunnel
+                    .map_err(|error| io::Error::other(format!("the proxy failed: {error}")))?
+                    .into_inner();
+            }
+            Ok(match &self.trust {
+                Some(trust) => {
+                    Box::new(trust.secure(&address.host, stream).await?) as Box<dyn Stream>
+                }
+                None => Box::new(stream),
+            })
+        })
+        .await
+    }
 }
 
 /// Counts the connections that have ended since one was a success.

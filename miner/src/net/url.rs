@@ -34,18 +34,53 @@ impl fmt::Display for Address {
     }
 }
 
-/// `[stratum+tcp://][USER[:PASSWORD]@]HOST:PORT[/][#xnsub]`
+/// `[socks5:HOST:PORT|][SCHEME://][USER[:PASSWORD]@]HOST:PORT[/][#xnsub]`
 pub struct Url {
+    pub proxy: Option<Proxy>,
+    pub scheme: Scheme,
     pub address: Address,
     pub user: Option<String>,
     pub password: Option<String>,
     pub extranonce_subscribe: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scheme {
+    Unnamed,
+    Stratum,
+    Tls,
+    Http,
+}
+
+/// A SOCKS5 proxy: `[socks5:[//]][USER:PASSWORD@]HOST:PORT`
+#[derive(Clone)]
+pub struct Proxy {
+    pub address: Address,
+    pub login: Option<(String, String)>,
+}
+
+const PROXY_KINDS: [&str; 6] = ["socks5", "socks5h", "socks4", "socks4a", "http", "http0"];
+
+impl FromStr for Proxy {
+    type Err = UrlError;
+
+    fn from_str(text: &str) -> Result<Self, UrlError> {
+        let rest = match text.trim().split_once(':') {
+            Some(("socks5" | "socks5h", rest)) => rest.trim_start_matches("//"),
+            Some((kind, _)) if PROXY_KINDS.contains(&kind) => return Err(UrlError::Proxy),
+            _ => text,
+        };
+        let url = Url::without_proxy(rest)?;
+        Ok(Self { address: url.address, login: url.user.zip(url.password) })
+    }
+}
+
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum UrlError {
     #[error("the scheme {0}:// is not supported; use stratum+tcp://HOST:PORT")]
     Scheme(String),
+    #[error("only SOCKS5 proxies are supported")]
+    Proxy,
     #[error("the host is missing; use HOST:PORT")]
     NoHost,
     #[error("the host is not a valid name or IP address")]
@@ -62,14 +97,34 @@ impl FromStr for Url {
     type Err = UrlError;
 
     fn from_str(text: &str) -> Result<Self, UrlError> {
+        // A password may have a bar in it too, but then no kind of proxy and port stand before that.
+        let is_proxy = |before: &str| {
+            before.split_once(':').is_some_and(|(kind, _)| PROXY_KINDS.contains(&kind))
+                && before.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+        };
+        match text.trim().split_once('|').filter(|(before, _)| is_proxy(before)) {
+            Some((proxy, rest)) => {
+                Ok(Self { proxy: Some(proxy.parse()?), ..Self::without_proxy(rest)? })
+            }
+            None => Self::without_proxy(text),
+        }
+    }
+}
+
+impl Url {
+    fn without_proxy(text: &str) -> Result<Self, UrlError> {
         let is_scheme =
             |scheme: &str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
         let text = text.trim();
         let (scheme, rest) =
-            text.split_once("://").filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("tcp", text));
-        if !["stratum+tcp", "stratum", "tcp"].contains(&&*scheme.to_lowercase()) {
-            return Err(UrlError::Scheme(scheme.into()));
-        }
+            text.split_once("://").filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("", text));
+        let scheme = match &*scheme.to_lowercase() {
+            "" => Scheme::Unnamed,
+            "stratum+tcp" | "stratum" | "tcp" => Scheme::Stratum,
+            "stratum+ssl" | "stratum+tcps" | "stratum+tls" | "ssl" => Scheme::Tls,
+            "http" => Scheme::Http,
+            _ => return Err(UrlError::Scheme(scheme.into())),
+        };
 
         let (login, rest) =
             rest.rsplit_once('@').map_or((None, rest), |(login, rest)| (Some(login), rest));
@@ -90,6 +145,8 @@ impl FromStr for Url {
             .ok_or(missing)?;
         let port: NonZeroU16 = port.parse().map_err(|_| UrlError::Port)?;
         Ok(Self {
+            proxy: None,
+            scheme,
             address: Address::new(host, port.get())?,
             user,
             password,
@@ -109,6 +166,8 @@ mod tests {
             (" STRATUM+TCP://Pool.Example:3333/ ", "pool.example:3333"),
             ("stratum+tcp://127.0.0.1:1/#xnsub", "127.0.0.1:1"),
             ("[::1]:65535", "[::1]:65535"),
+            ("socks5:127.0.0.1:9050|stratum+ssl://pool.example:443", "pool.example:443"),
+            ("http://u:a|b@pool.example:3333", "pool.example:3333"),
             ("u:a://b@pool.example:3333", "pool.example:3333"),
         ] {
             assert_eq!(text.parse::<Url>().unwrap().address.to_string(), address);
@@ -134,6 +193,7 @@ mod tests {
             ("pool.example:65536", UrlError::Port),
             ("pool example:3333", UrlError::Host),
             ("pool.example:3333/path", UrlError::Path),
+            ("socks4:a:1|pool.example:3333", UrlError::Proxy),
             ("ftp://pool.example:3333", UrlError::Scheme("ftp".into())),
         ] {
             assert_eq!(text.parse::<Url>().err(), Some(error), "{text:?}");

@@ -47,6 +47,10 @@ impl Target {
         self.0[7]
     }
 
+    pub fn difficulty(self) -> Difficulty {
+        Difficulty(Digest(self.0).difficulty())
+    }
+
     fn clamped(value: &BigUint) -> Self {
         let mut words = value.to_u32_digits();
         words.resize(words.len().max(8), 0);

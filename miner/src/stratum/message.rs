@@ -1,6 +1,6 @@
 //! Decodes what a pool sends. Stratum has no standard, so harmless differences are accepted.
 
-use crate::job::{Extranonce, Template};
+use crate::job::{Extranonce, Root, Template};
 use crate::pow::Difficulty;
 use hex::FromHex;
 use serde_json::Value;
@@ -108,6 +108,13 @@ pub fn extranonce(extranonce1: &Value, size: &Value) -> Result<Extranonce, Malfo
     })
 }
 
+/// The id to resume with. Old pools give one pair where others give a list of them.
+pub fn subscription_id(subscriptions: &Value) -> Option<String> {
+    let mut pairs = subscriptions.as_array()?.iter().chain([subscriptions]);
+    let id = pairs.find(|pair| pair[0] == "mining.notify")?[1].as_str()?;
+    (id.len() <= 256).then(|| id.into())
+}
+
 fn notify(params: &Value) -> Result<Notify, Malformed> {
     let word =
         |i: usize, name| bytes(&params[i]).map(u32::from_be_bytes).ok_or(Malformed::Job(name));
@@ -120,8 +127,10 @@ fn notify(params: &Value) -> Result<Notify, Malformed> {
     let branch = params[4].as_array().and_then(|nodes| nodes.iter().map(bytes).collect());
     let template = Template {
         previous_block,
-        coinbase: [before, after],
-        merkle_branch: branch.ok_or(Malformed::Job("merkle branch"))?,
+        root: Root::Open {
+            coinbase: [before, after],
+            branch: branch.ok_or(Malformed::Job("merkle branch"))?,
+        },
         version: word(5, "version")?,
         nbits: word(6, "nbits")?,
         time: word(7, "time")?,

@@ -26,8 +26,3 @@ pub fn cores() -> Cores {
     let capacity = Capacity::fitting(16 << 20, u64::MAX).unwrap();
     Cores::new(Isa::available()[0], 2.try_into().unwrap(), capacity).unwrap()
 }
-
-/// Those of a command line with no flags.
-pub fn settings() -> crate::device::Settings {
-    <crate::cli::Cli as clap::Parser>::parse_from(["adit"]).devices.resolve().unwrap().1
-}

@@ -8,7 +8,6 @@
 
 mod nfactor;
 mod pad;
-mod parking;
 
 pub use nfactor::NFactor;
 
@@ -16,7 +15,6 @@ use crate::{Array, Form, Kernel, Style, Traced, Tracer};
 use adit_shared::scrypt::{self, Block};
 use adit_shared::{Four, Hmac, Word};
 use pad::{Gapped, OwnRows, Pad, Staged};
-use parking::Parking;
 use serde::{Deserialize, Serialize};
 use std::array;
 use std::num::NonZeroU32;
@@ -47,7 +45,7 @@ impl Shape {
     pub fn least_worksize(form: Form) -> u32 {
         match form {
             Form::Tuned => BLOCK_QUADS,
-            Form::Lean | Form::Plain => 1,
+            Form::Plain => 1,
         }
     }
 
@@ -63,7 +61,7 @@ impl Shape {
         self.worksize
             * match self.form {
                 Form::Tuned => pad::STAGED_BYTES,
-                Form::Lean => parking::PARKED_BYTES,
+
                 Form::Plain => 4,
             }
     }
@@ -98,11 +96,11 @@ impl Shape {
         let trace = |name, body: &dyn Fn(&Tracer)| Tracer::trace(name, style, body);
         [
             trace("scrypt_expand", &expand),
-            trace("scrypt_fill", &|gpu| self.ro_mix(gpu, scrypt::fill)),
+            trace("scrypt_fill", &|gpu| {
+                self.ro_mix(gpu, |steps, v, x| scrypt::fill(gpu, steps, v, x))
+            }),
             trace("scrypt_mix", &|gpu| {
-                self.ro_mix(gpu, |flow, steps, v, x| {
-                    scrypt::mix(flow, steps, self.nfactor.cost(), v, x)
-                })
+                self.ro_mix(gpu, |steps, v, x| scrypt::mix(gpu, steps, self.nfactor.cost(), v, x))
             }),
             trace("scrypt_finish", &|gpu| self.finish(gpu)),
         ]
@@ -116,19 +114,18 @@ impl Shape {
     fn ro_mix<'t>(
         self,
         gpu: &'t Tracer,
-        run: impl FnOnce(Parking<'t>, Range<Traced<'t>>, &mut Pad<'t>, Rows<'t>) -> Rows<'t>,
+        run: impl FnOnce(Range<Traced<'t>>, &mut Pad<'t>, Rows<'t>) -> Rows<'t>,
     ) {
         let (state, rows) = (OwnState::new(gpu), OwnRows::new(gpu, self.stored_blocks()));
         let mut v: Box<Pad<'t>> = match self.form {
             Form::Tuned => Box::new(Staged::new(gpu, rows)),
-            Form::Lean | Form::Plain => Box::new(rows),
+            Form::Plain => Box::new(rows),
         };
         let steps = gpu.argument("from")..gpu.argument("to");
-        let flow = Parking::new(gpu, self.form == Form::Lean, steps.end >> 31);
         if self.lookup_gap.get() > 1 {
-            v = Box::new(Gapped { gpu, flow, pad: v, gap: self.lookup_gap.get() });
+            v = Box::new(Gapped { gpu, pad: v, gap: self.lookup_gap.get() });
         }
-        let x = run(flow, steps, &mut *v, state.block());
+        let x = run(steps, &mut *v, state.block());
         state.store(0, &x.map(|row| row.0));
     }
 

@@ -3,7 +3,7 @@
 //! Each workgroup owns one stretch of the buffer. In it, block `i` of every thread lies side by
 //! side, so that a fill step writes one run of memory. A block is 128 bytes: one cache line.
 
-use super::{BLOCK_QUADS, Parking, Rows};
+use super::{BLOCK_QUADS, Rows};
 use crate::{Array, Traced, Tracer};
 use adit_shared::scrypt::{Scratchpad, block_mix};
 use adit_shared::{Flow, Four, Word};
@@ -122,7 +122,6 @@ impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for Staged<'t> {
 /// Trades time for memory: keeps one block in `gap`, and gets the others from the kept one before.
 pub(super) struct Gapped<'t> {
     pub gpu: &'t Tracer,
-    pub flow: Parking<'t>,
     pub pad: Box<Pad<'t>>,
     pub gap: u32,
 }
@@ -133,7 +132,7 @@ impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for Gapped<'t> {
     }
 
     fn load(&mut self, j: Traced<'t>) -> Rows<'t> {
-        let (flow, kept) = (self.flow, self.pad.load(j / self.gap));
-        flow.repeat(Traced::lit(0)..j % self.gap, &mut (), kept, |(), _, x| block_mix(flow, x))
+        let (gpu, kept) = (self.gpu, self.pad.load(j / self.gap));
+        gpu.repeat(Traced::lit(0)..j % self.gap, &mut (), kept, |(), _, x| block_mix(gpu, x))
     }
 }

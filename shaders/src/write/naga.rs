@@ -5,6 +5,7 @@
 use crate::ir::{
     Element, Expression, Kernel, Operand, Operator, Place, Space, Statement, Update, Value,
 };
+use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
 use naga::{self as n, BinaryOperator as Op, Handle};
 use std::collections::HashMap;
@@ -45,12 +46,19 @@ impl Kernel {
         writer.module
     }
 
-    /// The kernel as SPIR-V for Vulkan 1.0.
-    pub fn spirv(&self) -> Result<Vec<u32>, WriteError> {
+    /// The kernel as SPIR-V for Vulkan 1.0. If it `is_checked`, each index is clamped to its array.
+    pub fn spirv(&self, is_checked: bool) -> Result<Vec<u32>, WriteError> {
         let (module, info) = self.validated()?;
+        let policy =
+            if is_checked { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
         let options = n::back::spv::Options {
             flags: n::back::spv::WriterFlags::empty(),
             zero_initialize_workgroup_memory: n::back::spv::ZeroInitializeWorkgroupMemoryMode::None,
+            bounds_check_policies: BoundsCheckPolicies {
+                index: policy,
+                buffer: policy,
+                ..Default::default()
+            },
             force_loop_bounding: false,
             ..Default::default()
         };

@@ -3,12 +3,11 @@
 use super::packet::Packet;
 use super::session::Session;
 use super::{Config, Event};
-use crate::net::{self, Backoff, in_time};
+use crate::net::{Backoff, Stream, in_time};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::convert::Infallible;
 use std::time::Instant;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::time;
 
 /// Plays on the exchange for as long as that is possible, and then says why it is not.
@@ -33,7 +32,7 @@ pub async fn run(config: &Config, report: impl Fn(Event)) -> anyhow::Error {
 }
 
 async fn converse(config: &Config, mut report: impl FnMut(Event)) -> Result<Infallible> {
-    let mut stream = net::connect(&config.address).await.context("cannot connect")?;
+    let mut stream = config.path.connect(&config.address).await.context("cannot connect")?;
     let (mut session, mut received) = (Session::new(&config.name, Instant::now()), Vec::new());
     loop {
         if let Some(packet) = session.poll_packet() {
@@ -53,7 +52,7 @@ async fn converse(config: &Config, mut report: impl FnMut(Event)) -> Result<Infa
 }
 
 /// The next packet. If this is cancelled, `received` keeps what has come so far for the next call.
-pub async fn read_packet(stream: &mut TcpStream, received: &mut Vec<u8>) -> Result<Packet> {
+pub async fn read_packet(stream: &mut impl Stream, received: &mut Vec<u8>) -> Result<Packet> {
     loop {
         if let Some(packet) = Packet::decode(received)? {
             return Ok(packet);
@@ -63,6 +62,7 @@ pub async fn read_packet(stream: &mut TcpStream, received: &mut Vec<u8>) -> Resu
     }
 }
 
-pub async fn write_packet(stream: &mut TcpStream, packet: &Packet) -> Result<()> {
-    Ok(in_time(stream.write_all(&packet.encode(fastrand::u32(1..)))).await?)
+pub async fn write_packet(stream: &mut impl Stream, packet: &Packet) -> Result<()> {
+    let frame = packet.encode(fastrand::u32(1..));
+    Ok(in_time(async { stream.write_all(&frame).await.and(stream.flush().await) }).await?)
 }

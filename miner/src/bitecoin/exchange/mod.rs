@@ -10,12 +10,13 @@ pub use session::wall_clock;
 
 use super::contest::Contest;
 use super::puzzle::{Bid, Puzzle, Wide};
-use crate::net::Address;
+use crate::net::{Address, Path};
 use std::sync::Arc;
 use std::time::Duration;
 
 pub struct Config {
     pub address: Address,
+    pub path: Path,
     /// The player's name. It is printable ASCII.
     pub name: String,
     /// How many reconnections in a row may fail. There is no limit if it is `None`.

@@ -60,7 +60,7 @@ pub fn run(
     let devices = choice.select(Scope::All, &settings.supervision)?;
     let mut trials = Vec::new();
     for device in devices.iter().filter(|_| hashes.scrypt) {
-        for mut rung in Rung::all::<Scrypt>(device, settings) {
+        for mut rung in Rung::all(device, settings) {
             trials.push(Trial::run::<Scrypt>(device, &rung, settings, compare.seed));
             // A lookup gap makes a kernel of its own, with a loop whose length differs by thread.
             if matches!(&rung.way, Way::Gpu(route, Form::Tuned) if route.has_compiler)
@@ -72,7 +72,7 @@ pub fn run(
         }
     }
     for device in devices.iter().filter(|_| hashes.bitecoin) {
-        for mut rung in Rung::all::<Bitecoin>(device, settings) {
+        for mut rung in Rung::all(device, settings) {
             rung.wishes.lookup_gap = None;
             trials.push(Trial::run::<Bitecoin>(device, &rung, settings, compare.seed));
         }

@@ -8,11 +8,12 @@ mod submissions;
 mod tests;
 
 use super::message::{self, Call, Malformed, Message, Notify, Refusal};
-use super::{Config, Event, Receipt, Verdict};
+use super::{Config, Redirects};
 use crate::job::{Extranonce, Job, Share};
 use crate::net::Address;
-use crate::pow::{Difficulty, Target};
+use crate::pow::Difficulty;
 use crate::text;
+use crate::upstream::{Event, Receipt, Verdict};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -23,8 +24,6 @@ const AGENT: &str = concat!("adit/", env!("CARGO_PKG_VERSION"));
 
 /// How long a pool may take to let us in.
 const LOGIN_LIMIT: Duration = Duration::from_secs(30);
-/// Jobs come about every minute, so a connection that is silent for longer than this is dead.
-const SILENCE_LIMIT: Duration = Duration::from_secs(180);
 /// Shares are sent for this many of the latest jobs, if none of them said that it was clean.
 const LIVE_JOBS: usize = 16;
 
@@ -56,10 +55,20 @@ pub enum Phase {
     Mining,
 }
 
+/// What a pool knows a miner by. If it gives the same extranonce for the same id, it has resumed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subscription {
+    id: String,
+    extranonce: Extranonce,
+}
+
 pub struct Session<'c> {
     config: &'c Config,
     address: Address,
     phase: Phase,
+    subscription_id: Option<String>,
+    /// The subscription to resume. It is dropped if the pool does not.
+    earlier: Option<Subscription>,
     /// These two are for the next job. The difficulty is unknown until the pool names one.
     extranonce: Option<Extranonce>,
     difficulty: Option<Difficulty>,
@@ -75,17 +84,25 @@ pub struct Session<'c> {
 }
 
 impl<'c> Session<'c> {
-    pub fn new(config: &'c Config, address: Address, bare: bool, now: Instant) -> Self {
+    pub fn new(
+        config: &'c Config,
+        address: Address,
+        bare: bool,
+        earlier: Option<Subscription>,
+        now: Instant,
+    ) -> Self {
         let mut session = Self {
             config,
             address,
             phase: Phase::Subscribing { bare },
+            subscription_id: None,
+            earlier,
             extranonce: None,
             difficulty: None,
             early: None,
             live: VecDeque::new(),
             submissions: Submissions::new(FIRST_SHARE),
-            patience: now + LOGIN_LIMIT,
+            patience: now + LOGIN_LIMIT.min(config.options.silence_limit),
             lines: VecDeque::new(),
             events: VecDeque::new(),
         };
@@ -95,6 +112,14 @@ impl<'c> Session<'c> {
 
     pub fn phase(&self) -> Phase {
         self.phase
+    }
+
+    /// What a later session may try to resume.
+    pub fn subscription(&self) -> Option<Subscription> {
+        Some(Subscription {
+            id: self.subscription_id.clone()?,
+            extranonce: self.extranonce.clone()?,
+        })
     }
 
     /// The next line to send, with its newline.
@@ -120,8 +145,12 @@ impl<'c> Session<'c> {
             return Ok(());
         }
         Err(End::Broken(match self.phase {
-            Phase::Mining => format!("the pool was silent for {} s", SILENCE_LIMIT.as_secs()),
-            _ => format!("no Stratum login within {} s; is the port right?", LOGIN_LIMIT.as_secs()),
+            Phase::Mining => format!(
+                "the pool was silent for {} s",
+                self.config.options.silence_limit.as_secs_f64()
+            ),
+            _ => "no Stratum login came in time; is the port right, and does it take TLS or not?"
+                .into(),
         }))
     }
 
@@ -135,7 +164,14 @@ impl<'c> Session<'c> {
     pub fn handle_share(&mut self, share: &Share, now: Instant) {
         // The pool may have sent the same work again since, under another name or difficulty.
         let live = self.live.iter().find(|live| live.fingerprint == share.job.fingerprint);
-        let Some(job) = live.filter(|job| share.digest.meets(job.target)) else {
+        // A pool that has resumed still knows its old jobs, at least until the next block.
+        let block = |job: &Arc<Job>| job.template.previous_block;
+        let is_resumed =
+            self.earlier.as_ref().is_some_and(|earlier| earlier.extranonce == share.job.extranonce)
+                && self.live.back().is_none_or(|newest| block(newest) == block(&share.job));
+        let Some(job) =
+            live.or(is_resumed.then_some(&share.job)).filter(|job| share.digest.meets(job.target))
+        else {
             return self.events.push_back(Event::Verdict(Receipt::of(share), Verdict::Discarded));
         };
         let receipt = Receipt { difficulty: job.difficulty, ..Receipt::of(share) };
@@ -158,6 +194,12 @@ impl<'c> Session<'c> {
             Err(what @ (Malformed::Extranonce1 | Malformed::Extranonce2Size)) => {
                 return Err(broken_by(&what));
             }
+            Err(Malformed::Json) if self.phase != Phase::Mining && line.starts_with("HTTP/") => {
+                return Err(End::Broken(
+                    "it speaks HTTP, not Stratum. To mine solo on a node, give --coinbase-addr"
+                        .into(),
+                ));
+            }
             Err(Malformed::Json) => {
                 let start: String = self.safe(&line).chars().take(60).collect();
                 self.notice(format!("ignored {}: {start}", Malformed::Json));
@@ -166,21 +208,26 @@ impl<'c> Session<'c> {
             Err(what) => self.notice(format!("ignored {what}")),
         }
         if self.phase == Phase::Mining {
-            self.patience = now + SILENCE_LIMIT;
+            self.patience = now + self.config.options.silence_limit;
         }
         Ok(())
     }
 
     fn handle_call(&mut self, id: Value, call: Call) -> Result<(), End> {
+        let redirects = self.config.options.redirects;
         match call {
             Call::Notify(notify) => self.handle_notify(notify),
             Call::SetDifficulty(difficulty) => self.handle_difficulty(difficulty),
             Call::SetExtranonce(extranonce) => self.extranonce = Some(extranonce),
+            Call::Reconnect { .. } if redirects == Redirects::Nowhere => {
+                self.notice("refused to reconnect, as --no-redirect says".into())
+            }
             Call::Reconnect { host, port, wait } => {
                 let port = port.map_or(self.address.port, u16::from);
                 match Address::new(host.as_ref().unwrap_or(&self.address.host), port) {
                     Ok(address)
-                        if address.host == self.address.host || self.config.allow_redirect =>
+                        if redirects == Redirects::Anywhere
+                            || address.host == self.address.host =>
                     {
                         return Err(End::Redirect { address, wait });
                     }
@@ -208,6 +255,8 @@ impl<'c> Session<'c> {
             return;
         };
         if notify.clean {
+            // The first job of a connection is always called clean.
+            self.earlier.take_if(|_| !self.live.is_empty());
             self.live.clear();
         }
         self.adopt(Job::new(notify.id, notify.template, extranonce, self.scaled_difficulty()));
@@ -224,7 +273,8 @@ impl<'c> Session<'c> {
     }
 
     fn scaled_difficulty(&self) -> Difficulty {
-        let scaled = self.difficulty.unwrap_or(Difficulty::ONE).get() * self.config.diff_multiplier;
+        let scaled =
+            self.difficulty.unwrap_or(Difficulty::ONE).get() * self.config.options.diff_multiplier;
         Difficulty::new(scaled.clamp(f64::MIN_POSITIVE, f64::MAX)).expect("it was clamped")
     }
 
@@ -254,6 +304,8 @@ impl<'c> Session<'c> {
             (Phase::Subscribing { .. }, Some(SUBSCRIBE), Ok(result)) => {
                 let extranonce =
                     message::extranonce(&result[1], &result[2]).map_err(|what| broken_by(&what))?;
+                self.subscription_id = message::subscription_id(&result[0]);
+                self.earlier.take_if(|earlier| earlier.extranonce != extranonce);
                 self.extranonce = Some(extranonce);
                 self.phase = Phase::Authorizing;
                 self.request(
@@ -291,12 +343,13 @@ impl<'c> Session<'c> {
     /// Neither of the optional requests is waited for, since many pools never answer them.
     fn handle_login(&mut self) {
         self.phase = Phase::Mining;
-        let (address, user) = (self.address.clone(), text::printable(&self.config.user));
-        self.events.push_back(Event::LoggedIn { address, user });
+        let (address, user) = (&self.address, text::printable(&self.config.user));
+        let resumed = if self.earlier.is_some() { ", with the subscription resumed" } else { "" };
+        self.events.push_back(Event::Connected(format!("{address}: logged in as {user}{resumed}")));
         if self.config.extranonce_subscribe {
             self.request(EXTRANONCE_SUBSCRIBE, "mining.extranonce.subscribe", json!([]));
         }
-        if let Some(difficulty) = self.config.suggest_difficulty {
+        if let Some(difficulty) = self.config.options.suggest_difficulty {
             self.request(
                 SUGGEST_DIFFICULTY,
                 "mining.suggest_difficulty",
@@ -352,7 +405,8 @@ impl<'c> Session<'c> {
 
     fn subscribe(&mut self, bare: bool) {
         self.phase = Phase::Subscribing { bare };
-        self.request(SUBSCRIBE, "mining.subscribe", if bare { json!([]) } else { json!([AGENT]) });
+        let params = [AGENT].into_iter().chain(self.earlier.as_ref().map(|earlier| &*earlier.id));
+        self.request(SUBSCRIBE, "mining.subscribe", params.filter(|_| !bare).collect());
     }
 
     fn request(&mut self, id: u64, method: &str, params: Value) {
@@ -366,16 +420,4 @@ impl<'c> Session<'c> {
 
 fn broken_by(what: &Malformed) -> End {
     End::Broken(format!("the pool sent {what}"))
-}
-
-impl Receipt {
-    pub(super) fn of(share: &Share) -> Self {
-        let meets_block_target = share.digest.meets(Target::from_nbits(share.job.template.nbits));
-        Self {
-            device: share.device,
-            digest: share.digest,
-            difficulty: share.job.difficulty,
-            meets_block_target,
-        }
-    }
 }

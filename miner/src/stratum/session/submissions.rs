@@ -1,6 +1,6 @@
 //! The shares that wait for an answer, and the pace at which more may be sent.
 
-use crate::stratum::Receipt;
+use crate::upstream::Receipt;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 

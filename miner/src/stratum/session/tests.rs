@@ -3,6 +3,7 @@
 use super::*;
 use crate::cpu::scalar;
 use crate::pow::Digest;
+use crate::stratum::Options;
 use crate::testing;
 use proptest::prelude::*;
 use std::sync::LazyLock;
@@ -19,7 +20,7 @@ struct Pool<'c> {
 impl<'c> Pool<'c> {
     fn new(config: &'c Config) -> Self {
         let now = Instant::now();
-        Self { session: Session::new(config, config.address.clone(), false, now), now }
+        Self { session: Session::new(config, config.address.clone(), false, None, now), now }
     }
 
     /// A session that has logged in, with nothing left to poll.
@@ -226,7 +227,7 @@ fn a_refused_login_says_so_without_the_password() {
 fn optional_requests_follow_the_login_and_are_not_waited_for() {
     let config = Config {
         extranonce_subscribe: true,
-        suggest_difficulty: Difficulty::new(0.5),
+        options: Options { suggest_difficulty: Difficulty::new(0.5), ..Options::default() },
         ..CONFIG.clone()
     };
     let mut pool = Pool::new(&config);
@@ -242,7 +243,10 @@ fn optional_requests_follow_the_login_and_are_not_waited_for() {
 
 #[test]
 fn difficulty_and_extranonce_apply_from_the_next_job() {
-    let config = Config { diff_multiplier: 256.0, ..CONFIG.clone() };
+    let config = Config {
+        options: Options { diff_multiplier: 256.0, ..Options::default() },
+        ..CONFIG.clone()
+    };
     let mut pool = Pool::mining(&config);
     let first = pool.notify("a", 0, true).unwrap();
     pool.call("mining.set_difficulty", json!([8]));
@@ -348,15 +352,15 @@ fn silence_ends_a_session_and_garbage_does_not_count_as_speech() {
             .starts_with("no Stratum login within 30 s")
     );
     let mut pool = Pool::mining(&CONFIG);
-    pool.wait(179).unwrap();
+    pool.wait(89).unwrap();
     pool.notify("a", 0, true);
-    pool.wait(179).unwrap();
+    pool.wait(89).unwrap();
     pool.say("HTTP/1.1 400 Bad Request");
     assert_eq!(
         pool.notices(),
         ["ignored a line that is not a JSON object: HTTP/1.1 400 Bad Request"]
     );
-    assert_eq!(pool.wait(1), Err(End::Broken("the pool was silent for 180 s".into())));
+    assert_eq!(pool.wait(1), Err(End::Broken("the pool was silent for 90 s".into())));
 }
 
 #[test]
@@ -406,10 +410,38 @@ fn a_reconnection_stays_on_the_host_unless_the_user_allows_more() {
         ["refused to move to another host, evil.example:3333 (--allow-redirect allows it)"]
     );
 
-    let config = Config { allow_redirect: true, ..CONFIG.clone() };
+    let config = Config {
+        options: Options { redirects: Redirects::Anywhere, ..Options::default() },
+        ..CONFIG.clone()
+    };
     let moved =
         Pool::mining(&config).try_call("client.reconnect", json!(["other.example", null, -1]));
     assert_eq!(moved, redirect("other.example", 3333, 0));
+}
+
+#[test]
+fn an_old_share_is_sent_only_if_the_pool_resumes_and_the_block_is_the_same() {
+    let subscribed = |earlier, extranonce1| {
+        let (now, address) = (Instant::now(), CONFIG.address.clone());
+        let mut pool = Pool { session: Session::new(&CONFIG, address, false, earlier, now), now };
+        let asked = pool.heard()[0]["params"][1].clone();
+        pool.say(json!({ "id": 1, "result": [[["mining.set_difficulty", "d"], ["mining.notify", "n"]], extranonce1, 4] }));
+        pool.say(json!({ "id": 2, "result": true }));
+        pool.heard();
+        (pool, asked)
+    };
+    let (mut first, asked) = subscribed(None, "aa");
+    let (old, subscription) = (first.notify("old", 1, true).unwrap(), first.session.subscription());
+    assert!(asked.is_null() && subscribed(subscription.clone(), "bb").0.submit(&old, 0).is_none());
+
+    let (mut resumed, asked) = subscribed(subscription, "aa");
+    resumed.notify("new", 2, true);
+    assert_eq!(
+        (asked, resumed.submit(&old, 0).unwrap()["params"][1].take()),
+        (json!("n"), json!("old"))
+    );
+    resumed.notify("newer", 3, true);
+    assert_eq!(resumed.submit(&old, 0), None);
 }
 
 #[test]

@@ -1,0 +1,81 @@
+//! Who may use the API, in the form of cgminer's `--api-allow`.
+
+use std::net::{IpAddr, SocketAddr};
+use std::str::FromStr;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    Read,
+    Control,
+}
+
+/// `[W:]ADDRESS[/BITS]`. A short address is padded with zeros, and any other group letter only reads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rule {
+    access: Access,
+    network: u32,
+    bits: u32,
+}
+
+impl Rule {
+    pub const LOOPBACK: Self = Self { access: Access::Read, network: 0x7f00_0001, bits: 32 };
+    pub const EVERYONE: Self = Self { access: Access::Read, network: 0, bits: 0 };
+
+    /// Whether only this machine can match it.
+    pub fn is_local(&self) -> bool {
+        self.bits >= 8 && self.network >> 24 == 127
+    }
+}
+
+impl FromStr for Rule {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (group, rest) = text.trim().split_once(':').unwrap_or(("R", text.trim()));
+        let (address, bits) = rest.split_once('/').unwrap_or((rest, "32"));
+        let bytes: Option<Vec<u8>> = address.split('.').map(|byte| byte.parse().ok()).collect();
+        match (bytes, bits.parse()) {
+            (Some(bytes), Ok(bits @ ..=32)) if bytes.len() <= 4 && group.len() == 1 => Ok(Self {
+                access: if group.eq_ignore_ascii_case("w") {
+                    Access::Control
+                } else {
+                    Access::Read
+                },
+                network: u32::from_be_bytes(std::array::from_fn(|i| {
+                    bytes.get(i).copied().unwrap_or(0)
+                })),
+                bits,
+            }),
+            _ => Err("expected IPv4 addresses such as W:127.0.0.1,192.168.0/24"),
+        }
+    }
+}
+
+pub fn of(rules: &[Rule], peer: SocketAddr) -> Option<Access> {
+    let IpAddr::V4(peer) = peer.ip().to_canonical() else { return None };
+    rules
+        .iter()
+        .find(|rule| (rule.network ^ peer.to_bits()).leading_zeros() >= rule.bits)
+        .map(|rule| rule.access)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_match_counts_and_loopback_is_not_implied() {
+        let rules = ["10.0.0.7", " W:10.0.0/24", "R:192.168/16"].map(|rule| rule.parse().unwrap());
+        let access = |peer| of(&rules, format!("{peer}:1").parse().unwrap());
+        assert_eq!(
+            ["10.0.0.7", "10.0.0.8", "192.168.9.9", "10.0.1.8", "127.0.0.1"].map(access),
+            [Some(Access::Read), Some(Access::Control), Some(Access::Read), None, None]
+        );
+        assert_eq!("0/0".parse(), Ok(Rule::EVERYONE));
+        assert!(
+            ["", "1.2.3.4.5", "256", "1/33", "WW:1", "::1"]
+                .iter()
+                .all(|rule| rule.parse::<Rule>().is_err())
+        );
+    }
+}

@@ -1,0 +1,97 @@
+//! Prometheus's text format, at `/metrics`.
+
+use crate::mining::{Counts, DeviceTally, Rig, State};
+
+pub fn is_whole(request: &[u8]) -> bool {
+    request.ends_with(b"\r\n\r\n") || request.ends_with(b"\n\n")
+}
+
+pub fn answer(request: &[u8], rig: &Rig) -> Vec<u8> {
+    let is_wanted =
+        [&b"GET /metrics "[..], b"GET /metrics?"].iter().any(|start| request.starts_with(start));
+    let (status, body) =
+        if is_wanted { ("200 OK", page(rig)) } else { ("404 Not Found", "See /metrics\n".into()) };
+    let headers = "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\nConnection: close";
+    format!("HTTP/1.1 {status}\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).into()
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", crate::text::one_line(text).replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+fn page(rig: &Rig) -> String {
+    let mut page = String::new();
+    let mut metric = |name: &str, help: &str, samples: Vec<(String, f64)>| {
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        page += &format!("# HELP adit_{name} {help}\n# TYPE adit_{name} {kind}\n");
+        page.extend(
+            samples.iter().map(|(labels, value)| format!("adit_{name}{{{labels}}} {value}\n")),
+        );
+    };
+    let devices = |value: &dyn Fn(&DeviceTally) -> Option<f64>| {
+        let labels = |tally: &DeviceTally| {
+            format!("device=\"{}\",name={}", tally.device.number, quoted(&tally.device.name))
+        };
+        Vec::from_iter(
+            rig.tally.devices.values().filter_map(|tally| Some((labels(tally), value(tally)?))),
+        )
+    };
+    metric(
+        "device_up",
+        "Whether the device has passed its self-test.",
+        devices(&|tally| Some(matches!(tally.state, State::Ready(_)).into())),
+    );
+    metric(
+        "hashes_total",
+        "Hashes that are finished.",
+        devices(&|tally| Some(tally.hashes as f64)),
+    );
+    metric(
+        "hashes_per_second",
+        "The rate over the last five seconds.",
+        devices(&|tally| Some(tally.rate())),
+    );
+    metric(
+        "wrong_results_total",
+        "Results that failed the CPU's check.",
+        devices(&|tally| Some(tally.wrong_results as f64)),
+    );
+    metric(
+        "temperature_celsius",
+        "The device's temperature.",
+        devices(&|tally| rig.readings(tally).0),
+    );
+    metric("power_watts", "The device's power.", devices(&|tally| rig.readings(tally).1));
+
+    let pools = || {
+        rig.pools.list.iter().enumerate().map(|(number, pool)| {
+            (format!("pool=\"{number}\",url={}", quoted(&pool.upstream.url())), number, pool)
+        })
+    };
+    metric(
+        "pool_up",
+        "Whether the pool has a job.",
+        pools().map(|(labels, _, pool)| (labels, pool.job().is_some().into())).collect(),
+    );
+    metric(
+        "pool_active",
+        "Whether the pool gets hashes.",
+        pools().map(|(labels, number, _)| (labels, rig.is_active(number).into())).collect(),
+    );
+    metric(
+        "pool_difficulty",
+        "The share difficulty.",
+        pools()
+            .filter_map(|(labels, _, pool)| Some((labels, pool.job()?.difficulty.get())))
+            .collect(),
+    );
+    let results = |Counts { accepted, rejected, stale, .. }| {
+        [("accepted", accepted), ("rejected", rejected), ("stale", stale)]
+    };
+    let shares = pools().flat_map(|(labels, _, pool)| {
+        results(pool.counts)
+            .map(|(result, sum)| (format!("{labels},result=\"{result}\""), sum.shares as f64))
+    });
+    metric("shares_total", "Shares that the pool has answered.", shares.collect());
+    page
+}

@@ -1,0 +1,142 @@
+//! The servers that let other programs watch a run: cgminer's API, and Prometheus metrics.
+//! Both are off unless they are asked for, and on loopback unless they are opened.
+
+mod access;
+pub mod commands;
+mod metrics;
+mod reports;
+pub mod wire;
+
+pub use access::Rule;
+
+use crate::log;
+use crate::mining::Rig;
+use access::Access;
+use anyhow::{Context, Result};
+use std::cell::RefCell;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+const LONGEST_REQUEST: usize = 8 << 10;
+const TIME_LIMIT: Duration = Duration::from_secs(5);
+const MOST_CONNECTIONS: usize = 64;
+
+pub struct Config {
+    pub api: Option<Api>,
+    pub metrics: Option<SocketAddr>,
+}
+
+#[derive(Clone)]
+pub struct Api {
+    pub port: u16,
+    /// The first that matches counts.
+    pub rules: Vec<Rule>,
+    pub description: String,
+}
+
+pub struct Servers {
+    api: Option<(TcpListener, Api)>,
+    metrics: Option<TcpListener>,
+}
+
+async fn listen(what: &str, address: SocketAddr) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot serve {what} on {address}"))?;
+    log::line(format_args!("Serving {what} on {}", listener.local_addr()?));
+    Ok(listener)
+}
+
+impl Config {
+    pub async fn bind(&self) -> Result<Servers> {
+        let mut servers = Servers { api: None, metrics: None };
+        if let Some(api) = &self.api {
+            let host = if api.rules.iter().all(Rule::is_local) {
+                Ipv4Addr::LOCALHOST
+            } else {
+                Ipv4Addr::UNSPECIFIED
+            };
+            servers.api = Some((listen("the API", (host, api.port).into()).await?, api.clone()));
+        }
+        if let Some(address) = self.metrics {
+            servers.metrics = Some(listen("metrics", address).await?);
+        }
+        Ok(servers)
+    }
+}
+
+impl Servers {
+    pub fn is_any(&self) -> bool {
+        self.api.is_some() || self.metrics.is_some()
+    }
+
+    /// It never ends.
+    pub async fn serve(&self, rig: &RefCell<Rig>) {
+        let api = async {
+            let Some((listener, api)) = &self.api else { return };
+            let answer = |request: &[u8], access| {
+                commands::answer(
+                    request,
+                    access == Access::Control,
+                    &api.description,
+                    &mut rig.borrow_mut(),
+                )
+            };
+            serve(listener, |peer| access::of(&api.rules, peer), wire::is_whole, answer).await;
+        };
+        let metrics = async {
+            let Some(listener) = &self.metrics else { return };
+            let answer = |request: &[u8], _| metrics::answer(request, &rig.borrow());
+            serve(listener, |_| Some(Access::Read), metrics::is_whole, answer).await;
+        };
+        tokio::join!(api, metrics, std::future::pending::<()>());
+    }
+}
+
+/// One request and one answer on each connection. Reading and writing are tasks of their own, so a
+/// slow client holds up no other.
+async fn serve(
+    listener: &TcpListener,
+    admits: impl Fn(SocketAddr) -> Option<Access>,
+    is_whole: fn(&[u8]) -> bool,
+    answer: impl Fn(&[u8], Access) -> Vec<u8>,
+) {
+    let mut tasks = JoinSet::new();
+    loop {
+        tokio::select! {
+            accepted = listener.accept(), if tasks.len() < MOST_CONNECTIONS => match accepted {
+                Ok((stream, peer)) => if let Some(access) = admits(peer) {
+                    tasks.spawn(read(stream, access, is_whole));
+                },
+                // The system may be out of descriptors for a while.
+                Err(_) => sleep(Duration::from_millis(100)).await,
+            },
+            Some(done) = tasks.join_next() => if let Ok(Some((mut stream, access, request))) = done {
+                let answer = answer(&request, access);
+                tasks.spawn(async move { timeout(TIME_LIMIT, stream.write_all(&answer)).await.ok().and(None) });
+            },
+        }
+    }
+}
+
+/// It gives nothing for a request that is too slow or too long.
+async fn read(
+    mut stream: TcpStream,
+    access: Access,
+    is_whole: fn(&[u8]) -> bool,
+) -> Option<(TcpStream, Access, Vec<u8>)> {
+    let mut request = Vec::with_capacity(LONGEST_REQUEST + 1);
+    let fill = async {
+        while stream.read_buf(&mut request).await.ok()? > 0
+            && request.len() <= LONGEST_REQUEST
+            && !is_whole(&request)
+        {}
+        Some(())
+    };
+    timeout(TIME_LIMIT, fill).await.ok()??;
+    (request.len() <= LONGEST_REQUEST).then_some((stream, access, request))
+}

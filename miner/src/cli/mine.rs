@@ -1,0 +1,282 @@
+//! The flags of mining, and what they come to.
+
+use super::Until;
+use super::pools::Listed;
+use super::values::{difficulty, fingerprint, listen_address, positive, seconds, time_of_day};
+use crate::api::{self, Rule};
+use crate::dashboard::Dashboard;
+use crate::mining::{Hours, Orders, Strategy};
+use crate::net::{Trust, Url};
+use crate::pow::Difficulty;
+use crate::stratum::{self, Redirects};
+use crate::upstream::{Options, Upstream};
+use crate::{solo, store};
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+// Whatever may hold a password stays text here, because clap would repeat a bad value.
+#[derive(Args)]
+#[command(next_help_heading = "Pools")]
+pub struct Mine {
+    /// A pool, as HOST:PORT, stratum+tcp://HOST:PORT or stratum+ssl://HOST:PORT. Give more for failover
+    #[arg(short = 'o', long)]
+    url: Vec<String>,
+    /// The user or worker name. The nth goes with the nth pool
+    #[arg(short, long)]
+    user: Vec<String>,
+    /// The password [default: that of --pass-file or ADIT_PASSWORD, or else x]
+    #[arg(short, long, value_name = "PASSWORD", allow_hyphen_values = true)]
+    pass: Vec<String>,
+    /// The user and the password together
+    #[arg(short = 'O', long, value_name = "USER:PASSWORD")]
+    userpass: Vec<String>,
+    /// A file whose first line is the password
+    #[arg(long, value_name = "FILE")]
+    pass_file: Option<PathBuf>,
+    /// A config file in cgminer's format [default with no -o: ~/.cgminer/cgminer.conf]
+    #[arg(short, long, value_name = "FILE")]
+    pub config: Vec<PathBuf>,
+    /// A pool with its share of the hashes under --load-balance
+    #[arg(short = 'U', long, value_name = "N;URL")]
+    quota: Vec<String>,
+    /// Use the first pool that is up, which is the default
+    #[arg(long)]
+    failover_only: bool,
+    /// How many seconds a pool has to be back before failover returns to it
+    #[arg(long, value_name = "N", default_value = "60")]
+    failover_switch_delay: u32,
+    /// Stay on a pool until it fails, and then take the next
+    #[arg(long)]
+    round_robin: bool,
+    /// Take the next pool after this many minutes
+    #[arg(long, value_name = "MINUTES", value_parser = positive)]
+    rotate: Option<f64>,
+    /// Mine on all pools at once, by their quotas
+    #[arg(long, alias = "balance")]
+    load_balance: bool,
+    /// Give up on a pool after this many failed reconnections in a row [default: never]
+    #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
+    retries: Option<i64>,
+    /// A pool that is silent for this many seconds is dead
+    #[arg(long, value_name = "N", value_parser = seconds, default_value = "90")]
+    timeout: Duration,
+    /// Multiply the pool's difficulty by this, for a pool that uses another scale
+    #[arg(long, value_name = "FACTOR", value_parser = positive, default_value = "1")]
+    diff_multiplier: f64,
+    /// Ask the pool for this difficulty, which it may ignore
+    #[arg(long, value_name = "D", value_parser = difficulty)]
+    suggest_difficulty: Option<Difficulty>,
+    /// Tell each pool that it may change the extranonce, as #xnsub does for one
+    #[arg(long)]
+    extranonce_subscribe: bool,
+    /// Follow a pool that sends the miner to another host
+    #[arg(long)]
+    allow_redirect: bool,
+    /// Do not follow a pool even to another port
+    #[arg(long, alias = "no-client-reconnect")]
+    no_redirect: bool,
+    /// Connect through this SOCKS5 proxy
+    #[arg(short = 'x', long, alias = "socks-proxy", value_name = "HOST:PORT")]
+    proxy: Option<String>,
+    /// Also trust the certificate authorities in this PEM file
+    #[arg(long, value_name = "FILE")]
+    cert: Option<PathBuf>,
+    /// Trust only a certificate with this SHA-256 fingerprint
+    #[arg(long, value_name = "HEX", value_parser = fingerprint)]
+    tls_fingerprint: Vec<[u8; 32]>,
+    #[command(flatten)]
+    solo: Solo,
+    #[command(flatten)]
+    pub run: Run,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Solo mining")]
+struct Solo {
+    /// Mine solo on the node at -o, and pay this address
+    #[arg(long, value_name = "ADDRESS")]
+    coinbase_addr: Option<String>,
+    /// Text to put into each block
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    coinbase_sig: String,
+    /// The node's .cookie file, in place of a user and a password
+    #[arg(long, value_name = "FILE")]
+    cookie_file: Option<PathBuf>,
+    /// Where blocks wait for a node that is away [default: adit/blocks in the user's data folder]
+    #[arg(long, value_name = "DIR")]
+    block_dir: Option<PathBuf>,
+}
+
+// What `demo` has too.
+#[derive(Args)]
+#[command(next_help_heading = "Running and watching")]
+pub struct Run {
+    #[command(flatten)]
+    pub until: Until,
+    /// Mine from this local time on
+    #[arg(long, value_name = "HH:MM", value_parser = time_of_day)]
+    sched_start: Option<jiff::civil::Time>,
+    /// Stop at this local time, or with --sched-start wait for the next day
+    #[arg(long, value_name = "HH:MM", value_parser = time_of_day)]
+    sched_stop: Option<jiff::civil::Time>,
+    /// Write plain lines, and show no dashboard
+    #[arg(short = 'T', long)]
+    text_only: bool,
+    /// Leave accepted shares out of the log
+    #[arg(short, long)]
+    quiet: bool,
+    /// Write no log
+    #[arg(long)]
+    pub real_quiet: bool,
+    /// Seconds between status lines
+    #[arg(short, long, value_name = "N", value_parser = seconds, default_value = "5")]
+    log: Duration,
+    /// Serve cgminer's API, read-only and on loopback
+    #[arg(long)]
+    api_listen: bool,
+    /// The API's port
+    #[arg(long, value_name = "PORT", default_value_t = 4028)]
+    api_port: u16,
+    /// Who may use the API, with W: for control, such as W:127.0.0.1,192.168.0/24
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    api_allow: Vec<Rule>,
+    /// Let every host read the API
+    #[arg(long)]
+    api_network: bool,
+    /// What the API calls this miner
+    #[arg(long, value_name = "TEXT", default_value = concat!("adit ", env!("CARGO_PKG_VERSION")))]
+    api_description: String,
+    /// Serve Prometheus metrics, on loopback unless a host is given
+    #[arg(long, value_name = "[HOST:]PORT", value_parser = listen_address)]
+    metrics: Option<SocketAddr>,
+}
+
+impl Run {
+    pub fn orders(
+        &self,
+        upstreams: Vec<(Upstream, u32)>,
+        options: Options,
+        strategy: Strategy,
+    ) -> Orders {
+        let default = if self.api_network { Rule::EVERYONE } else { Rule::LOOPBACK };
+        let rules = if self.api_allow.is_empty() { vec![default] } else { self.api_allow.clone() };
+        let api = self.api_listen.then(|| api::Api {
+            port: self.api_port,
+            rules,
+            description: self.api_description.clone(),
+        });
+        Orders {
+            upstreams,
+            options,
+            strategy,
+            until: self.until,
+            hours: Hours::new(self.sched_start, self.sched_stop),
+            status_every: self.log,
+            is_quiet: self.quiet,
+            has_dashboard: !self.text_only && !self.real_quiet && Dashboard::is_possible(),
+            servers: api::Config { api, metrics: self.metrics },
+        }
+    }
+}
+
+impl Solo {
+    fn options(&self) -> Result<Option<solo::Options>> {
+        let Some(payout) = self.coinbase_addr.as_deref().map(str::trim) else { return Ok(None) };
+        let is_mweb =
+            ["ltcmweb1", "tmweb1"].iter().any(|start| payout.to_lowercase().starts_with(start));
+        ensure!(!is_mweb, "--coinbase-addr is an MWEB address, which a coinbase cannot pay");
+        let longest = solo::Options::LONGEST_SIGNATURE;
+        ensure!(
+            self.coinbase_sig.len() <= longest,
+            "--coinbase-sig is over the limit of {longest} bytes"
+        );
+        let folder = self
+            .block_dir
+            .clone()
+            .unwrap_or_else(|| dirs::data_local_dir().unwrap_or_default().join("adit/blocks"));
+        Ok(Some(solo::Options {
+            payout: payout.into(),
+            signature: self.coinbase_sig.clone(),
+            cookie: self.cookie_file.clone(),
+            folder,
+        }))
+    }
+}
+
+impl Mine {
+    pub fn has_url(&self) -> bool {
+        !self.url.is_empty() || !self.quota.is_empty()
+    }
+
+    fn options(&self) -> Result<Options> {
+        let mut trust = Trust::default();
+        trust.pins.clone_from(&self.tls_fingerprint);
+        if let Some(path) = &self.cert {
+            let pem = store::read_text(path, 1 << 20).map_err(Into::into);
+            pem.and_then(|pem| trust.add_authorities(&pem))
+                .with_context(|| format!("cannot use {}", path.display()))?;
+        }
+        let stratum = stratum::Options {
+            suggest_difficulty: self.suggest_difficulty,
+            diff_multiplier: self.diff_multiplier,
+            redirects: if self.no_redirect {
+                Redirects::Nowhere
+            } else if self.allow_redirect {
+                Redirects::Anywhere
+            } else {
+                Redirects::SameHost
+            },
+            silence_limit: self.timeout,
+            retries: self.retries.and_then(|retries| retries.try_into().ok()),
+        };
+        let proxy = self.proxy.as_deref().map(str::parse).transpose().context("invalid proxy")?;
+        Ok(Options { stratum, proxy, trust, solo: self.solo.options()? })
+    }
+
+    pub fn orders(&self, listed: &[Listed]) -> Result<Orders> {
+        let spare = match &self.pass_file {
+            Some(path) => {
+                let text = store::read_text(path, 1 << 12)
+                    .with_context(|| format!("cannot read {}", path.display()))?;
+                Some(text.lines().next().unwrap_or_default().to_owned())
+            }
+            None => std::env::var("ADIT_PASSWORD").ok(),
+        };
+        let options = self.options()?;
+        let upstream = |(number, pool): (usize, &Listed)| {
+            let url = pool.url.as_deref().unwrap_or_default();
+            let has_own = url.parse::<Url>().is_ok_and(|url| url.password.is_some());
+            let made = Upstream::new(
+                url,
+                pool.user.as_deref(),
+                pool.password.as_deref().or(spare.as_deref().filter(|_| !has_own)),
+                &options,
+            );
+            let mut upstream = if listed.len() > 1 {
+                made.with_context(|| format!("pool {number}"))?
+            } else {
+                made?
+            };
+            if let Upstream::Pool(config) = &mut upstream {
+                config.extranonce_subscribe |= self.extranonce_subscribe;
+            }
+            Ok((upstream, pool.quota.unwrap_or(1)))
+        };
+        let upstreams: Vec<_> = listed.iter().enumerate().map(upstream).collect::<Result<_>>()?;
+        let is_secure = |(upstream, _): &(Upstream, _)| matches!(upstream, Upstream::Pool(config) if config.path.trust.is_some());
+        ensure!(
+            self.tls_fingerprint.is_empty() || upstreams.iter().any(is_secure),
+            "--tls-fingerprint needs a stratum+ssl:// pool"
+        );
+        let strategy = match self.rotate {
+            _ if self.load_balance => Strategy::LoadBalance,
+            Some(minutes) => Strategy::Rotate(Duration::from_secs_f64(60.0 * minutes.min(1e7))),
+            None if self.round_robin => Strategy::RoundRobin,
+            None => Strategy::Failover(Duration::from_secs(self.failover_switch_delay.into())),
+        };
+        Ok(self.run.orders(upstreams, options, strategy))
+    }
+}

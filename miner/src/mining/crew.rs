@@ -1,0 +1,77 @@
+//! The devices' threads, as the main thread sees them.
+
+use super::miner::{Miner, News};
+use super::scheduler::Scheduler;
+use crate::device::{Device, Settings};
+use crate::governor::{self, Throttle};
+use crate::job::Share;
+use crate::sensors::Sensors;
+use crate::stop::Stop;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use tokio::sync::mpsc::{self, Receiver};
+
+/// A device waits when this many shares or reports have not been taken yet.
+pub const BACKLOG: usize = 64;
+
+/// What steers the devices and watches them.
+#[derive(Clone, Default)]
+pub struct Controls {
+    pub scheduler: Arc<Scheduler>,
+    pub throttles: Vec<Arc<Throttle>>,
+    pub sensors: Option<Sensors>,
+}
+
+/// Dropping it stops the devices.
+pub struct Crew {
+    pub controls: Controls,
+    /// Each with the number of its device.
+    pub news: Receiver<(usize, News)>,
+    /// Each with the number of its pool.
+    pub shares: Receiver<(usize, Share)>,
+    stop: Stop,
+    gpu_threads: Vec<JoinHandle<()>>,
+}
+
+impl Crew {
+    pub fn start(
+        devices: &[Device],
+        settings: &Settings,
+        wants_sensors: bool,
+    ) -> std::io::Result<Self> {
+        let ((news, incoming), (shares, found)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
+        let (throttles, sensors) = governor::start(devices, settings, wants_sensors);
+        let (controls, stop) = (
+            Controls { scheduler: Arc::default(), throttles, sensors },
+            settings.supervision.stop.clone(),
+        );
+        let mut crew =
+            Self { controls, news: incoming, shares: found, stop, gpu_threads: Vec::new() };
+        for (device, throttle) in devices.iter().zip(crew.controls.throttles.clone()) {
+            let (scheduler, news, shares) =
+                (Arc::clone(&crew.controls.scheduler), news.clone(), shares.clone());
+            let miner = Miner {
+                device: device.clone(),
+                settings: settings.clone(),
+                throttle,
+                scheduler,
+                news,
+                shares,
+            };
+            let thread =
+                thread::Builder::new().name(device.to_string()).spawn(move || miner.run())?;
+            crew.gpu_threads.extend((!device.is_cpu()).then_some(thread));
+        }
+        Ok(crew)
+    }
+}
+
+impl Drop for Crew {
+    /// Each GPU's thread kills its worker as it ends.
+    fn drop(&mut self) {
+        self.stop.set();
+        self.news.close();
+        self.shares.close();
+        self.gpu_threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
