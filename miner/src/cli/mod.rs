@@ -9,7 +9,9 @@ mod request;
 mod values;
 
 pub use mine::Mine;
-pub use request::{Request, definition, parse};
+#[cfg(any(test, fuzzing))]
+pub use request::definition;
+pub use request::{Request, parse};
 
 use crate::bitecoin::puzzle::STANDARD_MULTIPLIER;
 use crate::pow::{Difficulty, Header};

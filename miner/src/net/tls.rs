@@ -45,10 +45,16 @@ impl Trust {
     ) -> io::Result<client::TlsStream<TcpStream>> {
         let mut roots = RootCertStore::from_iter(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
         roots.add_parsable_certificates(self.more_authorities.clone());
-        let standard =
-            WebPkiServerVerifier::builder(roots.into()).build().map_err(io::Error::other)?;
+        // It has no post-quantum key exchange, but it builds for every target with only a C compiler.
+        #[allow(deprecated)]
+        let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
+        let standard = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
+            .build()
+            .map_err(io::Error::other)?;
         let verifier = Arc::new(Verifier { standard, pins: self.pins.clone() });
-        let config = ClientConfig::builder()
+        let config = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(io::Error::other)?
             .dangerous()
             .with_custom_certificate_verifier(verifier)
             .with_no_client_auth();
