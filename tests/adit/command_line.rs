@@ -106,6 +106,7 @@ fn a_named_back_end_with_no_device_is_a_failure() {
 fn bench_reports_a_rate_for_the_chosen_device() {
     let report = Adit::new().run("--backend cpu bench -t 1 --seconds 0.2 --json").exits(0).json();
     let result = &report["results"][0];
-    assert_eq!((&result["backend"], &result["setup"]), (&"cpu".into(), &"1 thread".into()));
+    assert_eq!(result["backend"], "cpu");
+    assert!(result["setup"].as_str().unwrap().starts_with("1 thread, interleave "));
     assert!(result["hashes_per_second"].as_f64() > Some(0.0));
 }

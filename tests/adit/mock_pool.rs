@@ -90,6 +90,11 @@ impl Miner {
         self.answer("mining.subscribe", &json!([[], extranonce1, 4]))
     }
 
+    pub fn set_extranonce(&mut self, extranonce1: &str) {
+        self.extranonce1 = extranonce1.into();
+        self.call("mining.set_extranonce", &json!([extranonce1, 4]));
+    }
+
     pub fn set_difficulty(&mut self, difficulty: f64) {
         self.difficulty = difficulty;
         self.call("mining.set_difficulty", &json!([difficulty]));

@@ -79,6 +79,13 @@ impl Adit {
         self.home.path().join(name)
     }
 
+    /// Writes a file in the home, at one stroke.
+    pub fn write(&self, name: &str, contents: &str) {
+        let (draft, path) = (self.path("draft"), self.path(name));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&draft, contents).and_then(|()| fs::rename(draft, path)).unwrap();
+    }
+
     /// The files in a folder of the home, in order.
     pub fn files(&self, folder: &str) -> Vec<PathBuf> {
         let mut paths: Vec<_> =
@@ -93,7 +100,11 @@ impl Adit {
         let log = |name| File::create(logs.path().join(name)).unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_adit"));
         command.args(arguments.split(' ').filter(|argument| !argument.is_empty()));
-        command.current_dir(&self.home).env("HOME", self.home.path()).env_remove("XDG_CACHE_HOME");
+        command
+            .current_dir(&self.home)
+            .env("HOME", self.home.path())
+            .env_remove("XDG_CACHE_HOME")
+            .env_remove("XDG_DATA_HOME");
         command
             .envs(self.variables.clone())
             .stdin(Stdio::null())
@@ -122,6 +133,10 @@ impl Process {
         self.read("err").contains(text)
     }
 
+    pub fn count(&self, text: &str) -> usize {
+        self.read("err").matches(text).count()
+    }
+
     /// Waits until `text` stands in the log `count` times.
     pub fn await_log(&self, text: &str, count: usize) {
         let look = || {
@@ -131,6 +146,13 @@ impl Process {
             is_there.then_some(())
         };
         eventually(|| format!("{text:?} in:\n{}", self.read("err")), look);
+    }
+
+    /// The word that follows `text` in the log, once it is there.
+    pub fn word_after(&self, text: &str) -> String {
+        self.await_log(text, 1);
+        let log = self.read("err");
+        log.split_once(text).unwrap().1.split_whitespace().next().unwrap().into()
     }
 
     pub fn signal(&self, signal: i32) {

@@ -54,11 +54,32 @@ unpack() {
   echo "$*" >"$folder/.packages"
 }
 
-# Sets `arm64` to a root with Mesa and PoCL, and `qemu` to the command that runs a program in it.
-prepare_arm64() {
+# Sets `qemu` to the command that runs a program in the root `arm64`, which has the packages given.
+prepare_qemu() {
   install_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross
   unpack qemu amd64 qemu-user
-  unpack arm64 arm64 mesa-vulkan-drivers mesa-drm-shim libvulkan1 pocl-opencl-icd ocl-icd-libopencl1
-  arm64=$cross/arm64
+  unpack "$1" arm64 "${@:2}"
+  arm64=$cross/$1
   qemu=("$cross/qemu/usr/bin/qemu-aarch64" -cpu cortex-a72 -L "$arm64" -E "LD_LIBRARY_PATH=$arm64/usr/lib/aarch64-linux-gnu")
+}
+
+# The same, with Mesa and PoCL.
+prepare_arm64() {
+  prepare_qemu arm64 mesa-vulkan-drivers mesa-drm-shim libvulkan1 pocl-opencl-icd ocl-icd-libopencl1
+}
+
+# Builds adit for 64-bit ARM Linux, and sets `emulated` to a script that runs it.
+build_arm64() {
+  local target=aarch64-unknown-linux-gnu crate fast=()
+  [[ -v qemu ]] || prepare_qemu arm64-bare libc6 libgcc-s1
+  install_target $target
+  for crate in adit adit-shared scrypt salsa20 sha2; do
+    fast+=(--config "profile.unoptimised.package.$crate.opt-level=1")
+  done
+  cargo build --locked --profile unoptimised --target $target "${fast[@]}" --config "target.$target.linker='aarch64-linux-gnu-gcc'"
+  aarch64-linux-gnu-gcc -shared -fPIC "$root/tests/cross/own_path.c" -o "$cross/own_path.so"
+  emulated=$arm64.adit
+  printf '#!/bin/bash\nexec %s "$@"\n' "$(printf '%q ' "${qemu[@]}" -E "LD_PRELOAD=$cross/own_path.so" \
+    -E "EMULATED=$emulated" "$root/target/$target/unoptimised/adit")" >"$emulated"
+  chmod +x "$emulated"
 }

@@ -45,8 +45,7 @@ impl Trust {
     ) -> io::Result<client::TlsStream<TcpStream>> {
         let mut roots = RootCertStore::from_iter(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
         roots.add_parsable_certificates(self.more_authorities.clone());
-        // It has no post-quantum key exchange, but it builds for every target with only a C compiler.
-        #[allow(deprecated)]
+        #[allow(deprecated, reason = "ring lacks post-quantum keys, but needs only a C compiler")]
         let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
         let standard = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
             .build()

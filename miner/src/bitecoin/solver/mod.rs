@@ -24,6 +24,8 @@ use tree::Tree;
 
 /// The first attempts take these shares of the time, as divisors. The next takes all that is left.
 const WARM_UPS: [u32; 2] = [128, 16];
+/// A deeper tree than this needs long lists. In short ones, most matches only cancel their own indices.
+const SURE_MERGES: usize = 3;
 /// No attempt is planned for less time than this.
 const SHORTEST: Duration = Duration::from_millis(4);
 /// The share of a round that may go to the search for differences, until that is complete.
@@ -70,13 +72,17 @@ impl<'b> Solver<'b> {
         let mut mine = ranked.into_iter().skip(seat).step_by(seats).peekable();
         let Some(&best) = mine.peek() else { return Ok(()) };
         let warm_ups = WARM_UPS.map(|share| (best, share));
+        let mut depth = merges.min(SURE_MERGES);
         for (distance, share) in warm_ups.into_iter().chain(mine.map(|distance| (distance, 1))) {
             if time_left() < SHORTEST {
                 break;
             }
             let time = SHORTEST.max(time_left() / share);
+            let before = contest.score();
             Tree::new(engine, contest, &progression, distance, &mut self.speeds)
-                .grow(merges, time)?;
+                .grow(depth, time)?;
+            // The full depth is used for as long as it pays.
+            depth = if contest.score() > before { merges } else { merges.min(SURE_MERGES) };
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use std::num::Wrapping;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-const FIRST_CHUNK: u64 = 1 << 15;
+const FIRST_CHUNK: u64 = 1 << 18;
 /// Places a second, until a chunk has been timed.
 const GUESSED_SPEED: f64 = 1e9;
 /// A chunk is at most this small a part of the range and of the time.

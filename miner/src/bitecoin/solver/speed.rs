@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// A list shorter than this is not worth planning.
-const SHORTEST_LIST: u32 = 1 << 10;
+const SHORTEST_LIST: u32 = 1 << 12;
 
 /// The work of a merge is its items and its matches together.
 #[derive(Clone, Copy)]

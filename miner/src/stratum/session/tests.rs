@@ -336,7 +336,9 @@ fn answers_match_by_id_and_missing_ones_expire() {
     assert!(
         matches!(pool.events()[..], [Event::Verdict(receipt, Verdict::Accepted { .. })] if receipt.digest.top() == 7)
     );
-    pool.wait(118).unwrap();
+    pool.wait(59).unwrap();
+    pool.notify("b", 0, false);
+    pool.wait(59).unwrap();
     assert_eq!(pool.verdicts(), []);
     pool.wait(1).unwrap();
     assert_eq!(pool.verdicts(), vec![Verdict::Unanswered; 31]);
@@ -349,7 +351,7 @@ fn silence_ends_a_session_and_garbage_does_not_count_as_speech() {
             .wait(30)
             .unwrap_err()
             .to_string()
-            .starts_with("no Stratum login within 30 s")
+            .starts_with("no Stratum login came in time")
     );
     let mut pool = Pool::mining(&CONFIG);
     pool.wait(89).unwrap();

@@ -1,0 +1,110 @@
+//! Mining blocks: on a real node, and for a lone header.
+
+use crate::hashes::oracle;
+use crate::node::Node;
+use crate::program::{Adit, has_tool};
+
+fn flags(node: &Node, address: &str) -> String {
+    let (url, cookie) = (node.url(), node.cookie());
+    format!("-o {url} --cookie-file {cookie} --coinbase-addr {address} --backend cpu -t 1")
+}
+
+/// Pays `payee`, mines two blocks, and checks that the first has that payment and pays `address`.
+fn mine_a_payment(node: &Node, payee: &str, address: &str) {
+    let (height, payment) = (node.height(), node.text(&format!("sendtoaddress {payee} 1")));
+    Adit::new()
+        .run(&format!("{} --shares 2", flags(node, address)))
+        .exits(0)
+        .prints("2 accepted, 0 rejected");
+    let hash = node.text(&format!("getblockhash {}", height + 1));
+    let block = node.call(&format!("getblock {hash} 2"));
+    assert_eq!(block["tx"][0]["vout"][0]["scriptPubKey"]["addresses"][0], address);
+    assert_eq!(node.call(&format!("gettransaction {payment}"))["blockhash"], hash);
+    assert_eq!(block["mweb"].is_object(), height >= 431, "{block}");
+}
+
+#[test]
+fn a_node_accepts_blocks_with_transactions_before_and_after_mweb_and_past_height_500() {
+    if !has_tool("litecoind") {
+        return;
+    }
+    let node = Node::new(110);
+    let grow_to = |height: u32| node.generate(height - node.height() as u32);
+    for kind in ["legacy", "p2sh-segwit", "bech32"] {
+        mine_a_payment(&node, &node.address(kind), &node.address(kind));
+    }
+    grow_to(431);
+    mine_a_payment(&node, &node.address("mweb"), &node.address("bech32"));
+    grow_to(510);
+    mine_a_payment(&node, &node.address("bech32"), &node.address("legacy"));
+}
+
+#[test]
+fn a_wrong_address_or_password_is_refused_before_any_work() {
+    if !has_tool("litecoind") {
+        return;
+    }
+    let (node, adit) = (Node::new(1), Adit::new());
+    adit.run(&flags(&node, "LVg2kJoFNg45Nbpy53h7Fe1wKyeXVRhMH9")).exits(1).logs("another network");
+    adit.run(&flags(&node, &node.address("mweb"))).exits(2).logs("MWEB address");
+    let login = |password| {
+        let (url, address) = (node.url(), node.address("legacy"));
+        adit.run(&format!(
+            "-o {url} -u miner -p {password} --coinbase-addr {address} -G --shares 1"
+        ))
+    };
+    login("hunter23").exits(1).logs("password").never_logs("hunter23");
+    assert_eq!(node.height(), 1);
+    login("hunter22").exits(0).prints("1 accepted");
+}
+
+#[test]
+fn mining_goes_on_when_the_node_restarts_with_a_new_cookie() {
+    if !has_tool("litecoind") {
+        return;
+    }
+    let (mut node, adit) = (Node::new(1), Adit::new());
+    let process = adit.start(&flags(&node, &node.address("bech32")));
+    process.await_log("was accepted", 1);
+    let cookie = std::fs::read(node.cookie()).unwrap();
+    node.stop();
+    process.await_log("Connecting again", 1);
+    // The miner is held, so that the height is known.
+    process.signal(libc::SIGSTOP);
+    node.start();
+    assert_ne!(std::fs::read(node.cookie()).unwrap(), cookie);
+    let height = node.height();
+    process.signal(libc::SIGCONT);
+    process.await_log(&format!("block {} (", height + 3), 1);
+    assert!(node.height() >= height + 3);
+    process.stop().exits(0).prints(" 0 rejected");
+}
+
+#[test]
+fn a_block_that_an_earlier_run_saved_is_sent() {
+    if !has_tool("litecoind") {
+        return;
+    }
+    let (source, node, adit) = (Node::new(1), Node::new(0), Adit::new());
+    let hash = source.text("getblockhash 1");
+    let hex = source.text(&format!("getblock {hash} 0"));
+    let file = serde_json::json!({ "format": 1, "chain": "regtest", "height": 1, "hash": hash, "hex": hex });
+    adit.write("saved/block-1.json", &file.to_string());
+    adit.run(&format!("{} --block-dir saved --shares 1", flags(&node, &node.address("legacy"))))
+        .exits(0);
+    assert_eq!(node.text("getblockhash 1"), hash);
+    assert!(!adit.path("saved/block-1.json").exists());
+}
+
+/// Litecoin's genesis header up to its time, which is followed by its nBits and its nonce.
+const GENESIS: &str = "010000000000000000000000000000000000000000000000000000000000000000000000\
+    d9ced4ed1130f7b7faad9be25323ffafa33232a17c3edf6cfd97bee6bafbdd97b9aa8e4e";
+
+#[test]
+fn solve_finds_a_nonce_for_litecoins_genesis_header() {
+    let ended = Adit::new().run(&format!("solve {GENESIS}f0ff0f1e00000000 --backend cpu")).exits(0);
+    let header = ended.out.split_whitespace().nth(1).unwrap();
+    assert!(header.starts_with(&format!("{GENESIS}f0ff0f1e")));
+    let top = u64::from_le_bytes(oracle(&hex::decode(header).unwrap())[24..].try_into().unwrap());
+    assert!(top < 0x0000_0fff_f000_0000);
+}
