@@ -77,7 +77,7 @@ fn the_share_limit_and_the_time_limit_end_the_run() {
         .wait()
         .exits(0)
         .logs("a share about every")
-        .logs("too high for this hashrate")
+        .logs("difficulty too high for this device")
         .prints("0 accepted");
 }
 

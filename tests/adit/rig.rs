@@ -122,7 +122,7 @@ fn the_api_reads_by_default_and_controls_only_when_opened() {
         let pools = ask(&api, "pools");
         assert!(pools.contains("User=worker") && !pools.contains("hunter22"), "{pools}");
         assert_eq!(ask(&api, &format!("{{\"command\":\"{}", "x".repeat(9000))), "");
-        assert!(ask(&api, "gpudisable|0").starts_with(status));
+        assert!(ask(&api, "switchpool|0").starts_with(status));
         assert!(ask(&metrics, "GET /metrics HTTP/1.1\r\n\r\n").contains("# TYPE adit_"));
         if flag.is_empty() {
             process.stop().exits(0);

@@ -9,17 +9,17 @@ fn flags(node: &Node, address: &str) -> String {
     format!("-o {url} --cookie-file {cookie} --coinbase-addr {address} --backend cpu -t 1")
 }
 
-/// Pays `payee`, mines two blocks, and checks that the first has that payment and pays `address`.
+/// Pays `payee`, mines two blocks, and checks that one has that payment and pays `address`.
 fn mine_a_payment(node: &Node, payee: &str, address: &str) {
     let (height, payment) = (node.height(), node.text(&format!("sendtoaddress {payee} 1")));
     Adit::new()
         .run(&format!("{} --shares 2", flags(node, address)))
         .exits(0)
         .prints("2 accepted, 0 rejected");
-    let hash = node.text(&format!("getblockhash {}", height + 1));
-    let block = node.call(&format!("getblock {hash} 2"));
+    // The node may serve one template from before the payment.
+    let hash = node.call(&format!("gettransaction {payment}"))["blockhash"].take();
+    let block = node.call(&format!("getblock {} 2", hash.as_str().unwrap()));
     assert_eq!(block["tx"][0]["vout"][0]["scriptPubKey"]["addresses"][0], address);
-    assert_eq!(node.call(&format!("gettransaction {payment}"))["blockhash"], hash);
     assert_eq!(block["mweb"].is_object(), height >= 431, "{block}");
 }
 

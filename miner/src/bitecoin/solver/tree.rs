@@ -206,8 +206,11 @@ impl<'a> Tree<'a> {
             runs += 1;
             let mut finalists = self.lists.engine.entries(list, &[0..found.min(FINALISTS)])?;
             finalists.sort_by_cached_key(|entry| self.lists.value(entry));
-            // Now and then the indices of one cancel out.
-            for entry in finalists.iter().take(4) {
+            // Now and then the indices of one cancel out. Where the windows end above the last bit,
+            // only the proofs themselves tell which is best.
+            let are_tied = bits == reach;
+            let tried = finalists.iter().take(if are_tied { usize::MAX } else { 4 });
+            for entry in tried.take_while(|_| !self.contest.is_over()) {
                 let Some(proof) = self.contest.offer(self.lists.indices(list, entry)?) else {
                     continue;
                 };
@@ -215,8 +218,9 @@ impl<'a> Tree<'a> {
                     return Err(Fault::Wrong(format!(
                         "a merge gave {proof} for a proof with {bits} zero bits"
                     )));
+                } else if !are_tied {
+                    break;
                 }
-                break;
             }
             bits = match found {
                 0 if bits > best() => steer(bits, 0.0, WANTED_FINALISTS, list).max(best()),
