@@ -155,9 +155,8 @@ impl<'a> Tree<'a> {
     fn merge(&mut self, list: usize, bits: u32, flip: Wide, room: u32) -> Result<u32, Fault> {
         let started = Instant::now();
         let found = self.lists.merge(list, bits, flip, room)?;
-        self.speeds
-            .entries
-            .measure(self.lists.lengths[list].saturating_add(found), started.elapsed());
+        // Matches that find no room are only counted, which is far faster than writing them.
+        self.speeds.entries.measure(self.lists.lengths[list] + found.min(room), started.elapsed());
         Ok(found)
     }
 
