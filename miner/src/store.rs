@@ -12,6 +12,7 @@ pub fn cache_folder() -> Option<PathBuf> {
 /// Makes `folder` if need be, and writes a file in it so that a reader sees all of it or none.
 pub fn write(folder: &Path, name: &str, contents: &[u8]) -> io::Result<PathBuf> {
     std::fs::create_dir_all(folder)?;
+    #[cfg_attr(not(unix), allow(unused_mut, reason = "only Unix has modes"))]
     let mut builder = tempfile::Builder::new();
     // Like any other new file, and not private as a temporary one would be.
     #[cfg(unix)]

@@ -33,7 +33,8 @@ impl FromStr for Rule {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (group, rest) = text.trim().split_once(':').unwrap_or(("R", text.trim()));
         let (address, bits) = rest.split_once('/').unwrap_or((rest, "32"));
-        let bytes: Option<Vec<u8>> = address.split('.').map(|byte| byte.parse().ok()).collect();
+        let bytes: Option<Vec<u8>> =
+            address.split('.').map(|byte| byte.parse::<u8>().ok()).collect();
         match (bytes, bits.parse()) {
             (Some(bytes), Ok(bits @ ..=32)) if bytes.len() <= 4 && group.len() == 1 => Ok(Self {
                 access: if group.eq_ignore_ascii_case("w") {
