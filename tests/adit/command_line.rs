@@ -110,3 +110,22 @@ fn bench_reports_a_rate_for_the_chosen_device() {
     assert!(result["setup"].as_str().unwrap().starts_with("1 thread, interleave "));
     assert!(result["hashes_per_second"].as_f64() > Some(0.0));
 }
+
+#[test]
+fn a_tuning_is_saved_and_one_of_format_1_is_used() {
+    let (adit, flags) = (Adit::new(), "--backend cpu -t 1");
+    adit.run(&format!("tune {flags} --seconds 0.02")).exits(0).prints("saved in");
+    let file = &adit.files(".cache/adit")[0];
+    let subject = serde_json::from_slice::<serde_json::Value>(&std::fs::read(file).unwrap())
+        .unwrap()["subject"]
+        .take();
+    let saved = serde_json::json!({
+        "format": 1, "subject": subject, "backend": "cpu", "form": "scalar",
+        "thread_concurrency": null, "worksize": null, "lookup_gap": null, "interleave": 2,
+    });
+    std::fs::write(file, saved.to_string()).unwrap();
+    let demo = || adit.run(&format!("demo {flags} --difficulty 0.001 --shares 1")).exits(0);
+    demo().logs("cpu scalar, 1 thread, interleave 2").never_logs("tuning while it mines");
+    std::fs::write(file, "{").unwrap();
+    demo().logs("tuning while it mines");
+}

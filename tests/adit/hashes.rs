@@ -116,3 +116,18 @@ fn odd_tuning_flags_are_fitted_and_give_right_hashes() {
             .prints("hashes agree");
     }
 }
+
+#[test]
+fn another_cost_matches_on_every_back_end_and_one_that_cannot_fit_is_refused() {
+    let (header, mut hash) = ([0x5a; 80], [0; 32]);
+    scrypt::scrypt(&header, &header, &scrypt::Params::new(12, 1, 1).unwrap(), &mut hash).unwrap();
+    for backend in ["cpu", "vulkan", "opencl"].into_iter().filter(|backend| has_backend(backend)) {
+        let (adit, flags) = (Adit::new(), format!("{} --backend {backend}", hex::encode(header)));
+        adit.run(&format!("hash scrypt {flags} -a scrypt:4096"))
+            .exits(0)
+            .prints(&hex::encode(hash));
+        adit.run(&format!("bench --backend {backend} --nfactor 20 --memory 1M"))
+            .exits(1)
+            .logs("at N = 1048576 it needs");
+    }
+}

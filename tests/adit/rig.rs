@@ -87,7 +87,7 @@ fn a_config_from_notepad_mines_and_runs_no_command() {
         "\u{feff}{{\r\n\"pools\": {pools},\r\n\"gpu-fan\": \"0-85\",\r\n\"gpu-engine\": 900,\r\n\
          \"intensty\": \"13\",\r\n\"monitor\": \"touch ran\",\r\n\"include\": \"more.conf\"\r\n}}\r\n"
     );
-    adit.write("more.conf", r#"{"threads": "1", "backend": "cpu", "scrypt": true}"#);
+    adit.write("more.conf", r#"{"threads": 1.0, "backend": " cpu ", "log": "5", "scrypt": true}"#);
     adit.write(".cgminer/cgminer.conf", &config);
     let process = adit.start("--scrypt");
     let mut miner = pool.accept();

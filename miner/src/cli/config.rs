@@ -47,7 +47,11 @@ pub fn default_path() -> Option<PathBuf> {
 fn text(value: &Value) -> Result<String> {
     match value {
         Value::String(text) => Ok(text.clone()),
-        Value::Number(number) => Ok(number.to_string()),
+        // A float prints 2.0 as 2.
+        Value::Number(number) => Ok(number
+            .as_f64()
+            .filter(|_| number.is_f64())
+            .map_or(number.to_string(), |float| float.to_string())),
         _ => bail!("expected a string or a number"),
     }
 }
@@ -155,7 +159,7 @@ impl Config {
                 self.warnings.push(format!("the config key \"{key}\" is ignored: {why}"));
                 return Ok(());
             }
-            (_, true, _) => match text(value)? {
+            (_, true, _) => match text(value)?.trim() {
                 // Saved files hold these for what is not set.
                 unset
                     if unset.is_empty()
