@@ -74,7 +74,7 @@ build_arm64() {
   [[ -v qemu ]] || prepare_qemu arm64-bare libc6 libgcc-s1
   install_target $target
   for crate in adit adit-shared scrypt salsa20 sha2; do
-    fast+=(--config "profile.unoptimised.package.$crate.opt-level=1")
+    fast+=(--config "profile.unoptimised.package.$crate.opt-level=3")
   done
   cargo build --locked --profile unoptimised --target $target "${fast[@]}" --config "target.$target.linker='aarch64-linux-gnu-gcc'"
   aarch64-linux-gnu-gcc -shared -fPIC "$root/tests/cross/own_path.c" -o "$cross/own_path.so"
