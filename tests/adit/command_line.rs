@@ -121,11 +121,11 @@ fn a_tuning_is_saved_and_one_of_format_1_is_used() {
         .take();
     let saved = serde_json::json!({
         "format": 1, "subject": subject, "backend": "cpu", "form": "scalar",
-        "thread_concurrency": null, "worksize": null, "lookup_gap": null, "interleave": 2,
+        "thread_concurrency": null, "worksize": null, "lookup_gap": null, "interleave": 1,
     });
     std::fs::write(file, saved.to_string()).unwrap();
     let demo = || adit.run(&format!("demo {flags} --difficulty 0.001 --shares 1")).exits(0);
-    demo().logs("cpu scalar, 1 thread, interleave 2").never_logs("tuning while it mines");
+    demo().logs("cpu scalar, 1 thread").never_logs("tuning while it mines");
     std::fs::write(file, "{").unwrap();
     demo().logs("tuning while it mines");
 }

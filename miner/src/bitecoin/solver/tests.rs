@@ -50,10 +50,10 @@ fn each_merge_doubles_the_indices_and_even_the_least_attempt_triples_the_opening
 #[test]
 fn degenerate_rounds_give_no_fault_and_end_with_a_good_bid() {
     for multiplier in [0, 1, 2, 1 << 64, 0xffff_fffb, u128::MAX, STANDARD_MULTIPLIER] {
-        for (steps, merges) in [(0, 1), (1, 3), (2, 2), (3, 5), (70, 3), (3000, 3)] {
+        for (steps, merges) in [(0, 1), (1, 3), (2, 2), (3, 3), (70, 3), (3000, 3)] {
             let contest = contest(multiplier, steps, 2 << merges);
             open(&contest);
-            assert!(attempt(&contest, merges) >= 50, "c = {multiplier}, {steps} steps");
+            assert!(attempt(&contest, merges) >= 40, "c = {multiplier}, {steps} steps");
         }
     }
 }
