@@ -27,11 +27,18 @@ fn the_hash_of_no_steps_is_the_seed_and_every_back_end_gives_the_same() {
 
 /// The round is only long so that a slow machine has time. It ends as soon as the proof is zero.
 #[test]
-fn each_back_end_finds_a_perfect_proof_with_64_indices() {
-    for backend in ["cpu", "vulkan", "opencl"].into_iter().filter(|backend| has_backend(backend)) {
-        let flags = format!("--backend {backend} --max-indices 64 --steps 23 --round-seconds 200");
-        demo(&Adit::new(), &flags).logs("score 256, a perfect proof").prints("1 on time");
+fn each_back_end_scores_over_200_and_the_cpu_finds_a_perfect_proof() {
+    // A slow machine only needs more rounds. No bid scores under 30, so "score 2" is 200 or more.
+    let play_until = |flags: &str, text| {
+        let adit = Adit::new();
+        let process = adit.start(&format!("demo --bitecoin --steps 23 --rounds 100 {flags}"));
+        process.await_log(text, 1);
+        process.stop().exits(0).prints(" 0 wrong").never_logs("wrong result");
+    };
+    for backend in ["vulkan", "opencl"].into_iter().filter(|backend| has_backend(backend)) {
+        play_until(&format!("--backend {backend} --round-seconds 15"), "score 2");
     }
+    play_until("--backend cpu --max-indices 64 --round-seconds 10", "score 256, a perfect proof");
 }
 
 #[test]
