@@ -27,6 +27,7 @@ fn scalar(criterion: &mut Criterion) {
 
 fn tracer(criterion: &mut Criterion) {
     let shape = Shape {
+        fills_in_parts: false,
         form: Form::Tuned,
         worksize: 64,
         lookup_gap: NonZeroU32::MIN,

@@ -32,7 +32,11 @@ impl Cost {
     }
 }
 
-/// The array V of section 5. Where and how it keeps the blocks is its own business.
+/// The array V of section 5. Where and how it keeps its entries is its own business.
+///
+/// An entry is a block with its second half XORed into its first. BlockMix starts with that XOR, so
+/// ROMix's first loop has it for nothing, and its second loop then has only three terms to XOR for
+/// each Salsa20, which a GPU or AVX-512 does in one instruction.
 pub trait Scratchpad<Index, R: Row> {
     /// `V[i] = x`, for every hash that `x` holds.
     fn store(&mut self, i: Index, x: &Block<R>);
@@ -53,13 +57,24 @@ impl Scratchpad<Wrapping<u32>, Four<Wrapping<u32>>> for [Block<Four<Wrapping<u32
     }
 }
 
-/// scryptBlockMix (section 4).
+/// Step 1 of scryptBlockMix (section 4) and the first XOR of step 2: the entry for `b`.
 #[inline(always)]
-pub fn block_mix<R: Row>(flow: impl Flow<R::Word>, b: Block<R>) -> Block<R> {
-    let (b0, b1) = ([b[0], b[1], b[2], b[3]], [b[4], b[5], b[6], b[7]]);
-    let y0 = salsa20_8(flow, zip(b1, b0, R::bitxor));
-    let y1 = salsa20_8(flow, zip(y0, b1, R::bitxor));
+fn entry<R: Row>(b: Block<R>) -> Block<R> {
+    [b[0] ^ b[4], b[1] ^ b[5], b[2] ^ b[6], b[3] ^ b[7], b[4], b[5], b[6], b[7]]
+}
+
+/// The rest of scryptBlockMix.
+#[inline(always)]
+fn block_mix<R: Row>(flow: impl Flow<R::Word>, e: Block<R>) -> Block<R> {
+    let y0 = salsa20_8(flow, [e[0], e[1], e[2], e[3]]);
+    let y1 = salsa20_8(flow, zip(y0, [e[4], e[5], e[6], e[7]], R::bitxor));
     [y0[0], y0[1], y0[2], y0[3], y1[0], y1[1], y1[2], y1[3]]
+}
+
+/// `V[i + 1]`, given `V[i]`, for a [`Scratchpad`] that does not keep every entry.
+#[inline(always)]
+pub fn next_entry<R: Row>(flow: impl Flow<R::Word>, e: Block<R>) -> Block<R> {
+    entry(block_mix(flow, e))
 }
 
 /// Step 2 of scryptROMix, for the given part of `0..N`.
@@ -76,8 +91,9 @@ pub fn fill<R: Row, F: Flow<R::Word>, V: Scratchpad<F::Index, R> + ?Sized>(
         x,
         #[inline(always)]
         |v, i, x| {
-            v.store(i, &x);
-            block_mix(flow, x)
+            let e = entry(x);
+            v.store(i, &e);
+            block_mix(flow, e)
         },
     )
 }
@@ -99,7 +115,7 @@ pub fn mix<R: Row, F: Flow<R::Word>, V: Scratchpad<F::Index, R> + ?Sized>(
         |v, _, x| {
             // Integerify(X) mod N: the low bits of the first word of the last Salsa20 state.
             let j = x[4].heads(n.get() - 1);
-            block_mix(flow, zip(x, v.load(j), R::bitxor))
+            block_mix(flow, zip(entry(x), v.load(j), R::bitxor))
         },
     )
 }

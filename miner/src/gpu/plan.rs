@@ -3,8 +3,8 @@
 use super::{Api, Kind, Limits, Route};
 use crate::fault::Fault;
 use crate::text;
-use adit_shaders::Form;
 use adit_shaders::scrypt::{NFactor, STATE_WORDS, Shape};
+use adit_shaders::{Dialect, Form};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::num::NonZeroU32;
@@ -48,6 +48,8 @@ pub struct Plan {
     pub hashes: u32,
     /// Hashes in each scratchpad buffer but the last: whole workgroups.
     pub slab: u32,
+    /// The most workgroups in a launch of ROMix's first loop: a slab's, unless the shape fills in parts.
+    pub fill_workgroups: u32,
     /// The most steps of one of ROMix's loops in a launch.
     pub slice: u32,
     /// How long a submission should take, and how many of ROMix's 2N steps the first ones have.
@@ -90,7 +92,9 @@ impl Plan {
         let slice = (MOST_LOOP_STEPS / shape.loop_steps()).min(shape.nfactor.n());
         let is_wary = kind == Kind::Integrated || wishes.launch_time.is_some();
         let pace = (wishes.launch_time.unwrap_or(USUAL_LAUNCH), if is_wary { 64 } else { 2048 });
-        Ok(Self { shape, hashes: hashes as u32, slab: slab as u32, slice, pace })
+        let (hashes, slab) = (hashes as u32, slab as u32);
+        let fill_workgroups = fill_hashes(route, shape, hashes, slab).div_ceil(shape.worksize);
+        Ok(Self { shape, hashes, slab, fill_workgroups, slice, pace })
     }
 
     /// The device memory that the plan takes.
@@ -134,9 +138,16 @@ pub fn shape(
     let usual = limits.subgroup.map_or(64, |subgroup| subgroup.clamp(32, 64));
     let (wished, least) =
         (wishes.worksize.map_or(usual, NonZeroU32::get), Shape::least_worksize(form));
+    let fills_in_parts = route.dialect_of(form) == Dialect::Ptx;
     let shapes = gaps.filter_map(NonZeroU32::new).flat_map(|lookup_gap| {
         let sizes = (least.ilog2()..=wished.max(least).ilog2()).rev();
-        sizes.map(move |log| Shape { form, worksize: 1 << log, lookup_gap, nfactor })
+        sizes.map(move |log| Shape {
+            form,
+            worksize: 1 << log,
+            lookup_gap,
+            nfactor,
+            fills_in_parts,
+        })
     });
     let shapes: Vec<_> = shapes
         .filter(|shape| {
@@ -206,6 +217,14 @@ fn usual_hashes(route: &Route, nfactor: NFactor, gap: u32) -> u64 {
     }
 }
 
+/// ROMix's first loop never waits for memory, so it needs few threads. An H100 on OpenCL gains 0.4% if
+/// each compute unit has 256 at a time, and loses if the launches do not come out even.
+fn fill_hashes(route: &Route, shape: Shape, hashes: u32, slab: u32) -> u32 {
+    let few = route.limits.compute_units.map(|units| units.saturating_mul(256));
+    let is_even = |&few: &u32| hashes == slab && hashes.is_multiple_of(few);
+    few.filter(|few| shape.fills_in_parts && is_even(few)).unwrap_or(slab)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -243,6 +262,21 @@ mod tests {
                 "2000000 hashes at once do not fit, so it takes 1048576",
             ]
         );
+    }
+
+    #[test]
+    fn nvidias_opencl_fills_in_even_parts_or_at_once() {
+        let mut route = Route { dialect: Dialect::Ptx, ..Route::example(Api::OpenCl, "H100") };
+        route.limits.buffer_bytes = 20 << 30;
+        let parts = |form, hashes| {
+            let wishes = wishes([0, hashes, 0, 0]);
+            let shape = shape(form, NFactor::LITECOIN, &route, wishes, &mut Vec::new()).unwrap();
+            let plan = Plan::new(shape, &route, wishes, &mut Vec::new()).unwrap();
+            plan.slab.div_ceil(plan.fill_workgroups * shape.worksize)
+        };
+        let cases =
+            [(Form::Tuned, 0), (Form::Tuned, 100_000), (Form::Tuned, 202_752), (Form::Plain, 0)];
+        assert_eq!(cases.map(|(form, hashes)| parts(form, hashes)), [3, 1, 1, 1]);
     }
 
     #[test]

@@ -74,17 +74,23 @@ impl Scrypt {
             (steps.start == 0).then(|| launch(expand, &[slab.state], &part.first.words())),
         );
         let n = part.nfactor.n();
-        for (kernel, before) in [(fill, 0), (mix, n)] {
+        let slices = |before: u32| {
             let [start, end] =
                 [steps.start, steps.end].map(|step| step.saturating_sub(before).min(n));
-            for from in (start..end).step_by(self.plan.slice as usize) {
-                launches.push(launch(
-                    kernel,
-                    &[slab.state, slab.pad],
-                    &[from, end.min(from + self.plan.slice)],
-                ));
+            (start..end)
+                .step_by(self.plan.slice as usize)
+                .map(move |from| [from, end.min(from + self.plan.slice)])
+        };
+        let (buffers, most) = ([slab.state, slab.pad], self.plan.fill_workgroups);
+        for slice in slices(0) {
+            for skipped in (0..workgroups).step_by(most as usize) {
+                let mut part = launch(fill, &buffers, &slice);
+                part.workgroups = most.min(workgroups - skipped);
+                part.arguments.extend(self.plan.shape.fills_in_parts.then_some(skipped));
+                launches.push(part);
             }
         }
+        launches.extend(slices(n).map(|slice| launch(mix, &buffers, &slice)));
         if steps.end < all_steps(part) {
             // The word is read only so that there is something to wait for.
             return Lane { launches, reads: vec![(slab.flags, 0..1)], ..Lane::default() };

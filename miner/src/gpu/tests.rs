@@ -148,7 +148,7 @@ fn random_programs_run_as_opencl_with_and_without_builtins() {
 }
 
 #[test]
-fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_and_slices() {
+fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
     let Some((route, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
     for form in Form::ALL {
         let open = |kernels| {
@@ -163,10 +163,12 @@ fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_and_slices() {
         let shape =
             plan::shape(form, NFactor::LITECOIN, &route, Wishes::default(), &mut Vec::new())
                 .unwrap();
+        let shape = adit_shaders::scrypt::Shape { fills_in_parts: true, ..shape };
         let plan = Plan {
             shape,
-            hashes: 2 * shape.worksize + 5,
-            slab: shape.worksize,
+            hashes: 3 * shape.worksize + 5,
+            slab: 3 * shape.worksize,
+            fill_workgroups: 2,
             slice: 300,
             pace: (std::time::Duration::from_secs(1), 700),
         };

@@ -1,4 +1,4 @@
-//! What wgpu does not tell of Vulkan: how large a device is, and why there is none.
+//! What wgpu does not offer of Vulkan: how large a device is, why there is none, and its other queues.
 
 use crate::fault::Fault;
 use crate::text::printable;
@@ -53,4 +53,39 @@ pub fn size(adapter: &wgpu::Adapter) -> Option<(u64, Option<u32>)> {
     let arrays = radeon.shader_engine_count * radeon.shader_arrays_per_engine_count;
     let units = nvidia.shader_sm_count + arrays * radeon.compute_units_per_shader_array;
     Some((free, Some(units).filter(|&units| units > 0)))
+}
+
+/// Opens a GPU on a queue that does no graphics, if it has one. wgpu itself takes the graphics
+/// queue, on which an H100 does 6% fewer hashes.
+pub fn open_for_compute(
+    adapter: &wgpu::Adapter,
+    descriptor: &wgpu::DeviceDescriptor<'_>,
+) -> Option<anyhow::Result<(wgpu::Device, wgpu::Queue)>> {
+    // SAFETY: nothing of the adapter is destroyed.
+    let vulkan = unsafe { adapter.as_hal::<wgpu::hal::api::Vulkan>() }?;
+    let (instance, device) =
+        (vulkan.shared_instance().raw_instance(), vulkan.raw_physical_device());
+    // SAFETY: the device is one of the instance's.
+    let families = unsafe { instance.get_physical_device_queue_family_properties(device) };
+    let family = families.iter().position(|family| {
+        family.queue_flags & (vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE)
+            == vk::QueueFlags::COMPUTE
+    })?;
+
+    let choose: Box<wgpu::hal::vulkan::CreateDeviceCallback<'_>> =
+        Box::new(move |device| device.queue_create_infos[0].queue_family_index = family as u32);
+    let wgpu::DeviceDescriptor { required_features, required_limits, memory_hints, .. } =
+        descriptor;
+    // SAFETY: the device is opened from this adapter as the descriptor says. It is given only dispatches
+    // and copies, which every compute queue takes, and wgpu fits its barriers to the queue.
+    let open = || unsafe {
+        let open = vulkan.open_with_callback(
+            *required_features,
+            required_limits,
+            memory_hints,
+            Some(choose),
+        )?;
+        Ok(adapter.create_device_from_hal(open, descriptor)?)
+    };
+    Some(open())
 }

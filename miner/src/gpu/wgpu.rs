@@ -111,8 +111,15 @@ impl Device {
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        let (device, queue) =
-            pollster::block_on(adapter.request_device(&descriptor)).map_err(driver_fault)?;
+        // The plain form is for when something has failed, so it keeps to wgpu's usual way.
+        #[cfg(not(target_vendor = "apple"))]
+        let opened = (form == Form::Tuned && route.kind == Kind::Discrete)
+            .then(|| super::vulkan::open_for_compute(&adapter, &descriptor))
+            .flatten();
+        #[cfg(target_vendor = "apple")]
+        let opened = None;
+        let usual = || anyhow::Ok(pollster::block_on(adapter.request_device(&descriptor))?);
+        let (device, queue) = opened.unwrap_or_else(usual).map_err(driver_fault)?;
 
         let fault = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (Arc::clone(&fault), Arc::clone(&fault));

@@ -18,7 +18,7 @@ use pad::{Gapped, OwnRows, Pad, Staged};
 use serde::{Deserialize, Serialize};
 use std::array;
 use std::num::NonZeroU32;
-use std::ops::Range;
+use std::ops::{Not, Range};
 
 /// How many words each hash has in the state buffer.
 pub const STATE_WORDS: u32 = 4 * STATE_QUADS;
@@ -38,6 +38,9 @@ pub struct Shape {
     pub lookup_gap: NonZeroU32,
     /// The cost that they compute.
     pub nfactor: NFactor,
+    /// Whether a launch of the fill kernel says how many workgroups' hashes it skips.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub fills_in_parts: bool,
 }
 
 impl Shape {
@@ -61,7 +64,6 @@ impl Shape {
         self.worksize
             * match self.form {
                 Form::Tuned => pad::STAGED_BYTES,
-
                 Form::Plain => 4,
             }
     }
@@ -87,7 +89,7 @@ impl Shape {
     /// | kernel | buffers | arguments | effect |
     /// |---|---|---|---|
     /// | expand | state | the header's 20 words | hash `i` starts, with `i` added to the nonce |
-    /// | fill | state, pad | from, to | runs those steps of ROMix's first loop |
+    /// | fill | state, pad | from, to, and skipped if it [comes in parts](Self::fills_in_parts) | runs those steps of ROMix's first loop |
     /// | mix | state, pad | from, to | runs those steps of its second loop |
     /// | finish | state, flags | threshold | the digest replaces the start of the state, and the hash's flag tells whether its last word is at most the threshold |
     pub fn kernels(self) -> [Kernel; 4] {
@@ -97,10 +99,12 @@ impl Shape {
         [
             trace("scrypt_expand", &expand),
             trace("scrypt_fill", &|gpu| {
-                self.ro_mix(gpu, |steps, v, x| scrypt::fill(gpu, steps, v, x))
+                self.ro_mix(gpu, self.fills_in_parts, |steps, v, x| scrypt::fill(gpu, steps, v, x))
             }),
             trace("scrypt_mix", &|gpu| {
-                self.ro_mix(gpu, |steps, v, x| scrypt::mix(gpu, steps, self.nfactor.cost(), v, x))
+                self.ro_mix(gpu, false, |steps, v, x| {
+                    scrypt::mix(gpu, steps, self.nfactor.cost(), v, x)
+                })
             }),
             trace("scrypt_finish", &|gpu| self.finish(gpu)),
         ]
@@ -114,14 +118,18 @@ impl Shape {
     fn ro_mix<'t>(
         self,
         gpu: &'t Tracer,
+        is_in_parts: bool,
         run: impl FnOnce(Range<Traced<'t>>, &mut Pad<'t>, Rows<'t>) -> Rows<'t>,
     ) {
-        let (state, rows) = (OwnState::new(gpu), OwnRows::new(gpu, self.stored_blocks()));
+        let steps = gpu.argument("from")..gpu.argument("to");
+        let skipped = if is_in_parts { gpu.argument("skipped") } else { Traced::lit(0) };
+        let group = skipped + gpu.group();
+        let state = OwnState::new(gpu, group);
+        let rows = OwnRows::new(gpu, group, self.stored_blocks());
         let mut v: Box<Pad<'t>> = match self.form {
             Form::Tuned => Box::new(Staged::new(gpu, rows)),
             Form::Plain => Box::new(rows),
         };
-        let steps = gpu.argument("from")..gpu.argument("to");
         if self.lookup_gap.get() > 1 {
             v = Box::new(Gapped { gpu, pad: v, gap: self.lookup_gap.get() });
         }
@@ -130,7 +138,7 @@ impl Shape {
     }
 
     fn finish(self, gpu: &Tracer) {
-        let (state, flags) = (OwnState::new(gpu), gpu.buffer("flags"));
+        let (state, flags) = (OwnState::new(gpu, gpu.group()), gpu.buffer("flags"));
         let digest = scrypt::finish(gpu, state.block(), state.key());
         state.store(0, digest.as_chunks().0);
 
@@ -162,7 +170,7 @@ pub fn copy(worksize: u32) -> Kernel {
 }
 
 fn expand(gpu: &Tracer) {
-    let state = OwnState::new(gpu);
+    let state = OwnState::new(gpu, gpu.group());
     let mut header: [_; 20] = array::from_fn(|_| gpu.argument("header"));
     header[19] = header[19] + gpu.global_thread();
     let (block, Hmac(key)) = scrypt::expand(gpu, &header, &header);
@@ -180,8 +188,9 @@ struct OwnState<'t> {
 }
 
 impl<'t> OwnState<'t> {
-    fn new(gpu: &'t Tracer) -> Self {
-        Self { buffer: gpu.buffer("state"), start: gpu.global_thread() * STATE_QUADS }
+    fn new(gpu: &'t Tracer, group: Traced<'t>) -> Self {
+        let hash = group * gpu.worksize() + gpu.thread();
+        Self { buffer: gpu.buffer("state"), start: hash * STATE_QUADS }
     }
 
     fn load<const N: usize>(&self, from: u32) -> [[Traced<'t>; 4]; N] {

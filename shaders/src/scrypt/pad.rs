@@ -5,7 +5,7 @@
 
 use super::{BLOCK_QUADS, Rows};
 use crate::{Array, Traced, Tracer};
-use adit_shared::scrypt::{Scratchpad, block_mix};
+use adit_shared::scrypt::{Scratchpad, next_entry};
 use adit_shared::{Flow, Four, Word};
 use std::array;
 
@@ -27,9 +27,9 @@ pub(super) struct OwnRows<'t> {
 }
 
 impl<'t> OwnRows<'t> {
-    pub fn new(gpu: &'t Tracer, blocks: u32) -> Self {
+    pub fn new(gpu: &'t Tracer, group: Traced<'t>, blocks: u32) -> Self {
         let stride = gpu.worksize() * BLOCK_QUADS;
-        let first = gpu.group() * (blocks * stride) + gpu.thread() * BLOCK_QUADS;
+        let first = group * (blocks * stride) + gpu.thread() * BLOCK_QUADS;
         Self { buffer: gpu.buffer("pad"), first, stride }
     }
 
@@ -78,7 +78,7 @@ impl<'t> Staged<'t> {
         let tile = gpu.shared("tile", gpu.worksize() * TILE_STRIDE);
         let (wanted, thread) = (gpu.shared("wanted", gpu.worksize()), gpu.thread());
         let quad = thread % BLOCK_QUADS;
-        Self { gpu, rows, tile, wanted, thread, quad, leader: thread - quad }
+        Self { gpu, rows, tile, wanted, thread, quad, leader: thread / BLOCK_QUADS * BLOCK_QUADS }
     }
 
     /// Where in the tile this thread's own block starts, and where its quad of its leader's is.
@@ -133,6 +133,6 @@ impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for Gapped<'t> {
 
     fn load(&mut self, j: Traced<'t>) -> Rows<'t> {
         let (gpu, kept) = (self.gpu, self.pad.load(j / self.gap));
-        gpu.repeat(Traced::lit(0)..j % self.gap, &mut (), kept, |(), _, x| block_mix(gpu, x))
+        gpu.repeat(Traced::lit(0)..j % self.gap, &mut (), kept, |(), _, x| next_entry(gpu, x))
     }
 }

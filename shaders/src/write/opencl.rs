@@ -81,7 +81,9 @@ impl Display for Program<'_> {
         writeln!(f, "void {name}({}) {{", list(buffers.chain(arguments)))?;
         for array in arrays {
             if let Space::Workgroup { length } = array.space {
-                writeln!(f, "  __local {} {}[{length}];", type_name(array.element), array.name)?;
+                // The alignment lets a compiler load four neighbouring words at once.
+                let (ty, name) = (type_name(array.element), array.name);
+                writeln!(f, "  __local {ty} {name}[{length}] __attribute__((aligned(16)));")?;
             }
         }
         (0..*variables).try_for_each(|i| writeln!(f, "  uint x{i};"))?;
