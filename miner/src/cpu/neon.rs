@@ -10,6 +10,12 @@ pub(super) fn available() -> Option<Isa> {
 // Four chains take half of the 32 registers. The number has not been tuned on Arm hardware.
 register! {
     Neon(uint32x4_t, uint32x4_t), neon, "neon", chains = 4;
+    fn join(part) { part(0) }
+    fn transpose(rows) {
+        let [a, b, c, d] = rows;
+        let (e, f, g, h) = (vzip1q_u32(a, c), vzip2q_u32(a, c), vzip1q_u32(b, d), vzip2q_u32(b, d));
+        [vzip1q_u32(e, g), vzip2q_u32(e, g), vzip1q_u32(f, h), vzip2q_u32(f, h)]
+    }
     fn splat(value) { vdupq_n_u32(value) }
     fn add(a, b) { vaddq_u32(a, b) }
     fn sub(a, b) { vsubq_u32(a, b) }
@@ -26,7 +32,6 @@ register! {
             _ => vextq_u32::<3>(x, x),
         }
     }
-    fn join(part) { part(0) }
     limb {
         fn mul_add(x, y, a, b) {
             let first = vaddl_u32(vget_low_u32(a), vget_low_u32(b));

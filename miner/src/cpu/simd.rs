@@ -1,14 +1,7 @@
-//! scrypt on any SIMD register.
-//!
-//! A register plays two parts. In PBKDF2 it is a word, with one hash in each 32-bit lane. In
-//! ROMix it is a [`Row`], with one hash in each 128-bit part, which keeps few enough hashes in
-//! flight for their scratchpads to stay near the processor.
+//! A SIMD register as a word and as a [`Row`] of the hashes.
 
-use crate::hasher::{Findings, Scan, Stage};
-use adit_shared::scrypt::{self, Block, Scratchpad};
-use adit_shared::{Direct, Four, Limb, Many, Row, State};
-use bytemuck::{Pod, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
-use std::num::Wrapping;
+use adit_shared::{Limb, Row, State};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use std::slice;
 
 pub(super) trait Register: Limb + Row<Heads = Self> + State<Word = Self> + Pod {
@@ -19,6 +12,9 @@ pub(super) trait Register: Limb + Row<Heads = Self> + State<Word = Self> + Pod {
 
     fn join(part: impl Fn(usize) -> Self::Quad) -> Self;
     fn part(self, index: usize) -> Self::Quad;
+
+    /// Transposes each 4 × 4 square of words that the same part of the four registers makes.
+    fn transpose(rows: [Self; 4]) -> [Self; 4];
 
     #[inline(always)]
     fn lanes(&self) -> &[u32] {
@@ -39,6 +35,8 @@ pub(super) trait Register: Limb + Row<Heads = Self> + State<Word = Self> + Pod {
 macro_rules! register {
     (
         $name:ident($raw:ty, $quad:ty), $scan:ident, $feature:literal, chains = $chains:literal;
+        fn join($part:ident) $join:block
+        fn transpose($rows:ident) $transpose:block
         $(fn $op:ident($($argument:ident),*) $body:block)*
         limb { $($limb:tt)* }
     ) => {
@@ -47,14 +45,14 @@ macro_rules! register {
         struct $name($raw);
 
         mod $scan {
-            use crate::cpu::{Isa, Task, lanes, simd};
+            use crate::cpu::{Isa, Task, lanes, scrypt};
             use crate::hasher::{Findings, Scan};
 
             pub(super) const ISA: Isa = Isa { name: stringify!($scan), parts: size_of::<super::$name>() / 16, interleave: $chains, scan, bitecoin };
 
             #[target_feature(enable = $feature)]
             fn scan(scan: &Scan, interleave: usize, scratch: &mut [u8]) -> Findings {
-                simd::scan::<super::$name>(scan, interleave, scratch)
+                scrypt::scan::<super::$name>(scan, interleave, scratch)
             }
 
             #[target_feature(enable = $feature)]
@@ -76,8 +74,28 @@ macro_rules! register {
         const _: () = {
             use adit_shared::{Lanes, Limb, Row, Word};
             use std::ops::{Add, BitAnd, BitXor, Shr, Sub};
+            impl crate::cpu::simd::Register for $name {
+                type Quad = $quad;
+
+                #[inline(always)]
+                fn join($part: impl Fn(usize) -> $quad) -> Self {
+                    Self(register!(@call $join))
+                }
+
+                #[inline(always)]
+                fn part(self, index: usize) -> $quad {
+                    bytemuck::cast::<_, [$quad; size_of::<$name>() / 16]>(self)[index]
+                }
+
+                #[inline(always)]
+                fn transpose([a, b, c, d]: [Self; 4]) -> [Self; 4] {
+                    let $rows = [a.0, b.0, c.0, d.0];
+                    let [a, b, c, d] = register!(@call $transpose);
+                    [Self(a), Self(b), Self(c), Self(d)]
+                }
+            }
             register!(@limb $name, $($limb)*);
-            $(register!(@$op $name, $quad, ($($argument),*), $body);)*
+            $(register!(@$op $name, ($($argument),*), $body);)*
         };
     };
     (@call $body:block) => {{
@@ -95,10 +113,10 @@ macro_rules! register {
             }
         }
     };
-    (@add $name:ident, $quad:ty, $($rest:tt)*) => { register!(@binary Add add $name, $($rest)*); };
-    (@sub $name:ident, $quad:ty, $($rest:tt)*) => { register!(@binary Sub sub $name, $($rest)*); };
-    (@xor $name:ident, $quad:ty, $($rest:tt)*) => { register!(@binary BitXor bitxor $name, $($rest)*); };
-    (@and $name:ident, $quad:ty, $($rest:tt)*) => { register!(@binary BitAnd bitand $name, $($rest)*); };
+    (@add $name:ident, $($rest:tt)*) => { register!(@binary Add add $name, $($rest)*); };
+    (@sub $name:ident, $($rest:tt)*) => { register!(@binary Sub sub $name, $($rest)*); };
+    (@xor $name:ident, $($rest:tt)*) => { register!(@binary BitXor bitxor $name, $($rest)*); };
+    (@and $name:ident, $($rest:tt)*) => { register!(@binary BitAnd bitand $name, $($rest)*); };
     (
         @limb $name:ident,
         fn mul_add($x:ident, $y:ident, $a:ident, $b:ident) $mul_add:block
@@ -127,7 +145,7 @@ macro_rules! register {
             )?
         }
     };
-    (@shr $name:ident, $quad:ty, ($x:ident, $bits:ident), $body:block) => {
+    (@shr $name:ident, ($x:ident, $bits:ident), $body:block) => {
         impl Shr<usize> for $name {
             type Output = Self;
 
@@ -138,7 +156,7 @@ macro_rules! register {
             }
         }
     };
-    (@rotl $name:ident, $quad:ty, ($x:ident, $bits:ident), $body:block) => {
+    (@rotl $name:ident, ($x:ident, $bits:ident), $body:block) => {
         impl Lanes for $name {
             #[inline(always)]
             fn rotl(self, bits: u32) -> Self {
@@ -147,7 +165,7 @@ macro_rules! register {
             }
         }
     };
-    (@splat $name:ident, $quad:ty, ($value:ident), $body:block) => {
+    (@splat $name:ident, ($value:ident), $body:block) => {
         impl Word for $name {
             #[inline(always)]
             fn lit($value: u32) -> Self {
@@ -155,7 +173,7 @@ macro_rules! register {
             }
         }
     };
-    (@turn $name:ident, $quad:ty, ($x:ident, $by:ident), $body:block) => {
+    (@turn $name:ident, ($x:ident, $by:ident), $body:block) => {
         impl Row for $name {
             type Heads = Self;
 
@@ -171,142 +189,12 @@ macro_rules! register {
             }
         }
     };
-    (@join $name:ident, $quad:ty, ($part:ident), $body:block) => {
-        impl crate::cpu::simd::Register for $name {
-            type Quad = $quad;
-
-            #[inline(always)]
-            fn join($part: impl Fn(usize) -> $quad) -> Self {
-                Self(register!(@call $body))
-            }
-
-            #[inline(always)]
-            fn part(self, index: usize) -> $quad {
-                bytemuck::cast::<_, [$quad; size_of::<$name>() / 16]>(self)[index]
-            }
-        }
-    };
-}
-
-/// Gathers the blocks of `K` registers' worth of hashes into rows.
-#[inline(always)]
-fn gather<'b, R: Register, const K: usize>(
-    block_of: impl Fn(usize) -> &'b Block<R::Quad>,
-) -> Block<Many<R, K>> {
-    let mut x = [Many([R::zeroed(); K]); 8];
-    for chain in 0..K {
-        for (i, row) in x.iter_mut().enumerate() {
-            row.0[chain] = R::join(
-                #[inline(always)]
-                |part| block_of(chain * R::PARTS + part)[i],
-            );
-        }
-    }
-    x
-}
-
-/// The reverse of [`gather`].
-#[inline(always)]
-fn scatter<R: Register, const K: usize>(x: &Block<Many<R, K>>, blocks: &mut [Block<R::Quad>]) {
-    let blocks = &mut blocks[..K * R::PARTS];
-    for chain in 0..K {
-        for part in 0..R::PARTS {
-            for (i, row) in x.iter().enumerate() {
-                blocks[chain * R::PARTS + part][i] = row.0[chain].part(part);
-            }
-        }
-    }
-}
-
-/// Block `i` of each hash lies side by side, and each block is two whole cache lines.
-struct Pad<'m, R: Register>(&'m mut [Block<R::Quad>]);
-
-impl<R: Register, const K: usize> Scratchpad<Wrapping<u32>, Many<R, K>> for Pad<'_, R> {
-    #[inline(always)]
-    fn store(&mut self, i: Wrapping<u32>, x: &Block<Many<R, K>>) {
-        scatter(x, &mut self.0[i.0 as usize * K * R::PARTS..]);
-    }
-
-    #[inline(always)]
-    fn load(&mut self, j: Many<R, K>) -> Block<Many<R, K>> {
-        let j: &[u32] = cast_slice(&j.0);
-        gather(
-            #[inline(always)]
-            |hash| &self.0[j[4 * hash] as usize * K * R::PARTS + hash],
-        )
-    }
-}
-
-/// Takes `blocks` through ROMix, `K` registers at a time.
-#[inline(always)]
-fn ro_mix<R: Register, const K: usize>(scan: &Scan, blocks: &mut [[u32; 32]], scratch: &mut [u8]) {
-    let (n, in_flight) = (scan.nfactor.cost(), K * R::PARTS);
-    let mut v = Pad::<R>(&mut cast_slice_mut(scratch)[..n.get() as usize * in_flight]);
-    let (fill_steps, mix_steps) = scan.until.steps(n.get());
-    let mut aligned = [[<R::Quad as bytemuck::Zeroable>::zeroed(); 8]; 4 * super::MOST_INTERLEAVE];
-    for blocks in blocks.chunks_exact_mut(in_flight).take((scan.count as usize).div_ceil(in_flight))
-    {
-        let blocks: &mut [u8] = cast_slice_mut(blocks);
-        bytes_of_mut(&mut aligned)[..blocks.len()].copy_from_slice(blocks);
-        let x = gather::<R, K>(
-            #[inline(always)]
-            |hash| &aligned[hash],
-        );
-        let x = scrypt::fill(Direct, Wrapping(0)..Wrapping(fill_steps), &mut v, x);
-        let x = scrypt::mix(Direct, Wrapping(0)..Wrapping(mix_steps), n, &mut v, x);
-        scatter(&x, &mut aligned);
-        blocks.copy_from_slice(&bytes_of(&aligned)[..blocks.len()]);
-    }
-}
-
-/// Hashes `scan` with `interleave` chains of registers `R`.
-#[inline(always)]
-pub(super) fn scan<R: Register>(scan: &Scan, interleave: usize, scratch: &mut [u8]) -> Findings {
-    let (count, in_flight) = (scan.count as usize, interleave * R::PARTS);
-    let mut blocks =
-        vec![[0_u32; 32]; count.next_multiple_of(R::LANES).max(count.next_multiple_of(in_flight))];
-    let mut passwords = Vec::new();
-
-    let mut header = [R::zeroed(); 20];
-    for (word, value) in header.iter_mut().zip(scan.first.words()) {
-        *word = R::lit(value);
-    }
-    for first in (0..count).step_by(R::LANES) {
-        for (lane, nonce) in header[19].lanes_mut().iter_mut().enumerate() {
-            *nonce = scan.first.nonce().wrapping_add((first + lane) as u32);
-        }
-        let (b, password) = scrypt::expand(Direct, &header, &header);
-        passwords.push(password);
-        for (lane, block) in blocks[first..][..R::LANES].iter_mut().enumerate() {
-            *block = std::array::from_fn(|i| b[i / 4].0[i % 4].lanes()[lane]);
-        }
-    }
-
-    match interleave {
-        1 => ro_mix::<R, 1>(scan, &mut blocks, scratch),
-        2 => ro_mix::<R, 2>(scan, &mut blocks, scratch),
-        3 => ro_mix::<R, 3>(scan, &mut blocks, scratch),
-        _ => ro_mix::<R, 4>(scan, &mut blocks, scratch),
-    }
-
-    if scan.until == Stage::Final {
-        for (blocks, password) in blocks.chunks_exact_mut(R::LANES).zip(passwords) {
-            let mut b = [Four([R::zeroed(); 4]); 8];
-            for (lane, block) in blocks.iter().enumerate() {
-                (0..32).for_each(|i| b[i / 4].0[i % 4].lanes_mut()[lane] = block[i]);
-            }
-            let digest = scrypt::finish(Direct, b, password);
-            for (lane, block) in blocks.iter_mut().enumerate() {
-                (0..8).for_each(|i| block[i] = digest[i].lanes()[lane]);
-            }
-        }
-    }
-    super::findings(scan, &blocks)
 }
 
 #[cfg(test)]
 pub(super) fn check_random_programs<R: Register>() {
     use crate::testing::{program, seeded};
+    use adit_shared::Direct;
     use proptest::prelude::*;
 
     let inputs = prop::collection::vec(prop::array::uniform4(program::word()), R::LANES);

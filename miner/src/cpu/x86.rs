@@ -34,6 +34,16 @@ macro_rules! mul_add {
     }};
 }
 
+/// A transposition, from what interleaves the low and the high words of two parts, and from
+/// the same for pairs of words.
+macro_rules! transpose {
+    ($rows:ident; $low:ident, $high:ident, $low_pairs:ident, $high_pairs:ident) => {{
+        let [a, b, c, d] = $rows;
+        let (e, f, g, h) = ($low(a, b), $high(a, b), $low(c, d), $high(c, d));
+        [$low_pairs(e, g), $high_pairs(e, g), $low_pairs(f, h), $high_pairs(f, h)]
+    }};
+}
+
 /// Turns each 128-bit part of `$x` with `$shuffle`.
 macro_rules! turn {
     ($shuffle:ident, $x:ident, $by:ident) => {
@@ -47,6 +57,10 @@ macro_rules! turn {
 
 register! {
     Sse2(__m128i, __m128i), sse2, "sse2", chains = 3;
+    fn join(part) { part(0) }
+    fn transpose(rows) {
+        transpose!(rows; _mm_unpacklo_epi32, _mm_unpackhi_epi32, _mm_unpacklo_epi64, _mm_unpackhi_epi64)
+    }
     fn splat(value) { _mm_set1_epi32(value as i32) }
     fn add(a, b) { _mm_add_epi32(a, b) }
     fn sub(a, b) { _mm_sub_epi32(a, b) }
@@ -58,7 +72,6 @@ register! {
         _mm_or_si128(high, _mm_srl_epi32(x, _mm_cvtsi32_si128(32 - bits)))
     }
     fn turn(x, by) { turn!(_mm_shuffle_epi32, x, by) }
-    fn join(part) { part(0) }
     limb {
         fn mul_add(x, y, a, b) {
             mul_add!(x, y, a, b; _mm_set1_epi64x, _mm_mul_epu32, _mm_add_epi64, _mm_and_si128,
@@ -72,7 +85,11 @@ register! {
 }
 
 register! {
-    Avx2(__m256i, __m128i), avx2, "avx2", chains = 3;
+    Avx2(__m256i, __m128i), avx2, "avx2", chains = 4;
+    fn join(part) { _mm256_set_m128i(part(1), part(0)) }
+    fn transpose(rows) {
+        transpose!(rows; _mm256_unpacklo_epi32, _mm256_unpackhi_epi32, _mm256_unpacklo_epi64, _mm256_unpackhi_epi64)
+    }
     fn splat(value) { _mm256_set1_epi32(value as i32) }
     fn add(a, b) { _mm256_add_epi32(a, b) }
     fn sub(a, b) { _mm256_sub_epi32(a, b) }
@@ -84,7 +101,6 @@ register! {
         _mm256_or_si256(high, _mm256_srl_epi32(x, _mm_cvtsi32_si128(32 - bits)))
     }
     fn turn(x, by) { turn!(_mm256_shuffle_epi32, x, by) }
-    fn join(part) { _mm256_set_m128i(part(1), part(0)) }
     limb {
         fn mul_add(x, y, a, b) {
             mul_add!(x, y, a, b; _mm256_set1_epi64x, _mm256_mul_epu32, _mm256_add_epi64,
@@ -110,7 +126,14 @@ register! {
 }
 
 register! {
-    Avx512(__m512i, __m128i), avx512, "avx512f", chains = 3;
+    Avx512(__m512i, __m128i), avx512, "avx512f", chains = 4;
+    fn join(part) {
+        let low = _mm512_castsi256_si512(_mm256_set_m128i(part(1), part(0)));
+        _mm512_inserti64x4::<1>(low, _mm256_set_m128i(part(3), part(2)))
+    }
+    fn transpose(rows) {
+        transpose!(rows; _mm512_unpacklo_epi32, _mm512_unpackhi_epi32, _mm512_unpacklo_epi64, _mm512_unpackhi_epi64)
+    }
     fn splat(value) { _mm512_set1_epi32(value as i32) }
     fn add(a, b) { _mm512_add_epi32(a, b) }
     fn sub(a, b) { _mm512_sub_epi32(a, b) }
@@ -119,10 +142,6 @@ register! {
     fn shr(x, bits) { _mm512_srl_epi32(x, _mm_cvtsi32_si128(bits)) }
     fn rotl(x, bits) { _mm512_rolv_epi32(x, _mm512_set1_epi32(bits)) }
     fn turn(x, by) { turn!(_mm512_shuffle_epi32, x, by) }
-    fn join(part) {
-        let low = _mm512_castsi256_si512(_mm256_set_m128i(part(1), part(0)));
-        _mm512_inserti64x4::<1>(low, _mm256_set_m128i(part(3), part(2)))
-    }
     limb {
         fn mul_add(x, y, a, b) {
             mul_add!(x, y, a, b; _mm512_set1_epi64, _mm512_mul_epu32, _mm512_add_epi64,
