@@ -6,7 +6,7 @@ use crate::sensors::{Place, Sensors};
 use crate::{log, text};
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The time is cut into this many parts, whose rates give the spread.
 const PARTS: u32 = 5;
@@ -51,14 +51,15 @@ fn measure<A: Measured>(
     let notify = notifier(device);
     let (mut running, ()) = Ladder::<A>::new(device, settings, &notify).climb(&A::self_test)?;
     log::line(format_args!("{device}: measuring for {}", text::span(time.as_secs_f64())));
-    let (mut rates, mut powers) = (Vec::new(), Vec::new());
-    for part in 0..PARTS {
-        rates.push(A::measure(&mut running.open, time / PARTS)?);
+    let (mut rates, mut powers, started) = (Vec::new(), Vec::new(), Instant::now());
+    A::measure(&mut running.open, time / PARTS, &mut |rate| {
+        rates.push(rate);
         // A power sensor takes about two seconds to follow the load.
-        if time / PARTS * (part + 1) >= Duration::from_secs(2) {
+        if started.elapsed() >= Duration::from_secs(2) {
             powers.extend(sensors.readings().watts(&Place::of(device)));
         }
-    }
+        rates.len() < PARTS as usize
+    })?;
     let rate = mean(&rates);
     let deviation =
         (rates.iter().map(|part| (part - rate).powi(2)).sum::<f64>() / f64::from(PARTS - 1)).sqrt();

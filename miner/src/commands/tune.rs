@@ -1,8 +1,8 @@
 //! `adit tune`: the thorough search, for each device in turn.
 
 use super::{notifier, print};
-use crate::device::tuner::{Effort, Tuner};
-use crate::device::{Algorithm, Choice, Ladder, Measured, Scope, Scrypt, Settings};
+use crate::device::tuner::{Effort, Tuned, Tuner};
+use crate::device::{Algorithm, Choice, Ladder, Pipeline, Scope, Scrypt, Settings};
 use crate::hasher::Hasher;
 use crate::text;
 use anyhow::{Context, Result};
@@ -14,11 +14,12 @@ pub fn run(trial: Duration, choice: &Choice, settings: &Settings) -> Result<()> 
         let tune = || {
             let (running, ()) =
                 Ladder::<Scrypt>::untuned(device, settings, progress).climb(&Scrypt::self_test)?;
-            let measure =
-                &mut |hasher: &mut (dyn Hasher + 'static), time| Scrypt::measure(hasher, time);
-            anyhow::Ok(Tuner { device, settings, effort, measure, progress }.run(running)?)
+            let work = &|hasher: &mut dyn Hasher, time| {
+                Pipeline::new(hasher).measure(time, &mut |_| false)
+            };
+            anyhow::Ok(Tuner { device, settings, effort, work, progress }.run(running)?)
         };
-        let (best, saved) =
+        let Tuned { best, saved, .. } =
             tune().with_context(|| format!("{device} ({}) could not be tuned", device.name))?;
         print(format_args!(
             "{device} ({}): {} with {}; {saved}",

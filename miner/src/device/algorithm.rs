@@ -62,14 +62,14 @@ pub struct Scrypt;
 
 impl Algorithm for Scrypt {
     const NAME: &str = "scrypt";
-    type Open = dyn Hasher;
+    type Open = dyn Hasher + Send;
     type Plan = plan::Plan;
 
     fn on_cpu(
         isa: Isa,
         wishes: Wishes,
         settings: &Settings,
-    ) -> Result<(Box<dyn Hasher>, String), Fault> {
+    ) -> Result<(Box<Self::Open>, String), Fault> {
         let bytes = wishes.bytes.unwrap_or_else(|| system::available_memory() / 2);
         let plan =
             cpu::Plan::new(isa, settings.nfactor, settings.threads, wishes.interleave, bytes)?;
@@ -104,7 +104,7 @@ impl Algorithm for Scrypt {
         route: Route,
         plan: Self::Plan,
         programs: Option<Programs>,
-    ) -> Result<Box<dyn Hasher>, Fault> {
+    ) -> Result<Box<Self::Open>, Fault> {
         Ok(Box::new(worker.open_scrypt(route, plan, programs)?))
     }
 

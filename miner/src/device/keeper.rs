@@ -1,6 +1,6 @@
 //! Keeps a device at work for as long as the program runs, through whatever faults it has.
 
-use super::{Algorithm, Device, Ladder, Rung, Running, Settings};
+use super::{Algorithm, Device, Ladder, Running, Settings};
 use crate::fault::Fault;
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -24,12 +24,12 @@ pub enum Status {
 }
 
 /// Runs `work` on the best rung that passes the self-test, and on the next when that one fails.
-/// The first time, `tune` gets the running device, and may give a better rung for it.
+/// The first time, `tune` gets the running device, and may give it back on a better rung.
 pub fn keep<A: Algorithm>(
     device: &Device,
     settings: &Settings,
     tell: &dyn Fn(Status),
-    mut tune: Option<impl FnOnce(Running<A>) -> Option<Rung>>,
+    mut tune: Option<impl FnOnce(Running<A>) -> Option<Running<A>>>,
     mut work: impl FnMut(&mut A::Open) -> Result<Infallible, Fault>,
 ) {
     let notify = |notice: &str| tell(Status::Notice(notice.into()));
@@ -41,10 +41,15 @@ pub fn keep<A: Algorithm>(
                 Ok((running, ())) => running,
                 Err(exhausted) => break exhausted.to_string(),
             };
-            tell(Status::Ready(format!("{}, {}", running.rung, running.setup)));
+            let announce = |running: &Running<A>| {
+                tell(Status::Ready(format!("{}, {}", running.rung, running.setup)))
+            };
+            announce(&running);
             if let Some(tune) = tune.take() {
-                tune(running).into_iter().for_each(|rung| ladder.prefer(rung));
-                continue;
+                let Some(tuned) = tune(running) else { continue };
+                ladder.prefer(tuned.rung.clone());
+                announce(&tuned);
+                running = tuned;
             }
             let started = Instant::now();
             let Err(fault) = work(&mut running.open);

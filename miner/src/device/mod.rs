@@ -7,6 +7,7 @@ pub mod keeper;
 mod ladder;
 mod pipeline;
 mod record;
+mod relay;
 mod roster;
 mod rung;
 mod select;

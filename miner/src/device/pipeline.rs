@@ -95,8 +95,13 @@ impl<'h, T> Pipeline<'h, T> {
 }
 
 impl Pipeline<'_, ()> {
-    /// Runs the device as mining does for about `time`, and gives its hashes a second.
-    pub fn measure(mut self, time: Duration) -> Result<f64, Fault> {
+    /// Runs the device as mining does for about `time`, and gives its hashes a second. It goes on
+    /// without a pause to measure again for as long as `wants_more`, which is told each rate, says so.
+    pub fn measure(
+        mut self,
+        time: Duration,
+        wants_more: &mut dyn FnMut(f64) -> bool,
+    ) -> Result<f64, Fault> {
         let mut header = Header::random(&mut fastrand::Rng::new());
         let mut next = || {
             while let Some(count) = self.room() {
@@ -114,7 +119,10 @@ impl Pipeline<'_, ()> {
             }
             Ok(hashes as f64 / start.elapsed().as_secs_f64())
         };
-        let rate = run_for(time / 10).and_then(|_| run_for(time))?;
+        let mut rate = run_for(time / 10).and_then(|_| run_for(time))?;
+        while wants_more(rate) {
+            rate = run_for(time)?;
+        }
         while self.finish()?.is_some() {}
         Ok(rate)
     }
@@ -157,7 +165,9 @@ mod tests {
     #[test]
     fn a_device_that_finds_nothing_is_caught_though_its_hashes_are_right() {
         let mut blind = Blind(VecDeque::new());
-        let fault = Pipeline::new(&mut blind).measure(Duration::from_secs(600)).unwrap_err();
+        let fault = Pipeline::new(&mut blind)
+            .measure(Duration::from_secs(600), &mut |_| false)
+            .unwrap_err();
         assert_eq!(
             fault.to_string(),
             "it gave a wrong result: it found nothing where 41 shares were due"

@@ -12,8 +12,13 @@ pub trait Measured: Algorithm + Sized {
     /// The name of its rate in JSON.
     const RATE: &str;
 
-    /// The rate over about `time`, after a warm-up.
-    fn measure(open: &mut Self::Open, time: Duration) -> Result<f64, Fault>;
+    /// The rate over about `time`, after a warm-up. It is measured again for as long as `wants_more`,
+    /// which is told each rate, says so.
+    fn measure(
+        open: &mut Self::Open,
+        time: Duration,
+        wants_more: &mut dyn FnMut(f64) -> bool,
+    ) -> Result<f64, Fault>;
 
     fn show(rate: f64) -> String;
 
@@ -26,8 +31,12 @@ pub trait Measured: Algorithm + Sized {
 impl Measured for Scrypt {
     const RATE: &str = "hashes_per_second";
 
-    fn measure(hasher: &mut Self::Open, time: Duration) -> Result<f64, Fault> {
-        Pipeline::new(hasher).measure(time)
+    fn measure(
+        hasher: &mut Self::Open,
+        time: Duration,
+        wants_more: &mut dyn FnMut(f64) -> bool,
+    ) -> Result<f64, Fault> {
+        Pipeline::new(hasher).measure(time, wants_more)
     }
 
     fn show(rate: f64) -> String {
@@ -40,7 +49,9 @@ impl Measured for Scrypt {
             running.open.nfactor().n(),
             running.plan.map_or(1, |plan| plan.shape.lookup_gap.get()),
         );
-        Some((running.open.copy_bandwidth().ok()?, 128.0 * f64::from(n + n.div_ceil(gap))))
+        // A scratchpad may be too small to copy anything in.
+        let copy = running.open.copy_bandwidth().ok().filter(|&copy| copy > 0.0)?;
+        Some((copy, 128.0 * f64::from(n + n.div_ceil(gap))))
     }
 }
 
@@ -48,7 +59,11 @@ impl Measured for Scrypt {
 impl Measured for Bitecoin {
     const RATE: &str = "steps_per_second";
 
-    fn measure(engine: &mut Self::Open, time: Duration) -> Result<f64, Fault> {
+    fn measure(
+        engine: &mut Self::Open,
+        time: Duration,
+        wants_more: &mut dyn FnMut(f64) -> bool,
+    ) -> Result<f64, Fault> {
         const STEPS: u32 = 1000;
         let (most, mut count) = (engine.capacity().entries(0), 1 << 8);
         let mut run = |count| {
@@ -63,11 +78,16 @@ impl Measured for Bitecoin {
         while run(count)? < (time / 4).min(Duration::from_millis(80)) && count < most {
             count = most.min(2 * count);
         }
-        let (mut runs, mut taken) = (0.0, Duration::ZERO);
-        while taken < time {
-            (runs, taken) = (runs + 1.0, taken + run(count)?);
+        loop {
+            let (mut runs, mut taken) = (0.0, Duration::ZERO);
+            while taken < time {
+                (runs, taken) = (runs + 1.0, taken + run(count)?);
+            }
+            let rate = runs * f64::from(count) * f64::from(STEPS) / taken.as_secs_f64();
+            if !wants_more(rate) {
+                return Ok(rate);
+            }
         }
-        Ok(runs * f64::from(count) * f64::from(STEPS) / taken.as_secs_f64())
     }
 
     fn show(rate: f64) -> String {

@@ -3,16 +3,16 @@
 //! Each trial opens the device anew and has it pass the self-test, and is measured through the checks of
 //! mining, so only verified work counts. What the user has set is left alone.
 
-use super::{Device, Rung, Running, Scrypt, Settings, Way, check, tuning};
+use super::relay::{Relay, Work};
+use super::{Device, Rung, Running, Scrypt, Settings, Way, tuning};
 use crate::cpu::MOST_INTERLEAVE;
 use crate::fault::Fault;
 use crate::gpu::Kind;
 use crate::gpu::plan::{Plan, Wishes};
-use crate::hasher::Hasher;
 use crate::text;
 use adit_shaders::Form;
 use std::num::NonZeroU32;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// A gain smaller than this may be noise.
 const WORTHWHILE: f64 = 1.015;
@@ -22,7 +22,7 @@ const LONGEST_SCAN: [f64; 2] = [0.03, 2.0];
 #[derive(Clone, Copy)]
 pub struct Effort {
     trial: Duration,
-    /// No trial starts that would end after this.
+    /// No trial starts that would have the search end after this.
     limit: Duration,
     /// Whether the forms that are seldom best are tried too.
     is_thorough: bool,
@@ -32,7 +32,7 @@ impl Effort {
     /// For the first time that a device mines.
     pub const SHORT: Self = Self {
         trial: Duration::from_millis(800),
-        limit: Duration::from_secs(12),
+        limit: Duration::from_secs(13),
         is_thorough: false,
     };
 
@@ -56,12 +56,12 @@ pub struct Trial {
     scan: f64,
 }
 
+#[derive(Clone, Copy)]
 pub struct Tuner<'a> {
     pub device: &'a Device,
     pub settings: &'a Settings,
     pub effort: Effort,
-    /// Keeps a device at work for a time, and gives its rate.
-    pub measure: &'a mut dyn FnMut(&mut (dyn Hasher + 'static), Duration) -> Result<f64, Fault>,
+    pub work: Work<'a>,
     /// Is told how each trial came out.
     pub progress: &'a dyn Fn(&str),
 }
@@ -76,40 +76,53 @@ const WORKSIZE: Dial =
 const GAP: Dial =
     (|trial| trial.plan.map(|plan| plan.shape.lookup_gap.get()), |wishes| &mut wishes.lookup_gap);
 
-struct Search<'a> {
-    tuner: Tuner<'a>,
-    best: Trial,
-    tried: Vec<String>,
-    spent: Duration,
-    longest_trial: Duration,
+/// The outcome of a search, with the device still on the last rung that was tried.
+pub struct Tuned<'a> {
+    pub best: Trial,
+    /// What became of saving it.
+    pub saved: String,
+    relay: Relay<'a>,
 }
 
-impl Tuner<'_> {
-    /// Starts from how the device runs now. It gives the best trial, and what became of saving it.
-    pub fn run(mut self, running: Running<Scrypt>) -> Result<(Trial, String), Fault> {
-        let (best, trial) = (self.trial(running)?, self.effort.trial);
-        let mut search = Search {
-            tried: vec![best.name()],
-            best,
-            tuner: self,
-            spent: trial,
-            longest_trial: 2 * trial,
-        };
+struct Search<'a> {
+    tuner: Tuner<'a>,
+    relay: Relay<'a>,
+    best: Trial,
+    tried: Vec<String>,
+    longest_change: Duration,
+}
+
+impl<'a> Tuner<'a> {
+    /// Starts from how the device runs now.
+    pub fn run(self, mut running: Running<Scrypt>) -> Result<Tuned<'a>, Fault> {
+        let (best, Self { device, settings, work, effort, .. }) = (self.trial(&mut running)?, self);
+        let relay = Relay { settings, work, running: Some(running), spent: Duration::ZERO };
+        let tried = vec![best.name()];
+        let mut search = Search { tuner: self, relay, best, tried, longest_change: effort.trial };
         search.run()?;
-        let Search { tuner: Tuner { device, settings, .. }, best, .. } = search;
+        let Search { best, relay, .. } = search;
         let saved = match tuning::save(device, settings, &best.rung) {
             Ok(path) => format!("saved in {}", path.display()),
             Err(error) => format!("not saved: {error}"),
         };
-        Ok((best, saved))
+        Ok(Tuned { best, saved, relay })
     }
 
-    fn trial(&mut self, running: Running<Scrypt>) -> Result<Trial, Fault> {
-        let Running { mut open, rung, plan, setup } = running;
-        let rate = (self.measure)(&mut *open, self.effort.trial)?;
-        let trial = Trial { rung, plan, setup, rate, scan: f64::from(open.batch()) / rate };
+    fn trial(self, running: &mut Running<Scrypt>) -> Result<Trial, Fault> {
+        let rate = (self.work)(&mut *running.open, self.effort.trial)?;
+        let (rung, setup) = (running.rung.clone(), running.setup.clone());
+        let scan = f64::from(running.open.batch()) / rate;
+        let trial = Trial { rung, plan: running.plan, setup, rate, scan };
         (self.progress)(&format!("{}: {}", trial.name(), text::rate(rate)));
         Ok(trial)
+    }
+}
+
+impl Tuned<'_> {
+    /// The device, running on the best rung.
+    pub fn settle(mut self) -> Option<Running<Scrypt>> {
+        self.relay.change_to(&self.best.rung).ok()?;
+        self.relay.running
     }
 }
 
@@ -185,21 +198,19 @@ impl Search<'_> {
 
     /// Tells whether `rung` is the new best. One that fails is only not that.
     fn attempt(&mut self, rung: Rung) -> Result<bool, Fault> {
-        let (effort, started) = (self.tuner.effort, Instant::now());
-        if self.spent + self.longest_trial > effort.limit {
+        let (tuner, before) = (self.tuner, self.relay.spent);
+        // There has to be time for this change, its trial, and the change to the best rung.
+        let trials = tuner.effort.trial * (self.tried.len() as u32 + 1);
+        if before + trials + 2 * self.longest_change > tuner.effort.limit {
             return Ok(false);
         }
-        let opened = rung
-            .start::<Scrypt, _>(self.tuner.settings, &|_| (), &|hasher| check::self_test(hasher));
-        // While it mines, a trial may wait for a job. That time is not counted.
-        let cost = started.elapsed() + effort.trial;
-        (self.spent, self.longest_trial) = (self.spent + cost, self.longest_trial.max(cost));
-        let trial = opened.and_then(|(running, ())| {
+        let trial = self.relay.change_to(&rung).and_then(|running| {
             let name = format!("{rung}, {}", running.setup);
             let is_new = !self.tried.contains(&name);
-            self.tried.push(name);
-            is_new.then(|| self.tuner.trial(running)).transpose()
+            self.tried.extend(is_new.then_some(name));
+            is_new.then(|| tuner.trial(running)).transpose()
         });
+        self.longest_change = self.longest_change.max(self.relay.spent - before);
         let longest_scan = LONGEST_SCAN
             .into_iter()
             .find(|&longest| self.best.scan <= longest)

@@ -65,8 +65,8 @@ pub struct Launch {
 /// Words that are written to the start of buffers, then launches that run one after another, and
 /// then the words that are read back.
 ///
-/// The lanes of a submission share no buffer, so they may run at the same time. A buffer stays with
-/// the same lane from one submission to the next.
+/// The lanes of a submission share no buffer, so they run at the same time, launch for launch. A buffer
+/// stays with the same lane from one submission to the next.
 #[derive(Default)]
 pub struct Lane {
     pub writes: Vec<(BufferId, Vec<u32>)>,

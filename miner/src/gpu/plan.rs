@@ -280,6 +280,21 @@ mod tests {
     }
 
     #[test]
+    fn a_gpu_on_shared_memory_starts_small_and_takes_a_quarter_unless_told_otherwise() {
+        let mut route = Route::example(Api::Vulkan, "phone");
+        route.hold_to_phone_limits();
+        route.limits.memory_bytes = Some(2 << 30);
+        let mebibytes = |hashes, bytes| {
+            let wishes = Wishes { bytes, ..wishes([0, hashes, 0, 0]) };
+            let shape =
+                shape(Form::Plain, NFactor::LITECOIN, &route, wishes, &mut Vec::new()).unwrap();
+            Plan::new(shape, &route, wishes, &mut Vec::new()).unwrap().bytes() >> 20
+        };
+        let taken = [(0, None), (1 << 20, None), (1 << 20, Some(1 << 30))];
+        assert_eq!(taken.map(|(hashes, bytes)| mebibytes(hashes, bytes)), [32, 504, 1017]);
+    }
+
+    #[test]
     fn the_gap_grows_as_memory_gets_short_until_one_hash_does_not_fit() {
         let gap = |nfactor: u32, bytes| {
             let (route, wishes) =

@@ -19,6 +19,7 @@ pub struct Scrypt {
     plan: Plan,
     /// Expand, fill, mix and finish.
     kernels: [KernelId; 4],
+    /// Empty until the first scan, so that another worker may have the memory while this one compiles.
     slabs: Vec<Slab>,
     /// Each scan, with the number of its submissions.
     pending: VecDeque<(Scan, usize)>,
@@ -36,21 +37,25 @@ struct Slab {
 
 impl Scrypt {
     pub fn new(mut gpu: Box<dyn Gpu>, plan: Plan, progress: Progress) -> Result<Self, Fault> {
-        let shape = plan.shape;
-        let [expand, fill, mix, finish] = &shape.kernels();
+        let [expand, fill, mix, finish] = &plan.shape.kernels();
         let kernels = [gpu.build(expand)?, gpu.build(fill)?, gpu.build(mix)?, gpu.build(finish)?];
-        let allocate = |first: u32| {
-            let hashes = plan.slab.min(plan.hashes - first).next_multiple_of(shape.worksize);
-            Ok(Slab {
-                pad: gpu.allocate(u64::from(hashes) * u64::from(shape.pad_words()))?,
-                state: gpu.allocate((hashes * STATE_WORDS).into())?,
-                flags: gpu.allocate((hashes / shape.flags_per_word()).into())?,
-            })
-        };
-        let slabs =
-            (0..plan.hashes).step_by(plan.slab as usize).map(allocate).collect::<Result<_, _>>()?;
+        let (slabs, pending) = (Vec::new(), VecDeque::new());
         let (pace, busy_since) = (Pace::new(plan.pace), Instant::now());
-        Ok(Self { gpu, plan, kernels, slabs, pending: VecDeque::new(), pace, busy_since, progress })
+        Ok(Self { gpu, plan, kernels, slabs, pending, pace, busy_since, progress })
+    }
+
+    /// Allocates the slabs that are not there yet.
+    fn allocate(&mut self) -> Result<(), Fault> {
+        let Plan { shape, hashes, slab, .. } = self.plan;
+        for first in (0..hashes).step_by(slab as usize).skip(self.slabs.len()) {
+            let hashes = slab.min(hashes - first).next_multiple_of(shape.worksize);
+            self.slabs.push(Slab {
+                pad: self.gpu.allocate(u64::from(hashes) * u64::from(shape.pad_words()))?,
+                state: self.gpu.allocate((hashes * STATE_WORDS).into())?,
+                flags: self.gpu.allocate((hashes / shape.flags_per_word()).into())?,
+            });
+        }
+        Ok(())
     }
 
     /// How many words of flags are read for the part of a scan that one slab takes.
@@ -139,6 +144,7 @@ impl Hasher for Scrypt {
 
     fn start(&mut self, scan: &Scan) -> Result<(), Fault> {
         assert!(scan.count <= self.plan.hashes, "a scan is larger than its device's batch");
+        self.allocate()?;
         if self.pending.is_empty() {
             self.busy_since = Instant::now();
         }
@@ -159,8 +165,10 @@ impl Hasher for Scrypt {
     }
 
     fn copy_bandwidth(&mut self) -> Result<f64, Fault> {
-        let (shape, pad) = (self.plan.shape, self.slabs[0].pad);
-        let (worksize, kernel) = (shape.worksize, self.gpu.build(&copy(shape.worksize))?);
+        self.allocate()?;
+        // In smaller workgroups a launch is so short that the pause after it counts.
+        let (shape, pad, worksize) = (self.plan.shape, self.slabs[0].pad, 128);
+        let kernel = self.gpu.build(&copy(worksize))?;
         let half = u64::from(self.plan.slab) * u64::from(shape.pad_words()) / 8;
         let workgroups = (half / u64::from(worksize * COPIED_QUADS)).min(MOST_WORKGROUPS) as u32;
         let (quads, mut copies) = (workgroups * worksize * COPIED_QUADS, 1);

@@ -47,14 +47,12 @@ impl Miner {
         let tune = |running| {
             let notify = |notice: &str| tell(Status::Notice(notice.into()));
             notify("tuning while it mines, since this is its first time");
-            let measure = &mut |hasher: &mut (dyn Hasher + 'static), time| self.mine(hasher, time);
-            let tuned =
-                Tuner { device, settings, effort: Effort::SHORT, measure, progress: &|_| () }
-                    .run(running);
+            let work = &|hasher: &mut dyn Hasher, time| self.mine(hasher, time);
+            let tuner = Tuner { device, settings, effort: Effort::SHORT, work, progress: &|_| () };
             // A fault that ends the tuning comes again, and is then dealt with.
-            let (best, saved) = tuned.ok()?;
-            notify(&format!("tuned to {}, {saved}", text::rate(best.rate)));
-            Some(best.rung)
+            let tuned = tuner.run(running).ok()?;
+            notify(&format!("tuned to {}, {}", text::rate(tuned.best.rate), tuned.saved));
+            tuned.settle()
         };
         keep::<Scrypt>(
             device,

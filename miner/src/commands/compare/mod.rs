@@ -109,7 +109,7 @@ impl Trial {
             Ok(match A::examine(open, seed)? {
                 Err(difference) => Verdict::Differs(difference),
                 Ok(hashes) => {
-                    let rate = A::measure(open, MEASURE_FOR)?;
+                    let rate = A::measure(open, MEASURE_FOR, &mut |_| false)?;
                     Verdict::Agrees { hashes, rate: (A::RATE, rate, A::show(rate)) }
                 }
             })

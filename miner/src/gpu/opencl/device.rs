@@ -185,10 +185,44 @@ impl Device {
         }
     }
 
+    /// Queues the launches in steps, one from each lane. Left alone, lanes drift apart until one writes
+    /// while another reads, which costs an H100 5% of its rate.
+    ///
+    /// # Safety
+    ///
+    /// The buffers have to be long enough for the launches.
+    unsafe fn launch_in_step(&self, lanes: &[Lane]) -> Result<(), Fault> {
+        let steps = lanes.iter().map(|lane| lane.launches.len()).max().unwrap_or(0);
+        let mut before = Vec::new();
+        for step in 0..steps {
+            let (is_awaited, mut ends) = (lanes.len() > 1 && step + 1 < steps, Vec::new());
+            for (lane, &queue) in lanes.iter().zip(&self.queues) {
+                let Some(launch) = lane.launches.get(step) else { continue };
+                let mut end = is_awaited.then(null_mut);
+                // SAFETY: the caller vouches for the buffers.
+                unsafe { self.launch(queue, launch, &before, end.as_mut())? };
+                ends.extend(end);
+            }
+            for event in std::mem::replace(&mut before, ends) {
+                // SAFETY: this was the event's only handle, and the driver keeps it while it is awaited.
+                check("clReleaseEvent", unsafe { (self.calls.clReleaseEvent)(event) })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues a launch that waits for the events `after`, and puts the event of its own end in `end`.
+    ///
     /// # Safety
     ///
     /// The buffers have to be long enough for the launch.
-    unsafe fn launch(&self, queue: Handle, launch: &Launch) -> Result<(), Fault> {
+    unsafe fn launch(
+        &self,
+        queue: Handle,
+        launch: &Launch,
+        after: &[Handle],
+        end: Option<&mut Handle>,
+    ) -> Result<(), Fault> {
         let (kernel, worksize) = self.kernels[launch.kernel.0];
         let buffers = launch
             .buffers
@@ -202,7 +236,7 @@ impl Device {
             })?;
         }
         let threads = launch.workgroups as usize * worksize;
-        // SAFETY: there is one dimension and no event, and the caller vouches for the buffers.
+        // SAFETY: there is one dimension, the list of events has its stated length, and the caller vouches for the buffers.
         check("clEnqueueNDRangeKernel", unsafe {
             (self.calls.clEnqueueNDRangeKernel)(
                 queue,
@@ -211,9 +245,9 @@ impl Device {
                 null(),
                 &threads,
                 &worksize,
-                0,
-                null(),
-                null_mut(),
+                after.len() as u32,
+                if after.is_empty() { null() } else { after.as_ptr() },
+                end.map_or(null_mut(), std::ptr::from_mut),
             )
         })
     }
@@ -315,8 +349,7 @@ impl Gpu for Device {
         while self.queues.len() < lanes.len() {
             self.queues.push(self.queue()?);
         }
-        let mut readbacks = Vec::new();
-        for (lane, queue) in lanes.iter().zip(self.queues.clone()) {
+        for (lane, &queue) in lanes.iter().zip(&self.queues) {
             for (buffer, bytes) in lane.uploads() {
                 let (write, buffer) = (self.calls.clEnqueueWriteBuffer, self.buffers[buffer.0]);
                 // SAFETY: the write blocks until the driver has taken the bytes.
@@ -324,8 +357,11 @@ impl Gpu for Device {
                     write(queue, buffer, 1, 0, bytes.len(), bytes.as_ptr(), 0, null(), null_mut())
                 })?;
             }
-            // SAFETY: the caller vouches for the buffers.
-            lane.launches.iter().try_for_each(|launch| unsafe { self.launch(queue, launch) })?;
+        }
+        // SAFETY: the caller vouches for the buffers.
+        unsafe { self.launch_in_step(lanes)? };
+        let mut readbacks = Vec::new();
+        for (lane, queue) in lanes.iter().zip(self.queues.clone()) {
             if lane.bytes_read() > 0 {
                 readbacks.push(self.copy_reads(queue, lane)?);
             }

@@ -1,0 +1,58 @@
+//! Changes the rung that a device runs on, with hardly a pause in its work.
+//!
+//! The old worker goes on while the new one loads its driver and compiles. It ends before the new
+//! one's first scan, which is when that takes its memory, so the two never need room together.
+
+use super::{Rung, Running, Scrypt, Settings, check};
+use crate::fault::Fault;
+use crate::hasher::Hasher;
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// The old worker looks this often whether the new one is ready.
+const SPELL: Duration = Duration::from_millis(60);
+
+/// Keeps a device at work for a time, and gives its rate.
+pub type Work<'a> = &'a (dyn Fn(&mut dyn Hasher, Duration) -> Result<f64, Fault> + Sync);
+
+pub struct Relay<'a> {
+    pub settings: &'a Settings,
+    pub work: Work<'a>,
+    /// How the device runs now. It is gone after a change that failed its self-test.
+    pub running: Option<Running<Scrypt>>,
+    /// The time that changes have taken, without the old worker's waits for a job or a cooler device.
+    pub spent: Duration,
+}
+
+impl Relay<'_> {
+    pub fn change_to(&mut self, rung: &Rung) -> Result<&mut Running<Scrypt>, Fault> {
+        let (old, work, is_over) = (self.running.take(), self.work, &AtomicBool::new(false));
+        let (started, waited) = (Instant::now(), Cell::new(Duration::ZERO));
+        let (opened, old) = thread::scope(|scope| {
+            let stand_in = Cell::new(old.map(|mut old| {
+                scope.spawn(move || {
+                    while !is_over.load(Relaxed) {
+                        work(&mut *old.open, SPELL).ok()?;
+                    }
+                    Some(old)
+                })
+            }));
+            let recall = || {
+                is_over.store(true, Relaxed);
+                let since = Instant::now();
+                let old = stand_in.take()?.join().expect("the work does not panic");
+                waited.set(since.elapsed());
+                old
+            };
+            let opened = rung.start::<Scrypt, _>(self.settings, &|_| (), &|hasher| {
+                drop(recall());
+                check::self_test(hasher)
+            });
+            (opened, recall())
+        });
+        (self.running, self.spent) = (old, self.spent + started.elapsed() - waited.get());
+        Ok(self.running.insert(opened?.0))
+    }
+}
