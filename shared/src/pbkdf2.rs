@@ -42,12 +42,14 @@ impl<W: Word> Hmac<W> {
     ) -> [[W; 8]; BLOCKS] {
         let Self([inner, outer]) = self;
         let salted = Sha256::resume(inner).update(flow, salt);
-        // Each block enters at the end and moves forward, so the loop indexes nothing.
-        let (_, derived) = flow.rounds(
-            BLOCKS as u32,
+        // Each block enters at the end and moves forward, so the loop indexes nothing. Unrolled, it
+        // would only take longer to compile.
+        let (_, derived) = flow.repeat(
+            Word::lit(0)..Word::lit(BLOCKS as u32),
+            &mut (),
             (W::lit(1), [[W::lit(0); 8]; BLOCKS]),
             #[inline(always)]
-            |_, (i, earlier)| {
+            |(), _, (i, earlier)| {
                 let digest = salted.update(flow, &[i]).finish(flow);
                 let mut derived =
                     [Sha256::resume(outer).update(flow, &digest).finish(flow); BLOCKS];

@@ -5,6 +5,9 @@ use adit_shared::scrypt::Block;
 use adit_shared::{Four, Many, Row};
 use bytemuck::Pod;
 
+/// No arrangement has more hashes than this.
+pub(super) const MOST_HASHES: usize = 4 * super::MOST_INTERLEAVE;
+
 /// The same row of several hashes.
 pub(super) trait Arrangement: Row {
     /// One hash's row, as it lies in memory.
@@ -33,27 +36,33 @@ impl<R: Register, const K: usize> Arrangement for Many<R, K> {
 
     #[inline(always)]
     fn gather<'b>(block_of: impl Fn(usize) -> &'b Block<R::Quad>) -> Block<Self> {
-        let mut x = [Many([R::zeroed(); K]); 8];
-        for chain in 0..K {
-            for (i, row) in x.iter_mut().enumerate() {
-                row.0[chain] = R::join(
-                    #[inline(always)]
-                    |part| block_of(chain * R::PARTS + part)[i],
-                );
-            }
-        }
-        x
+        let blocks = find::<Self>(block_of);
+        each_row(
+            #[inline(always)]
+            |i| {
+                let mut chains = [R::zeroed(); K];
+                for (chain, row) in chains.iter_mut().enumerate() {
+                    *row = R::join(
+                        #[inline(always)]
+                        |part| blocks[chain * R::PARTS + part][i],
+                    );
+                }
+                Many(chains)
+            },
+        )
     }
 
     #[inline(always)]
     fn scatter(x: &Block<Self>, blocks: &mut [Block<R::Quad>]) {
-        for chain in 0..K {
-            for part in 0..R::PARTS {
-                for (i, row) in x.iter().enumerate() {
-                    blocks[chain * R::PARTS + part][i] = row.0[chain].part(part);
+        let blocks = &mut blocks[..Self::HASHES];
+        each_row(
+            #[inline(always)]
+            |i| {
+                for (hash, block) in blocks.iter_mut().enumerate() {
+                    block[i] = x[i].0[hash / R::PARTS].part(hash % R::PARTS);
                 }
-            }
-        }
+            },
+        );
     }
 }
 
@@ -70,11 +79,7 @@ impl<R: Register> Arrangement for Four<R> {
 
     #[inline(always)]
     fn gather<'b>(block_of: impl Fn(usize) -> &'b Block<R::Quad>) -> Block<Self> {
-        // Every block is found first, so that no bounds check stands between the loads.
-        let mut blocks = [block_of(0); 16];
-        for (hash, block) in blocks[..R::LANES].iter_mut().enumerate() {
-            *block = block_of(hash);
-        }
+        let blocks = find::<Self>(block_of);
         each_row(
             #[inline(always)]
             |i| {
@@ -103,6 +108,18 @@ impl<R: Register> Arrangement for Four<R> {
             },
         );
     }
+}
+
+/// Finds every hash's block first, so that no bounds check stands between the loads.
+#[inline(always)]
+fn find<'b, A: Arrangement>(
+    block_of: impl Fn(usize) -> &'b Block<A::Quad>,
+) -> [&'b Block<A::Quad>; MOST_HASHES] {
+    let mut blocks = [block_of(0); MOST_HASHES];
+    for (hash, block) in blocks[..A::HASHES].iter_mut().enumerate() {
+        *block = block_of(hash);
+    }
+    blocks
 }
 
 /// A loop over the rows of a block that is certain to be unrolled, so that they stay in registers.

@@ -7,9 +7,9 @@ pub(super) fn available() -> Option<Isa> {
     std::arch::is_aarch64_feature_detected!("neon").then_some(neon::ISA)
 }
 
-// Four chains take half of the 32 registers. The number has not been tuned on Arm hardware.
+// Four chains take half of the registers. The number has not been tuned on Arm hardware.
 register! {
-    Neon(uint32x4_t, uint32x4_t), neon, "neon", chains = 4;
+    Neon(uint32x4_t, uint32x4_t), neon, "neon", count = 32, chains = 4;
     fn join(part) { part(0) }
     fn transpose(rows) {
         let [a, b, c, d] = rows;

@@ -3,8 +3,7 @@
 //! In PBKDF2 a register is a word, with one hash in each 32-bit lane. For ROMix, the hashes are put
 //! in an [`Arrangement`].
 
-use super::MOST_INTERLEAVE;
-use super::arrangement::Arrangement;
+use super::arrangement::{Arrangement, MOST_HASHES};
 use super::simd::Register;
 use super::unrolled::Unrolled;
 use crate::hasher::{Findings, Scan, Stage};
@@ -42,7 +41,7 @@ fn ro_mix<A: Arrangement>(
     let n = scan.nfactor.cost();
     let mut v = Pad::<A>(&mut cast_slice_mut(scratch)[..n.get() as usize * A::HASHES]);
     let (fill_steps, mix_steps) = scan.until.steps(n.get());
-    let mut aligned = [[A::Quad::zeroed(); 8]; 4 * MOST_INTERLEAVE];
+    let mut aligned = [[A::Quad::zeroed(); 8]; MOST_HASHES];
     for blocks in blocks.chunks_exact_mut(A::HASHES).take((scan.count as usize).div_ceil(A::HASHES))
     {
         let blocks: &mut [u8] = cast_slice_mut(blocks);
@@ -58,7 +57,7 @@ fn ro_mix<A: Arrangement>(
     }
 }
 
-/// Hashes `scan` with `interleave` registers `R` for each row. Four of them are arranged by words.
+/// Hashes `scan` with `interleave` registers `R` for each row.
 #[inline(always)]
 pub(super) fn scan<R: Register>(scan: &Scan, interleave: usize, scratch: &mut [u8]) -> Findings {
     let (count, in_flight) = (scan.count as usize, interleave * R::PARTS);
@@ -81,11 +80,14 @@ pub(super) fn scan<R: Register>(scan: &Scan, interleave: usize, scratch: &mut [u
         }
     }
 
+    // With AVX-512, words gain 15% over rows on Zen 4 and 30% on Sapphire Rapids. With sixteen registers
+    // they spill so much that they lose 3%.
     match interleave {
         1 => ro_mix::<Many<R, 1>>(Direct, scan, &mut blocks, scratch),
         2 => ro_mix::<Many<R, 2>>(Direct, scan, &mut blocks, scratch),
-        3 => ro_mix::<Many<R, 3>>(Direct, scan, &mut blocks, scratch),
-        _ => ro_mix::<Four<R>>(Unrolled, scan, &mut blocks, scratch),
+        3 => ro_mix::<Many<R, 3>>(Unrolled, scan, &mut blocks, scratch),
+        _ if R::COUNT >= 32 => ro_mix::<Four<R>>(Unrolled, scan, &mut blocks, scratch),
+        _ => ro_mix::<Many<R, 4>>(Unrolled, scan, &mut blocks, scratch),
     }
 
     if scan.until == Stage::Final {

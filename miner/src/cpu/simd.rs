@@ -7,6 +7,8 @@ use std::slice;
 pub(super) trait Register: Limb + Row<Heads = Self> + State<Word = Self> + Pod {
     /// A 128-bit part.
     type Quad: Pod;
+    /// How many of them the processor has.
+    const COUNT: usize;
     const PARTS: usize = size_of::<Self>() / 16;
     const LANES: usize = size_of::<Self>() / 4;
 
@@ -34,7 +36,7 @@ pub(super) trait Register: Limb + Row<Heads = Self> + State<Word = Self> + Pod {
 /// that take the instruction set which they need.
 macro_rules! register {
     (
-        $name:ident($raw:ty, $quad:ty), $scan:ident, $feature:literal, chains = $chains:literal;
+        $name:ident($raw:ty, $quad:ty), $scan:ident, $feature:literal, count = $count:literal, chains = $chains:literal;
         fn join($part:ident) $join:block
         fn transpose($rows:ident) $transpose:block
         $(fn $op:ident($($argument:ident),*) $body:block)*
@@ -76,6 +78,7 @@ macro_rules! register {
             use std::ops::{Add, BitAnd, BitXor, Shr, Sub};
             impl crate::cpu::simd::Register for $name {
                 type Quad = $quad;
+                const COUNT: usize = $count;
 
                 #[inline(always)]
                 fn join($part: impl Fn(usize) -> $quad) -> Self {

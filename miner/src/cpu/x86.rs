@@ -56,7 +56,7 @@ macro_rules! turn {
 }
 
 register! {
-    Sse2(__m128i, __m128i), sse2, "sse2", chains = 3;
+    Sse2(__m128i, __m128i), sse2, "sse2", count = 16, chains = 3;
     fn join(part) { part(0) }
     fn transpose(rows) {
         transpose!(rows; _mm_unpacklo_epi32, _mm_unpackhi_epi32, _mm_unpacklo_epi64, _mm_unpackhi_epi64)
@@ -85,7 +85,7 @@ register! {
 }
 
 register! {
-    Avx2(__m256i, __m128i), avx2, "avx2", chains = 4;
+    Avx2(__m256i, __m128i), avx2, "avx2", count = 16, chains = 3;
     fn join(part) { _mm256_set_m128i(part(1), part(0)) }
     fn transpose(rows) {
         transpose!(rows; _mm256_unpacklo_epi32, _mm256_unpackhi_epi32, _mm256_unpacklo_epi64, _mm256_unpackhi_epi64)
@@ -126,7 +126,7 @@ register! {
 }
 
 register! {
-    Avx512(__m512i, __m128i), avx512, "avx512f", chains = 4;
+    Avx512(__m512i, __m128i), avx512, "avx512f", count = 32, chains = 4;
     fn join(part) {
         let low = _mm512_castsi256_si512(_mm256_set_m128i(part(1), part(0)));
         _mm512_inserti64x4::<1>(low, _mm256_set_m128i(part(3), part(2)))

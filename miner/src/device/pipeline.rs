@@ -31,7 +31,6 @@ pub struct Pipeline<'h, T> {
 
 pub struct Finished<T> {
     pub tag: T,
-    pub scan: Scan,
     /// The offsets that the device reported. The CPU has not checked them.
     pub candidates: Vec<u32>,
 }
@@ -90,40 +89,41 @@ impl<'h, T> Pipeline<'h, T> {
                 self.drought
             )));
         }
-        Ok(Some(Finished { tag, scan, candidates: findings.candidates }))
+        Ok(Some(Finished { tag, candidates: findings.candidates }))
     }
 }
 
 impl Pipeline<'_, ()> {
-    /// Runs the device as mining does for about `time`, and gives its hashes a second. It goes on
-    /// without a pause to measure again for as long as `wants_more`, which is told each rate, says so.
+    /// Runs the device as mining does for about `time`, after a warm-up, and gives its hashes a second.
+    /// It measures again for as long as `wants_more`, which is told each rate, says so.
     pub fn measure(
         mut self,
         time: Duration,
         wants_more: &mut dyn FnMut(f64) -> bool,
     ) -> Result<f64, Fault> {
-        let mut header = Header::random(&mut fastrand::Rng::new());
-        let mut next = || {
-            while let Some(count) = self.room() {
-                // Difficulty 16, so that the filter has work to do.
-                self.start((), header, count, 0xfff)?;
-                header = header.advanced(count);
-            }
-            Ok(self.finish()?.map_or(0, |finished| u64::from(finished.scan.count)))
-        };
-        // The clock runs from one scan's end to another's, after a warm-up of a tenth.
+        let (mut header, mut scan_time) = (Header::random(&mut fastrand::Rng::new()), time / 10);
+        // The clock runs from an idle device to an idle device, since a driver may hold back the news
+        // that a scan has ended while more are being queued.
         let mut run_for = |time| {
-            let (start, mut hashes) = (Instant::now(), next()?);
-            while start.elapsed() < time {
-                hashes += next()?;
+            let (start, mut scans) = (Instant::now(), 0);
+            loop {
+                while let Some(count) = self.room().filter(|_| {
+                    scans == 0 || start.elapsed() + scan_time * (self.pending.len() as u32) < time
+                }) {
+                    // Difficulty 16, so that the filter has work to do.
+                    self.start((), header, count, 0xfff)?;
+                    (header, scans) = (header.advanced(count), scans + 1);
+                }
+                if self.finish()?.is_none() {
+                    scan_time = start.elapsed() / scans;
+                    return Ok(f64::from(self.hasher.batch()) / scan_time.as_secs_f64());
+                }
             }
-            Ok(hashes as f64 / start.elapsed().as_secs_f64())
         };
         let mut rate = run_for(time / 10).and_then(|_| run_for(time))?;
         while wants_more(rate) {
             rate = run_for(time)?;
         }
-        while self.finish()?.is_some() {}
         Ok(rate)
     }
 }

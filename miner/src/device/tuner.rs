@@ -95,6 +95,8 @@ struct Search<'a> {
 impl<'a> Tuner<'a> {
     /// Starts from how the device runs now.
     pub fn run(self, mut running: Running<Scrypt>) -> Result<Tuned<'a>, Fault> {
+        // A card that has been idle runs above its power limit at first, which would favour this trial.
+        (self.work)(&mut *running.open, self.effort.trial)?;
         let (best, Self { device, settings, work, effort, .. }) = (self.trial(&mut running)?, self);
         let relay = Relay { settings, work, running: Some(running), spent: Duration::ZERO };
         let tried = vec![best.name()];
@@ -199,8 +201,8 @@ impl Search<'_> {
     /// Tells whether `rung` is the new best. One that fails is only not that.
     fn attempt(&mut self, rung: Rung) -> Result<bool, Fault> {
         let (tuner, before) = (self.tuner, self.relay.spent);
-        // There has to be time for this change, its trial, and the change to the best rung.
-        let trials = tuner.effort.trial * (self.tried.len() as u32 + 1);
+        // There has to be time for the warm-up, the trials, this change, and the change to the best rung.
+        let trials = tuner.effort.trial * (self.tried.len() as u32 + 2);
         if before + trials + 2 * self.longest_change > tuner.effort.limit {
             return Ok(false);
         }

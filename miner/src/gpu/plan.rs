@@ -204,9 +204,9 @@ pub fn budget(kind: Kind, limits: Limits, wishes: Wishes) -> u64 {
 
 /// Enough hashes to keep the device busy. Only the discrete figures are measured, on an H100. Each of
 /// its compute units holds 768 threads of the OpenCL kernels. It holds 640 of the Vulkan ones, which
-/// end so unevenly that a second wave behind them gains 3%.
+/// end so unevenly that two more waves behind them gain 2%.
 fn usual_hashes(route: &Route, nfactor: NFactor, gap: u32) -> u64 {
-    let per_unit = if route.api() == Api::OpenCl { 768 } else { 2 * 640 };
+    let per_unit = if route.api() == Api::OpenCl { 768 } else { 3 * 640 };
     match route.kind {
         Kind::Discrete => {
             route.limits.compute_units.map_or(16_384, |units| per_unit * u64::from(units))
