@@ -64,6 +64,7 @@ enum Reply {
     Finished(Findings),
     Copied(f64),
     Sensed(Readings),
-    Done(#[serde(with = "hex")] Vec<u8>),
+    /// Bytes in Base64. A solver reads megabytes against the clock, and hex takes ten times as long.
+    Done(String),
     Failed(Fault),
 }

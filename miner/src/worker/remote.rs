@@ -8,6 +8,7 @@ use crate::gpu::binary::Programs;
 use crate::gpu::plan::Plan;
 use crate::gpu::{Route, bitecoin};
 use crate::hasher::{Findings, Hasher, NFactor, Scan};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use std::ops::Range;
 
 pub struct Remote<P> {
@@ -72,7 +73,9 @@ impl Hasher for Remote<Plan> {
 impl Remote<bitecoin::Plan> {
     fn order<T: bytemuck::Pod>(&mut self, order: Order) -> Result<Vec<T>, Fault> {
         self.worker.ask(&Request::Order(order), "running a launch", |reply| match reply {
-            Reply::Done(bytes) => Some(bytemuck::pod_collect_to_vec(&bytes)),
+            Reply::Done(text) => {
+                Some(bytemuck::pod_collect_to_vec(&BASE64_STANDARD.decode(text).ok()?))
+            }
             _ => None,
         })
     }

@@ -5,6 +5,7 @@ use crate::bitecoin::Engine;
 use crate::fault::Fault;
 use crate::gpu::{self, opencl};
 use crate::hasher::Hasher;
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use bytemuck::pod_collect_to_vec as bytes;
 use std::io::{self, Write};
 use std::sync::mpsc;
@@ -69,7 +70,9 @@ fn answer(request: Request, open: &mut Open) -> Result<Option<Reply>, Fault> {
             open.engine = Some(gpu::bitecoin::Bitecoin::new(gpu, plan)?);
             Reply::Opened
         }
-        Request::Order(order) => Reply::Done(obey(order, opened(&mut open.engine))?),
+        Request::Order(order) => {
+            Reply::Done(BASE64_STANDARD.encode(obey(order, opened(&mut open.engine))?))
+        }
     }))
 }
 

@@ -138,7 +138,15 @@ impl Search {
             let pairing = progression.differences(is_backwards).pairing(0);
             let range = self.searched..end;
             let sieve = Sieve::Differences;
-            let sifting = Sifting { sieve, pairing, range, wanted: survivors, time, is_cancelled };
+            let sifting = Sifting {
+                speed: 0.0,
+                sieve,
+                pairing,
+                range,
+                wanted: survivors,
+                time,
+                is_cancelled,
+            };
             let sifted = sifting.run(engine)?;
             let places = engine.places(&[0..sifted.length])?;
             let is_inside = |place: &u32| sifting.range.contains(&u64::from(*place));

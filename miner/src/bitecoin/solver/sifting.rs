@@ -16,6 +16,8 @@ const FIRST_CHUNK: u64 = 1 << 18;
 const GUESSED_SPEED: f64 = 1e9;
 /// A chunk is at most this small a part of the range and of the time.
 const CHUNKS: u32 = 12;
+/// A shorter chunk would be mostly the cost of starting it.
+const SHORTEST_CHUNK: Duration = Duration::from_millis(2);
 /// Far below the time after which a system's watchdog resets a GPU.
 const LONGEST_CHUNK: Duration = Duration::from_millis(100);
 /// However soon the end comes, no more than this share of the places is worth keeping.
@@ -27,6 +29,8 @@ pub struct Sifting<'a> {
     pub range: Range<u64>,
     pub wanted: u32,
     pub time: Duration,
+    /// The most places a second that the engine has sifted before, or 0.
+    pub speed: f64,
     pub is_cancelled: &'a dyn Fn() -> bool,
 }
 
@@ -34,6 +38,8 @@ pub struct Sifted {
     pub length: u32,
     /// Where in the range it stopped.
     pub reached: u64,
+    /// The most places a second that the engine has sifted by now.
+    pub speed: f64,
 }
 
 impl Sifting<'_> {
@@ -43,11 +49,14 @@ impl Sifting<'_> {
         let (sieve, pairing) = (self.sieve, self.pairing);
         let mut sift = Sift { sieve, pairing, first: 0, count: 0, limit: 0, length: 0, room };
         let (mut mean, spread) = weights(&sift);
-        let (mut reached, mut chunk) = (start, FIRST_CHUNK.max(self.wanted.into()));
+        let chunk_time = (self.time / CHUNKS).clamp(SHORTEST_CHUNK, LONGEST_CHUNK).min(self.time);
+        let least = FIRST_CHUNK.max(self.wanted.into());
+        let largest = ((end - start) / u64::from(CHUNKS)).clamp(least, Sift::MOST.into());
+        let (mut reached, mut fastest) = (start, self.speed);
+        let mut chunk = ((fastest * chunk_time.as_secs_f64() / 4.0) as u64).clamp(least, largest);
         // How many more places there is time for.
-        let mut ahead =
-            ((end - start) as f64).min(chunk as f64 + GUESSED_SPEED * self.time.as_secs_f64());
-        let largest = ((end - start) / u64::from(CHUNKS)).clamp(chunk, Sift::MOST.into());
+        let speed = if fastest > 0.0 { fastest } else { GUESSED_SPEED };
+        let mut ahead = ((end - start) as f64).min(chunk as f64 + speed * self.time.as_secs_f64());
 
         while reached < end && sift.length < room && !(self.is_cancelled)() {
             let needed = self.wanted.saturating_sub(sift.length).max(self.wanted / 64 + 1);
@@ -64,17 +73,17 @@ impl Sifting<'_> {
                 let seen = (f64::from(kept.max(1)) / f64::from(sift.count)).min(0.5);
                 mean = f64::from(sift.limit) + spread * deviations(seen);
             }
-            let Some(left) = self.time.checked_sub(started.elapsed()) else { break };
             let speed = f64::from(sift.count) / begun.elapsed().as_secs_f64();
-            let timely =
-                (speed * left.min(self.time / CHUNKS).min(LONGEST_CHUNK).as_secs_f64()) as u64;
+            fastest = fastest.max(speed);
+            let Some(left) = self.time.checked_sub(started.elapsed()) else { break };
+            let timely = (speed * left.min(chunk_time).as_secs_f64()) as u64;
             let next = timely.clamp(FIRST_CHUNK, largest).min(4 * chunk);
             // While chunks still grow, their speed is mostly the cost of starting one.
             let hope = if next == 4 * chunk { 4.0 } else { 1.0 };
             ahead = ((end - reached) as f64).min(hope * speed * left.as_secs_f64()).max(1.0);
             chunk = next;
         }
-        Ok(Sifted { length: sift.length, reached })
+        Ok(Sifted { length: sift.length, reached, speed: fastest })
     }
 }
 

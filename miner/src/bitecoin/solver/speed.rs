@@ -1,4 +1,4 @@
-//! How fast an engine merges, by which lists are sized to the time there is.
+//! How fast an engine sifts and merges, by which lists are sized to the time there is.
 
 use std::time::Duration;
 
@@ -37,6 +37,8 @@ impl Speed {
 
 #[derive(Default)]
 pub struct Speeds {
+    /// The most places a second that the sieve has done, or 0.
+    pub sieve: f64,
     pub places: Speed,
     pub entries: Speed,
 }

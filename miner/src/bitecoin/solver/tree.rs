@@ -67,9 +67,11 @@ impl<'a> Tree<'a> {
             range: bases(self.lists.distance),
             wanted: self.speeds.places.work_in(for_places).min(capacity.places() / 8 * 7),
             time: for_sieve,
+            speed: self.speeds.sieve,
             is_cancelled: &|| self.contest.is_over(),
         };
-        self.lists.lengths = vec![sifting.run(self.lists.engine)?.length];
+        let sifted = sifting.run(self.lists.engine)?;
+        (self.lists.lengths, self.speeds.sieve) = (vec![sifted.length], sifted.speed);
 
         let planned = self.speeds.entries.work_in(for_entries);
         for list in 0..merges {
