@@ -3,19 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cross=$root/target/cross
-
-# Installs the Debian packages that are missing.
-install_packages() {
-  local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
-  for package in "$@"; do
-    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
-  done
-  ((${#missing[@]})) || return 0
-  ((EUID == 0)) || apt=(sudo "${apt[@]}")
-  echo "installing ${missing[*]}" >&2
-  "${apt[@]}" update >&2 || echo "not every package list could be updated" >&2
-  "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null
-}
+source "$root/tests/packages.sh"
 
 # Makes `cargo` able to build for a target: by rustup, or else with conda-forge's Rust.
 install_target() {

@@ -3,6 +3,8 @@
 //!
 //! Its memory is bounded whatever the pool does, as long as both are polled after each input.
 
+#[cfg(test)]
+mod scripted;
 mod submissions;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! The protocol, against a scripted pool and a clock that the tests move.
 
+use super::scripted::{Pool, job};
 use super::*;
 use crate::cpu::scalar;
 use crate::pow::Digest;
@@ -11,104 +12,6 @@ use std::sync::LazyLock;
 static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     Config::new(Address::new("pool.example", 3333).unwrap(), "worker.1".into(), "s3\"cret".into())
 });
-
-struct Pool<'c> {
-    session: Session<'c>,
-    now: Instant,
-}
-
-impl<'c> Pool<'c> {
-    fn new(config: &'c Config) -> Self {
-        let now = Instant::now();
-        Self { session: Session::new(config, config.address.clone(), false, None, now), now }
-    }
-
-    /// A session that has logged in, with nothing left to poll.
-    fn mining(config: &'c Config) -> Self {
-        let mut pool = Self::new(config);
-        pool.say(json!({ "id": 1, "result": [null, "f800", 4], "error": null }));
-        pool.say(json!({ "id": 2, "result": true, "error": null }));
-        pool.call("mining.set_difficulty", json!([1]));
-        pool.heard();
-        pool.events();
-        pool
-    }
-
-    fn try_say(&mut self, message: impl ToString) -> Result<(), End> {
-        self.session.handle_line(message.to_string().as_bytes(), self.now)
-    }
-
-    fn say(&mut self, message: impl ToString) {
-        self.try_say(message).unwrap();
-    }
-
-    fn try_call(&mut self, method: &str, params: Value) -> Result<(), End> {
-        self.try_say(json!({ "id": null, "method": method, "params": params }))
-    }
-
-    fn call(&mut self, method: &str, params: Value) {
-        self.try_call(method, params).unwrap();
-    }
-
-    /// Sends the job `id`, whose work is set apart by `time`, and gives it as it was announced.
-    fn notify(&mut self, id: &str, time: u32, clean: bool) -> Option<Arc<Job>> {
-        self.call("mining.notify", job(id, time, clean));
-        self.job()
-    }
-
-    fn job(&mut self) -> Option<Arc<Job>> {
-        let job = |event| if let Event::Job(job) = event { Some(job) } else { None };
-        self.events().into_iter().filter_map(job).next_back()
-    }
-
-    fn heard(&mut self) -> Vec<Value> {
-        let lines = std::iter::from_fn(|| self.session.poll_line());
-        lines.map(|line| serde_json::from_str(line.strip_suffix('\n').unwrap()).unwrap()).collect()
-    }
-
-    fn events(&mut self) -> Vec<Event> {
-        std::iter::from_fn(|| self.session.poll_event()).collect()
-    }
-
-    fn verdicts(&mut self) -> Vec<Verdict> {
-        let verdict =
-            |event| if let Event::Verdict(_, verdict) = event { Some(verdict) } else { None };
-        self.events().into_iter().filter_map(verdict).collect()
-    }
-
-    fn notices(&mut self) -> Vec<String> {
-        let notice = |event| if let Event::Notice(notice) = event { Some(notice) } else { None };
-        self.events().into_iter().filter_map(notice).collect()
-    }
-
-    /// Hands over a share whose hash has the top word `top`, and gives what was sent for it.
-    fn submit(&mut self, job: &Arc<Job>, top: u32) -> Option<Value> {
-        let (extranonce2, digest) = (job.extranonce2(1), Digest([0, 0, 0, 0, 0, 0, 0, top]));
-        let share = Share { job: Arc::clone(job), extranonce2, nonce: 0xabc, digest, device: 0 };
-        self.session.handle_share(&share, self.now);
-        self.heard().pop()
-    }
-
-    fn wait(&mut self, seconds: u64) -> Result<(), End> {
-        self.now += Duration::from_secs(seconds);
-        self.session.handle_tick(self.now)
-    }
-}
-
-fn job(id: &str, time: u32, clean: bool) -> Value {
-    json!([
-        id,
-        "00".repeat(32),
-        "01",
-        "02",
-        [],
-        "00000002",
-        "1b148272",
-        format!("{time:08x}"),
-        clean,
-        "extra"
-    ])
-}
 
 #[test]
 fn every_recorded_share_is_rebuilt_and_sent_as_it_was() {
