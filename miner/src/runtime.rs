@@ -39,7 +39,7 @@ pub fn with_devices<T>(
 }
 
 /// Ends when the user or the system asks the program to stop. It listens from the call on.
-fn signal() -> io::Result<impl Future<Output = ()>> {
+pub fn signal() -> io::Result<impl Future<Output = ()>> {
     #[cfg(unix)]
     let (mut interrupt, mut terminate) = {
         use tokio::signal::unix::{SignalKind, signal};

@@ -3,7 +3,6 @@
 use super::scripted::{Pool, job};
 use super::*;
 use crate::cpu::scalar;
-use crate::pow::Digest;
 use crate::stratum::Options;
 use crate::testing;
 use proptest::prelude::*;

@@ -1,0 +1,68 @@
+//! `adit bench -- MINER…`: any miner's rate, as the practice pool sees it by its shares.
+
+mod program;
+
+use super::print;
+use crate::cli::Bench;
+use crate::device::Settings;
+use crate::practice::pool::{self, Ledger, Policy};
+use crate::{log, runtime};
+use anyhow::{Context, Result, bail, ensure};
+use program::Program;
+use serde_json::json;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tokio::time::{sleep, timeout};
+
+/// Some miners tune for minutes before their first share.
+const FIRST_SHARE_LIMIT: Duration = Duration::from_secs(600);
+
+/// The shares of `bench.seconds`, unless the user stops it first.
+async fn count(bench: &Bench, settings: &Settings) -> Result<Option<Ledger>> {
+    let (signal, ledger) = (runtime::signal()?, Arc::new(Mutex::new(Ledger::default())));
+    let take =
+        || std::mem::take(&mut *ledger.lock().expect("nothing panics while holding the ledger"));
+    let policy = Policy::Fixed(bench.difficulty);
+    let address = pool::start(policy, settings.nfactor, Arc::clone(&ledger)).await?;
+    let mut miner = Program::start(&bench.miner, &format!("stratum+tcp://{address}"))?;
+    log::line("Waiting for the miner's first share");
+    // The clock starts at the first share, so that the miner's start-up does not count.
+    let measure = async {
+        let first_share = async {
+            while take().accepted == 0 {
+                sleep(Duration::from_millis(1)).await;
+            }
+        };
+        timeout(FIRST_SHARE_LIMIT, first_share).await.context("no share came")?;
+        log::line("Counting shares");
+        sleep(bench.seconds).await;
+        Ok(Some(take()))
+    };
+    tokio::select! {
+        counted = measure => counted,
+        status = miner.end() => bail!("the miner ended early, with {}", status?),
+        () = signal => Ok(None),
+        () = program::hangup() => Ok(None),
+    }
+}
+
+pub fn run(bench: &Bench, settings: &Settings, as_json: bool) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let Some(counted) = runtime.block_on(count(bench, settings))? else { return Ok(()) };
+
+    let seconds = bench.seconds.as_secs_f64();
+    ensure!(counted.accepted > 0, "no share came in that time; lower --difficulty");
+    if !as_json {
+        return print(counted.summary(seconds));
+    }
+    let rate = counted.accepted as f64 * bench.difficulty.hashes() / seconds;
+    let result = json!({
+        "algorithm": "scrypt",
+        "miner": bench.miner,
+        "hashes_per_second": rate,
+        "standard_deviation": rate / (counted.accepted as f64).sqrt(),
+        "accepted": counted.accepted,
+        "rejected": counted.rejected,
+    });
+    print(format_args!("{:#}", json!({ "results": [result], "errors": [] })))
+}

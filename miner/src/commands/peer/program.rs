@@ -1,0 +1,64 @@
+//! Another miner's process, which must not outlive the measurement.
+
+use anyhow::{Context, Result};
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use tokio::process::{Child, Command};
+
+/// Dropping it kills it, and on Unix all that it has started, such as the miner behind a script.
+pub struct Program {
+    child: Child,
+    #[cfg(unix)]
+    group: libc::pid_t,
+}
+
+impl Program {
+    /// Runs `words`, with `url` for each `{url}` in the arguments.
+    pub fn start(words: &[String], url: &str) -> Result<Self> {
+        let mut command = Command::new(&words[0]);
+        command.args(words[1..].iter().map(|word| word.replace("{url}", url)));
+        command.stdin(Stdio::null()).stdout(io::stderr()).kill_on_drop(true);
+        // In a mere group of its own, it would be stopped for setting the terminal's modes.
+        #[cfg(unix)]
+        // SAFETY: `setsid` may be called between fork and exec.
+        unsafe {
+            command.pre_exec(|| {
+                libc::setsid();
+                Ok(())
+            });
+        }
+        let child = command.spawn().with_context(|| format!("cannot start {}", words[0]))?;
+        Ok(Self {
+            #[cfg(unix)]
+            group: child.id().expect("it has not been waited for") as libc::pid_t,
+            child,
+        })
+    }
+
+    pub async fn end(&mut self) -> io::Result<ExitStatus> {
+        self.child.wait().await
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: it takes no pointer.
+        unsafe { libc::killpg(self.group, libc::SIGKILL) };
+    }
+}
+
+/// Ends when the terminal is closed, which a [`Program`] does not hear of. Under `nohup` it never does.
+pub async fn hangup() {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        // SAFETY: ignoring a signal runs no code, and one that was not ignored gets its handler next.
+        let was_ignored = unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN;
+        if !was_ignored && let Ok(mut hangup) = signal(SignalKind::hangup()) {
+            hangup.recv().await;
+            return;
+        }
+    }
+    std::future::pending().await
+}
