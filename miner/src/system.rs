@@ -1,6 +1,7 @@
 //! The machine that the program runs on.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 /// The top of the file system. A test may move it, to make up a phone.
 pub fn root() -> PathBuf {
@@ -12,8 +13,13 @@ pub fn is_android() -> bool {
     cfg!(target_os = "android") || root().join("system/build.prop").exists()
 }
 
-/// The bytes of the system's memory that can be had without swapping.
+/// The bytes of the system's memory that could be had without swapping, before the program took any.
 pub fn available_memory() -> u64 {
+    static BYTES: LazyLock<u64> = LazyLock::new(available_now);
+    *BYTES
+}
+
+fn available_now() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);

@@ -249,3 +249,11 @@ fn compare_fails_on_a_form_that_cannot_run() {
         .prints("hashes agree")
         .logs("2 of 3 did not agree");
 }
+
+#[test]
+fn a_gpu_that_serves_one_process_at_a_time_can_be_tuned() {
+    let Some(adit) = faulty("exclusive") else { return };
+    let flags = "--backend opencl --form plain --phone-limits --lookup-gap 1 --worksize 64";
+    let tuned = adit.run(&format!("tune {LIBRARY} {flags} --memory 70M --seconds 0.01"));
+    tuned.exits(0).logs("512 hashes at once").never_logs("clCreateContext");
+}

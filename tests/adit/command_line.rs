@@ -1,6 +1,6 @@
 //! Flags, exit codes and output.
 
-use crate::program::Adit;
+use crate::program::{Adit, eventually, is_running};
 
 #[test]
 fn no_arguments_give_help_with_examples() {
@@ -40,6 +40,8 @@ fn each_mistake_gets_one_line_that_names_it() {
         ),
         ("--bitecoin -o 127.0.0.1:1 -u é", "printable ASCII"),
         ("demo --bitecoin --scrypt", "cannot be used together"),
+        ("tune --bitecoin", "for scrypt alone"),
+        ("bench --nfactor 1024", "such as 10 for N = 1024"),
         ("bench --memory 3Q", "expected a size from 1M up"),
         ("demo --seconds 0", "expected a number of seconds above 0"),
         ("demo --seconds NaN", "expected a number of seconds above 0"),
@@ -109,6 +111,50 @@ fn bench_reports_a_rate_for_the_chosen_device() {
     assert_eq!(result["backend"], "cpu");
     assert!(result["setup"].as_str().unwrap().starts_with("1 thread, interleave "));
     assert!(result["hashes_per_second"].as_f64() > Some(0.0));
+}
+
+#[test]
+fn bench_rates_another_miner_by_its_shares_and_leaves_none_running() {
+    let adit = Adit::new().with("MINER", env!("CARGO_BIN_EXE_adit"));
+    adit.write("script", "$MINER -G -t 1 --no-tune -o $1 -u x -p x & echo child $! >&2; wait");
+    let start = |seconds: u32| {
+        let process = adit.start(&format!(
+            "bench --json --difficulty 0.0005 --seconds {seconds} -- sh script {{url}}"
+        ));
+        let miner: u32 = process.word_after("child").parse().unwrap();
+        process.await_log("Counting shares", 1);
+        (process, miner)
+    };
+    let await_end =
+        |miner| eventually(|| "the miner's end".into(), || (!is_running(miner)).then_some(()));
+
+    let (process, miner) = start(3);
+    let result = process.wait().exits(0).json()["results"][0].take();
+    // A share of difficulty 1 takes 65,536 hashes.
+    let rate = result["accepted"].as_f64().unwrap() * 0.0005 * 65_536.0 / 3.0;
+    assert!((result["hashes_per_second"].as_f64().unwrap() / rate - 1.0).abs() < 1e-3, "{result}");
+    assert_eq!(result["rejected"], 0);
+    await_end(miner);
+
+    let (process, miner) = start(1000);
+    process.stop().exits(0);
+    await_end(miner);
+
+    adit.write("script", "sleep 1000 & echo child $! >&2");
+    let process = adit.start("bench -- sh script {url}");
+    let left_behind = process.word_after("child").parse().unwrap();
+    process.wait().exits(1).logs("the miner ended early");
+    await_end(left_behind);
+
+    adit.run("bench -- no-such-miner {url}").exits(1).logs("cannot start no-such-miner");
+}
+
+#[test]
+fn a_tuning_that_cannot_be_saved_fails_and_tells_its_choice() {
+    let adit = Adit::new();
+    adit.write(".cache", "a file where the folder should be");
+    let ended = adit.run("tune --backend cpu -t 1 --form scalar --seconds 0.02").exits(1);
+    ended.logs("with cpu scalar, 1 thread, interleave 1 could not be saved");
 }
 
 #[test]

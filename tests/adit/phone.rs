@@ -60,6 +60,20 @@ fn the_governor_pauses_for_heat_battery_and_charge_and_resumes() {
 }
 
 #[test]
+fn tune_waits_for_a_hot_phone_to_cool_and_bench_says_that_it_does_not() {
+    let adit = phone(&[]);
+    let set = |name, value| adit.write(&format!("{ZONE}/{name}"), value);
+    set("type", "cpu-0");
+    set("temp", "85000");
+    let process = adit.start("tune --backend cpu -t 1 --form scalar --seconds 0.01");
+    process.await_log("paused at 85 °C", 1);
+    adit.run("bench --backend cpu -t 1 --seconds 1").exits(0).logs("This runs at full speed");
+    assert!(!process.has_logged("H/s"));
+    set("temp", "50000");
+    process.wait().exits(0).prints("saved in");
+}
+
+#[test]
 fn with_sensors_denied_or_hanging_it_says_so_and_mines_at_reduced_duty() {
     let adit =
         phone(&[("dumpsys", "echo Permission Denial"), ("termux-battery-status", "exec sleep 20")]);

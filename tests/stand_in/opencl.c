@@ -5,11 +5,13 @@
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #ifdef PIXEL
@@ -138,6 +140,11 @@ DEFINE(clGetKernelWorkGroupInfo) {
     return fault("small-groups") ? answer(&(size_t){16}, sizeof(size_t), d, e, f) : REAL();
 }
 
+DEFINE(clCreateContext) {
+    if (fault("exclusive") && flock(open("gpu.lock", O_CREAT | O_RDWR, 0600), LOCK_EX | LOCK_NB)) return *(int *)f = -2, 0;
+    return REAL();
+}
+
 DEFINE(clCreateBuffer) {
     allocated += c;
     if (fault("no-memory") || (fault("little-memory") && allocated > 12 << 20)) return *(int *)e = -4, 0;
@@ -162,7 +169,7 @@ DEFINE(clEnqueueReadBuffer) {
     return status;
 }
 
-PASS(clGetPlatformInfo) PASS(clGetDeviceIDs) PASS(clCreateContext) PASS(clCreateCommandQueue)
+PASS(clGetPlatformInfo) PASS(clGetDeviceIDs) PASS(clCreateCommandQueue)
 PASS(clReleaseMemObject) PASS(clCreateProgramWithBinary) PASS(clGetProgramInfo) PASS(clFlush)
 PASS(clGetProgramBuildInfo) PASS(clCreateKernel) PASS(clSetKernelArg) PASS(clReleaseEvent)
 PASS(clEnqueueWriteBuffer)

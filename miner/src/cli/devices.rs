@@ -25,8 +25,8 @@ pub struct Devices {
     /// scrypt, or scrypt:N for another cost
     #[arg(short, long, short_alias = 'k', aliases = ["algorithm", "kernel"], global = true, value_name = "NAME", value_delimiter = ',', value_parser = algorithm)]
     algo: Vec<NFactor>,
-    /// scrypt's cost N as a power of two, up to 20 [default: 10]
-    #[arg(long, global = true, value_name = "N", value_parser = nfactor)]
+    /// Use scrypt with the cost N = 2^K, for K up to 20 [default: 10]
+    #[arg(long, global = true, value_name = "K", value_parser = nfactor)]
     nfactor: Option<NFactor>,
     /// Use only these back ends [default: each hardware GPU once, or else the CPU]
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
@@ -40,7 +40,7 @@ pub struct Devices {
     /// CPU threads [default: one for each core]
     #[arg(short, long, global = true, value_name = "N", value_parser = threads)]
     threads: Option<NonZeroU16>,
-    /// SIMD registers that a CPU thread takes through scrypt side by side
+    /// SIMD registers, from 1 to 4, that a CPU thread takes through scrypt side by side
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u32).range(0..=4))]
     interleave: Option<u32>,
     /// At most 2^N hashes in a launch, or d for launches so short that a desktop stays responsive

@@ -39,7 +39,7 @@ pub fn celsius(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn nfactor(text: &str) -> Result<NFactor, &'static str> {
-    count(text)?.try_into()
+    count(text)?.try_into().or(Err("expected an exponent from 1 to 20, such as 10 for N = 1024"))
 }
 
 /// `scrypt` or `scrypt:N`, as cpuminer has them, or the name of one of sgminer's scrypt kernels.
@@ -128,7 +128,7 @@ pub fn size(text: &str) -> Result<u64, &'static str> {
     bytes
         .filter(|&bytes| bytes >= 1_048_576.0)
         .map(|bytes| bytes as u64)
-        .ok_or("expected a size from 1M up, such as 512M or 1.5G")
+        .ok_or("expected a size from 1M up, in M or G, such as 512M or 1.5G")
 }
 
 pub fn numbers(text: &str) -> Result<RangeInclusive<u8>, &'static str> {

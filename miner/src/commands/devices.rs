@@ -5,7 +5,7 @@ use crate::cpu::Isa;
 use crate::device::{Choice, Device, Inventory, Probe, Settings};
 use crate::gpu::{Driver, Route};
 use crate::sensors::{Battery, Readings, Sensor, Sensors, Source};
-use crate::text;
+use crate::{log, text};
 use anyhow::Result;
 use serde_json::{Value, json};
 use std::env::consts::{ARCH, OS};
@@ -15,6 +15,11 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub fn run(choice: &Choice, settings: &Settings, as_json: bool) -> Result<()> {
     let sensors = Sensors::watch(&settings.supervision.stop);
     let Inventory { devices, probes } = choice.discover(&settings.supervision);
+    if !choice.backends.is_empty() && choice.numbers.is_empty() {
+        log::line(
+            "These numbers count only the named back ends. -d takes those of a plain `adit -n`",
+        );
+    }
     while !sensors.is_settled() {
         std::thread::sleep(std::time::Duration::from_millis(5));
     }

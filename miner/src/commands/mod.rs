@@ -36,8 +36,20 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<()> {
     if cli.scrypt && cli.bitecoin {
         bail!(Usage("--scrypt and --bitecoin cannot be used together".into()));
     }
+    let is_peer = matches!(&command, Command::Bench(bench) if !bench.miner.is_empty());
+    if cli.bitecoin && (is_peer || matches!(command, Command::Tune { .. } | Command::Solve { .. }))
+    {
+        bail!(Usage("tune, solve and the bench of another miner are for scrypt alone".into()));
+    }
     let hashes = Hashes { scrypt: !cli.bitecoin, bitecoin: !cli.scrypt };
     let (choice, settings) = cli.devices.resolve()?;
+    if matches!(command, Command::Bench(_) | Command::Compare(_))
+        && settings.limits.iter().any(|limits| limits.is_active())
+    {
+        log::line(
+            "This runs at full speed. The limits on heat and battery hold for mining and tuning",
+        );
+    }
     match command {
         Command::Demo(demo) if cli.bitecoin => demo::bitecoin(*demo, choice, settings),
         Command::Demo(demo) => demo::scrypt(&demo, choice, settings),
@@ -47,7 +59,7 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<()> {
         Command::Hash(cli::Hash::Scrypt { headers }) => hash::scrypt(&headers, &choice, &settings),
         Command::Hash(cli::Hash::Bitecoin(indices)) => hash::bitecoin(&indices, &choice, &settings),
         Command::Solve { header } => solve::run(header, choice, &settings),
-        Command::Bench(bench) if !bench.miner.is_empty() => peer::run(&bench, &settings, cli.json),
+        Command::Bench(bench) if is_peer => peer::run(&bench, &settings, cli.json),
         Command::Bench(bench) if cli.bitecoin => {
             bench::run::<Bitecoin>(bench.seconds, &choice, &settings, cli.json)
         }

@@ -46,7 +46,10 @@ pub fn keep<A: Algorithm>(
             };
             announce(&running);
             if let Some(tune) = tune.take() {
-                let Some(tuned) = tune(running) else { continue };
+                let Some(tuned) = tune(running) else {
+                    A::tuned(device, settings).into_iter().for_each(|rung| ladder.prefer(rung));
+                    continue;
+                };
                 ladder.prefer(tuned.rung.clone());
                 announce(&tuned);
                 running = tuned;

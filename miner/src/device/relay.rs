@@ -13,6 +13,8 @@ use std::time::{Duration, Instant};
 
 /// The old worker looks this often whether the new one is ready.
 const SPELL: Duration = Duration::from_millis(60);
+/// A start that fails after longer than this is not worth a second go.
+const QUICK_REFUSAL: Duration = Duration::from_secs(5);
 
 /// Keeps a device at work for a time, and gives its rate.
 pub type Work<'a> = &'a (dyn Fn(&mut dyn Hasher, Duration) -> Result<f64, Fault> + Sync);
@@ -20,7 +22,7 @@ pub type Work<'a> = &'a (dyn Fn(&mut dyn Hasher, Duration) -> Result<f64, Fault>
 pub struct Relay<'a> {
     pub settings: &'a Settings,
     pub work: Work<'a>,
-    /// How the device runs now. It is gone after a change that failed its self-test.
+    /// How the device runs now. It is gone after a fault.
     pub running: Option<Running<Scrypt>>,
     /// The time that changes have taken, without the old worker's waits for a job or a cooler device.
     pub spent: Duration,
@@ -52,7 +54,14 @@ impl Relay<'_> {
             });
             (opened, recall())
         });
-        (self.running, self.spent) = (old, self.spent + started.elapsed() - waited.get());
+        let taken = started.elapsed() - waited.get();
+        self.spent += taken;
+        // A GPU in exclusive mode refuses a second process.
+        if matches!(opened, Err(Fault::Driver(_))) && old.is_some() && taken < QUICK_REFUSAL {
+            drop(old);
+            return self.change_to(rung);
+        }
+        self.running = old;
         Ok(self.running.insert(opened?.0))
     }
 }

@@ -11,7 +11,9 @@ use crate::gpu::Kind;
 use crate::gpu::plan::{Plan, Wishes};
 use crate::text;
 use adit_shaders::Form;
+use std::io;
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// A gain smaller than this may be noise.
@@ -79,8 +81,7 @@ const GAP: Dial =
 /// The outcome of a search, with the device still on the last rung that was tried.
 pub struct Tuned<'a> {
     pub best: Trial,
-    /// What became of saving it.
-    pub saved: String,
+    pub saved: io::Result<PathBuf>,
     relay: Relay<'a>,
 }
 
@@ -103,10 +104,7 @@ impl<'a> Tuner<'a> {
         let mut search = Search { tuner: self, relay, best, tried, longest_change: effort.trial };
         search.run()?;
         let Search { best, relay, .. } = search;
-        let saved = match tuning::save(device, settings, &best.rung) {
-            Ok(path) => format!("saved in {}", path.display()),
-            Err(error) => format!("not saved: {error}"),
-        };
+        let saved = tuning::save(device, settings, &best.rung);
         Ok(Tuned { best, saved, relay })
     }
 
@@ -206,12 +204,16 @@ impl Search<'_> {
         if before + trials + 2 * self.longest_change > tuner.effort.limit {
             return Ok(false);
         }
-        let trial = self.relay.change_to(&rung).and_then(|running| {
+        let trial = self.relay.change_to(&rung).map(|running| {
             let name = format!("{rung}, {}", running.setup);
             let is_new = !self.tried.contains(&name);
             self.tried.extend(is_new.then_some(name));
-            is_new.then(|| tuner.trial(running)).transpose()
+            is_new.then(|| tuner.trial(running))
         });
+        if let Ok(Some(Err(_))) = trial {
+            self.relay.running = None;
+        }
+        let trial = trial.and_then(Option::transpose);
         self.longest_change = self.longest_change.max(self.relay.spent - before);
         let longest_scan = LONGEST_SCAN
             .into_iter()

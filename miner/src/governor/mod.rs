@@ -7,12 +7,13 @@ pub use policy::Limits;
 use crate::device::{Device, Settings};
 use crate::log;
 use crate::sensors::{Place, Sensors};
+use crate::stop::Stop;
 use policy::{Policy, Reason, Verdict};
 use std::mem::discriminant;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How much of the time a device may work. The governor sets it, and so may the user.
 #[derive(Debug)]
@@ -29,6 +30,20 @@ impl Throttle {
     /// From 0 to 1.
     pub fn duty(&self) -> f64 {
         if self.is_paused() { 0.0 } else { f64::from_bits(self.duty.load(Relaxed)) }
+    }
+
+    /// Does `work` once the device may, and then rests for as long as that has earned.
+    pub fn pace<T>(&self, stop: &Stop, work: impl FnOnce() -> T) -> T {
+        let mut duty = self.duty();
+        while duty == 0.0 && !stop.is_set() {
+            stop.sleep(Duration::from_millis(20));
+            duty = self.duty();
+        }
+        let (started, result) = (Instant::now(), work());
+        if duty > 0.0 {
+            stop.sleep(started.elapsed().mul_f64(1.0 / duty - 1.0));
+        }
+        result
     }
 
     /// Whether the user has paused it.

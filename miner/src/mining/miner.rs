@@ -51,7 +51,11 @@ impl Miner {
             let tuner = Tuner { device, settings, effort: Effort::SHORT, work, progress: &|_| () };
             // A fault that ends the tuning comes again, and is then dealt with.
             let tuned = tuner.run(running).ok()?;
-            notify(&format!("tuned to {}, {}", text::rate(tuned.best.rate), tuned.saved));
+            let saved = match &tuned.saved {
+                Ok(path) => format!("saved in {}", path.display()),
+                Err(error) => format!("not saved: {error}"),
+            };
+            notify(&format!("tuned to {}, {saved}", text::rate(tuned.best.rate)));
             tuned.settle()
         };
         keep::<Scrypt>(
@@ -70,7 +74,7 @@ impl Miner {
         let _ = self.news.blocking_send((self.device.number, news));
     }
 
-    /// Mines until the device has worked for `time`, and gives its rate while it worked.
+    /// Mines until the device has worked for `time` and had its rest, and gives its rate while it worked.
     fn mine(&self, hasher: &mut dyn Hasher, time: Duration) -> Result<f64, Fault> {
         let (mut pipeline, stop) = (Pipeline::new(hasher), &self.settings.supervision.stop);
         let (mut hashes, mut worked, mut rest) = (0.0, Duration::ZERO, Duration::ZERO);
@@ -81,7 +85,10 @@ impl Miner {
             let may_start = duty > 0.0 && rest < SHORTEST_REST && worked < time;
             let shortage = if may_start { self.top_up(&mut pipeline)? } else { None };
             let Some(finished) = pipeline.finish()? else {
-                if worked >= time {
+                if worked >= time && rest.is_zero() {
+                    if !idle.is_zero() {
+                        self.tell(News::Hashed { count: 0, time: idle });
+                    }
                     return Ok(hashes / worked.as_secs_f64());
                 }
                 let is_used_up = shortage == Some(NoWork::UsedUp);

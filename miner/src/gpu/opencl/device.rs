@@ -201,7 +201,11 @@ impl Device {
                 let mut end = is_awaited.then(null_mut);
                 // SAFETY: the caller vouches for the buffers.
                 unsafe { self.launch(queue, launch, &before, end.as_mut())? };
-                ends.extend(end);
+                if let Some(end) = end {
+                    ends.push(end);
+                    // SAFETY: it takes only the queue. Another one may wait only for flushed work.
+                    check("clFlush", unsafe { (self.calls.clFlush)(queue) })?;
+                }
             }
             for event in std::mem::replace(&mut before, ends) {
                 // SAFETY: this was the event's only handle, and the driver keeps it while it is awaited.
