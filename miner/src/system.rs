@@ -13,6 +13,13 @@ pub fn is_android() -> bool {
     cfg!(target_os = "android") || root().join("system/build.prop").exists()
 }
 
+/// Kills what is left of the process group that the child `leader` was started in as its first process.
+#[cfg(unix)]
+pub fn kill_group(leader: u32) {
+    // SAFETY: it takes no pointer.
+    unsafe { libc::killpg(leader as libc::pid_t, libc::SIGKILL) };
+}
+
 /// The bytes of the system's memory that could be had without swapping, before the program took any.
 pub fn available_memory() -> u64 {
     static BYTES: LazyLock<u64> = LazyLock::new(available_now);

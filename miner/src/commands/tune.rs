@@ -24,7 +24,7 @@ pub fn run(trial: Duration, choice: &Choice, settings: &Settings) -> Result<()> 
         };
         let Tuned { best, saved, .. } =
             tune().with_context(|| format!("{device} ({}) could not be tuned", device.name))?;
-        let choice = format!("{} with {}", text::rate(best.rate), best.name());
+        let choice = format!("{} with {}", text::rate(best.rate), best.name);
         let path = saved.with_context(|| format!("{device}: {choice} could not be saved"))?;
         print(format_args!("{device} ({}): {choice}; saved in {}", device.name, path.display()))?;
     }

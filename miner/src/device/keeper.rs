@@ -41,17 +41,14 @@ pub fn keep<A: Algorithm>(
                 Ok((running, ())) => running,
                 Err(exhausted) => break exhausted.to_string(),
             };
-            let announce = |running: &Running<A>| {
-                tell(Status::Ready(format!("{}, {}", running.rung, running.setup)))
-            };
-            announce(&running);
+            tell(Status::Ready(running.name()));
             if let Some(tune) = tune.take() {
                 let Some(tuned) = tune(running) else {
                     A::tuned(device, settings).into_iter().for_each(|rung| ladder.prefer(rung));
                     continue;
                 };
                 ladder.prefer(tuned.rung.clone());
-                announce(&tuned);
+                tell(Status::Ready(tuned.name()));
                 running = tuned;
             }
             let started = Instant::now();

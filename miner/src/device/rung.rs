@@ -32,6 +32,13 @@ pub struct Running<A: Algorithm> {
     pub setup: String,
 }
 
+impl<A: Algorithm> Running<A> {
+    /// The rung and the setup, such as `cpu avx2, 1 thread, interleave 3`.
+    pub fn name(&self) -> String {
+        format!("{}, {}", self.rung, self.setup)
+    }
+}
+
 impl Rung {
     /// Every way to run `device` that the settings allow, best first.
     pub fn all(device: &Device, settings: &Settings) -> Vec<Self> {

@@ -52,7 +52,7 @@ pub fn is_due(device: &Device, settings: &Settings) -> bool {
 pub struct Trial {
     pub rung: Rung,
     plan: Option<Plan>,
-    pub setup: String,
+    pub name: String,
     pub rate: f64,
     /// The seconds that one scan takes.
     scan: f64,
@@ -100,7 +100,7 @@ impl<'a> Tuner<'a> {
         (self.work)(&mut *running.open, self.effort.trial)?;
         let (best, Self { device, settings, work, effort, .. }) = (self.trial(&mut running)?, self);
         let relay = Relay { settings, work, running: Some(running), spent: Duration::ZERO };
-        let tried = vec![best.name()];
+        let tried = vec![best.name.clone()];
         let mut search = Search { tuner: self, relay, best, tried, longest_change: effort.trial };
         search.run()?;
         let Search { best, relay, .. } = search;
@@ -110,11 +110,10 @@ impl<'a> Tuner<'a> {
 
     fn trial(self, running: &mut Running<Scrypt>) -> Result<Trial, Fault> {
         let rate = (self.work)(&mut *running.open, self.effort.trial)?;
-        let (rung, setup) = (running.rung.clone(), running.setup.clone());
+        let (rung, name) = (running.rung.clone(), running.name());
         let scan = f64::from(running.open.batch()) / rate;
-        let trial = Trial { rung, plan: running.plan, setup, rate, scan };
-        (self.progress)(&format!("{}: {}", trial.name(), text::rate(rate)));
-        Ok(trial)
+        (self.progress)(&format!("{name}: {}", text::rate(rate)));
+        Ok(Trial { rung, plan: running.plan, name, rate, scan })
     }
 }
 
@@ -123,12 +122,6 @@ impl Tuned<'_> {
     pub fn settle(mut self) -> Option<Running<Scrypt>> {
         self.relay.change_to(&self.best.rung).ok()?;
         self.relay.running
-    }
-}
-
-impl Trial {
-    pub fn name(&self) -> String {
-        format!("{}, {}", self.rung, self.setup)
     }
 }
 
@@ -204,16 +197,7 @@ impl Search<'_> {
         if before + trials + 2 * self.longest_change > tuner.effort.limit {
             return Ok(false);
         }
-        let trial = self.relay.change_to(&rung).map(|running| {
-            let name = format!("{rung}, {}", running.setup);
-            let is_new = !self.tried.contains(&name);
-            self.tried.extend(is_new.then_some(name));
-            is_new.then(|| tuner.trial(running))
-        });
-        if let Ok(Some(Err(_))) = trial {
-            self.relay.running = None;
-        }
-        let trial = trial.and_then(Option::transpose);
+        let trial = self.trial_if_new(&rung);
         self.longest_change = self.longest_change.max(self.relay.spent - before);
         let longest_scan = LONGEST_SCAN
             .into_iter()
@@ -232,5 +216,16 @@ impl Search<'_> {
             Err(fault) => (self.tuner.progress)(&format!("{rung}: {fault}")),
         }
         Ok(false)
+    }
+
+    /// Changes to `rung` and measures it, unless it comes to a setup that has been tried.
+    fn trial_if_new(&mut self, rung: &Rung) -> Result<Option<Trial>, Fault> {
+        let running = self.relay.change_to(rung)?;
+        let name = running.name();
+        if self.tried.contains(&name) {
+            return Ok(None);
+        }
+        self.tried.push(name);
+        self.tuner.trial(running).map(Some).inspect_err(|_| self.relay.running = None)
     }
 }

@@ -40,9 +40,7 @@ impl Throttle {
             duty = self.duty();
         }
         let (started, result) = (Instant::now(), work());
-        if duty > 0.0 {
-            stop.sleep(started.elapsed().mul_f64(1.0 / duty - 1.0));
-        }
+        stop.sleep(earned_rest(started.elapsed(), duty));
         result
     }
 
@@ -105,6 +103,11 @@ pub fn start(
         });
     }
     (throttles, sensors)
+}
+
+/// The rest that brings a time of work down to the share `duty`. A paused device earns none, as it waits anyway.
+pub fn earned_rest(worked: Duration, duty: f64) -> Duration {
+    if duty > 0.0 { worked.mul_f64(1.0 / duty - 1.0) } else { Duration::ZERO }
 }
 
 fn explain(Verdict { duty, reason }: Verdict) -> String {

@@ -6,7 +6,7 @@ use crate::device::keeper::{Status, keep};
 use crate::device::tuner::{self, Effort, Tuner};
 use crate::device::{Device, Pipeline, Scrypt, Settings};
 use crate::fault::Fault;
-use crate::governor::Throttle;
+use crate::governor::{Throttle, earned_rest};
 use crate::hasher::Hasher;
 use crate::job::Share;
 use crate::text;
@@ -114,9 +114,7 @@ impl Miner {
             let (count, taken) =
                 (finished.tag.count, std::mem::replace(&mut since, Instant::now()).elapsed());
             (hashes, worked) = (hashes + f64::from(count), worked + taken);
-            if duty > 0.0 {
-                rest += taken.mul_f64(1.0 / duty - 1.0);
-            }
+            rest += earned_rest(taken, duty);
             self.tell(News::Hashed { count, time: taken + std::mem::take(&mut idle) });
             self.submit(&finished.tag, &finished.candidates)?;
         }

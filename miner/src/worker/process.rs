@@ -169,8 +169,8 @@ impl Worker {
         // A program that it has started, such as a sensor's, is in its group and goes with it.
         #[cfg(unix)]
         if let Ok(None) = self.child.try_wait() {
-            // SAFETY: it takes no pointer, and the id is still that of this child.
-            unsafe { libc::killpg(self.child.id() as libc::pid_t, libc::SIGKILL) };
+            // It has not ended, so the id is still its own.
+            crate::system::kill_group(self.child.id());
         }
         let _ = self.child.kill();
         within(LAST_BREATH, || self.child.try_wait().ok().flatten());

@@ -9,7 +9,7 @@ use tokio::process::{Child, Command};
 pub struct Program {
     child: Child,
     #[cfg(unix)]
-    group: libc::pid_t,
+    group: u32,
 }
 
 impl Program {
@@ -30,7 +30,7 @@ impl Program {
         let child = command.spawn().with_context(|| format!("cannot start {}", words[0]))?;
         Ok(Self {
             #[cfg(unix)]
-            group: child.id().expect("it has not been waited for") as libc::pid_t,
+            group: child.id().expect("it has not been waited for"),
             child,
         })
     }
@@ -43,8 +43,7 @@ impl Program {
 #[cfg(unix)]
 impl Drop for Program {
     fn drop(&mut self) {
-        // SAFETY: it takes no pointer.
-        unsafe { libc::killpg(self.group, libc::SIGKILL) };
+        crate::system::kill_group(self.group);
     }
 }
 
