@@ -67,12 +67,11 @@ fn measure<A: Measured>(
     let share = traffic.map(|(copy, bytes)| rate * bytes / copy);
 
     let mut text = format!(
-        "{device} ({})\n  rate    {}, give or take {:.1}%\n  setup   {}, {}",
+        "{device} ({})\n  rate    {}, give or take {:.1}%\n  setup   {}",
         device.name,
         A::show(rate),
         100.0 * deviation / rate,
-        running.rung,
-        running.setup,
+        running.name(),
     );
     if let Some(((copy, _), share)) = traffic.zip(share) {
         text += &format!(
