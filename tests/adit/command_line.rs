@@ -1,6 +1,6 @@
 //! Flags, exit codes and output.
 
-use crate::program::{Adit, eventually, is_running};
+use crate::program::{Adit, eventually, has_backend, is_running};
 
 #[test]
 fn no_arguments_give_help_with_examples() {
@@ -111,6 +111,16 @@ fn bench_reports_a_rate_for_the_chosen_device() {
     assert_eq!(result["backend"], "cpu");
     assert!(result["setup"].as_str().unwrap().starts_with("1 thread, interleave "));
     assert!(result["hashes_per_second"].as_f64() > Some(0.0));
+}
+
+#[test]
+fn bench_measures_a_copy_on_a_device_with_small_workgroups() {
+    if !has_backend("opencl") {
+        return;
+    }
+    let adit = Adit::new().with("POCL_MAX_WORK_GROUP_SIZE", "64");
+    let report = adit.run("bench --backend opencl --seconds 0.2 --json").exits(0).json();
+    assert!(report["results"][0]["copy_bytes_per_second"].as_f64() > Some(0.0), "{report}");
 }
 
 #[test]

@@ -167,8 +167,14 @@ impl Hasher for Scrypt {
     fn copy_bandwidth(&mut self) -> Result<f64, Fault> {
         self.allocate()?;
         // In smaller workgroups a launch is so short that the pause after it counts.
-        let (shape, pad, worksize) = (self.plan.shape, self.slabs[0].pad, 128);
-        let kernel = self.gpu.build(&copy(worksize))?;
+        let (shape, pad, mut worksize) = (self.plan.shape, self.slabs[0].pad, 128);
+        let kernel = match self.gpu.build(&copy(worksize)) {
+            Err(Fault::Worksize(_)) => {
+                worksize = shape.worksize;
+                self.gpu.build(&copy(worksize))?
+            }
+            built => built?,
+        };
         let half = u64::from(self.plan.slab) * u64::from(shape.pad_words()) / 8;
         let workgroups = (half / u64::from(worksize * COPIED_QUADS)).min(MOST_WORKGROUPS) as u32;
         let (quads, mut copies) = (workgroups * worksize * COPIED_QUADS, 1);
