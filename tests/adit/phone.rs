@@ -56,6 +56,9 @@ fn the_governor_pauses_for_heat_battery_and_charge_and_resumes() {
     assert!(!process.has_logged("Accepted"));
     set(BATTERY, "capacity", "80");
     process.await_log("Accepted", 2);
+    assert!(!process.has_logged("No battery can be read"));
+    set(BATTERY, "capacity", "");
+    process.await_log("No battery can be read", 1);
     process.stop().exits(0);
 }
 
@@ -81,6 +84,7 @@ fn with_sensors_denied_or_hanging_it_says_so_and_mines_at_reduced_duty() {
     adit.run("devices").exits(0).prints("Permission Denial").prints("hung");
     process.await_log("NO TEMPERATURE SENSOR CAN BE READ", 1);
     process.await_log("Accepted", 1);
+    assert_eq!(process.count("No battery can be read"), 1);
     process.stop().exits(0).logs("only 50% of the time");
 }
 

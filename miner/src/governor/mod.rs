@@ -78,6 +78,7 @@ pub fn start(
                 )
             })
             .collect();
+    let watches_battery = devices.iter().any(|device| limits(device).watches_battery());
     let sensors = (wanted || !governed.is_empty()).then(|| Sensors::watch(&stop));
     if let Some(sensors) = sensors.clone().filter(|_| !governed.is_empty()) {
         thread::spawn(move || {
@@ -88,8 +89,16 @@ pub fn start(
             while !is_informed() && !stop.is_set() {
                 stop.sleep(Duration::from_millis(20));
             }
+            let mut lacked_battery = false;
             while !stop.is_set() {
                 let readings = sensors.readings();
+                let lacks_battery = watches_battery && readings.battery.is_none();
+                if !std::mem::replace(&mut lacked_battery, lacks_battery) && lacks_battery {
+                    log::line(format_args!(
+                        "No battery can be read, so nothing pauses on battery or at a low charge. \
+                         `adit devices` shows what was tried"
+                    ));
+                }
                 for (label, policy, throttle, reason) in &mut governed {
                     let verdict = policy.judge(&readings);
                     throttle.duty.store(verdict.duty.to_bits(), Relaxed);

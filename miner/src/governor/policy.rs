@@ -22,7 +22,11 @@ pub struct Limits {
 
 impl Limits {
     pub fn is_active(self) -> bool {
-        self.watches_heat() || self.pauses_on_battery || self.least_charge.is_some()
+        self.watches_heat() || self.watches_battery()
+    }
+
+    pub fn watches_battery(self) -> bool {
+        self.pauses_on_battery || self.least_charge.is_some()
     }
 
     fn watches_heat(self) -> bool {
