@@ -4,9 +4,10 @@ use crate::mock_pool::Pool;
 use crate::program::{Adit, Process};
 use serde_json::json;
 
+/// It does not tune, because the tuner's trials take memory of their own and some tests measure that.
 fn start(flags: &str) -> (Pool, Adit, Process) {
     let (pool, adit) = (Pool::new(), Adit::new());
-    let process = adit.start(&format!("{} --backend cpu -t 1 {flags}", pool.flags()));
+    let process = adit.start(&format!("{} --backend cpu -t 1 --no-tune {flags}", pool.flags()));
     (pool, adit, process)
 }
 

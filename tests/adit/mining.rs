@@ -31,7 +31,7 @@ fn all_back_ends_share_one_job_without_a_duplicate() {
 fn when_every_hash_is_a_share_each_is_sent_once_and_new_jobs_still_start() {
     for backend in ["cpu", "vulkan"].into_iter().filter(|backend| has_backend(backend)) {
         let (pool, adit) = (Pool::new(), Adit::new());
-        let process = adit.start(&format!("{} --backend {backend}", pool.flags()));
+        let process = adit.start(&format!("{} --backend {backend} -t 2 --no-tune", pool.flags()));
         let mut miner = pool.start("aa", 1e-300);
         miner.accept_shares(1200);
         miner.notify("2", true);
@@ -73,12 +73,16 @@ fn the_share_limit_and_the_time_limit_end_the_run() {
 
     let process = adit.start(&format!("{} --backend cpu --seconds 6", pool.flags()));
     let _miner = pool.start("aa", 1e9);
-    process
-        .wait()
-        .exits(0)
-        .logs("a share about every")
-        .logs("difficulty too high for this device")
-        .prints("0 accepted");
+    process.wait().exits(0).prints("0 accepted");
+}
+
+#[test]
+fn a_difficulty_that_is_far_too_high_brings_a_warning() {
+    let (pool, adit) = (Pool::new(), Adit::new());
+    let process = adit.start(&format!("{} --backend cpu -t 1 --log 0.2", pool.flags()));
+    let _miner = pool.start("aa", 1e9);
+    process.await_log("difficulty too high for this device", 1);
+    process.stop().exits(0).logs("a share about every");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What someone who runs a rig uses: several pools, a config file, the API and the metrics.
 
 use crate::mock_pool::Pool;
-use crate::program::Adit;
+use crate::program::{Adit, eventually};
 use serde_json::{Value, json};
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -16,24 +16,32 @@ fn ask(address: &str, request: &str) -> String {
 }
 
 #[test]
-fn a_pool_that_closes_or_stalls_is_left_and_the_primary_is_returned_to() {
+fn a_pool_that_closes_is_left_and_the_primary_is_returned_to() {
     let (first, second, adit) = (Pool::new(), Pool::new(), Adit::new());
     let flags = format!("{} {} {SMALL} --failover-switch-delay 0", first.flags(), second.flags());
-    let process = adit.start(&format!("{flags} --timeout 6"));
+    let process = adit.start(&flags);
     let (mut primary, mut backup) = (first.start("aa", 0.02), second.start("bb", 0.02));
     primary.accept_shares(2);
     drop(primary);
-    backup.accept_shares(2);
-    let mut primary = first.start("cc", 0.02);
-    primary.accept_shares(2);
-    // The primary now says nothing, and the backup keeps talking.
-    let (mut job, stalled) = (1, || process.count("Mining on pool 1") >= 2);
-    while !stalled() {
-        job += 1;
-        backup.notify(&job.to_string(), false);
-        std::thread::sleep(std::time::Duration::from_millis(300));
-    }
-    backup.await_job(&job.to_string());
+    backup.notify("2", true);
+    backup.await_job("2");
+    first.start("cc", 0.02).accept_shares(2);
+    process.stop().exits(0);
+}
+
+#[test]
+fn a_pool_that_falls_silent_is_left() {
+    let (first, second, adit) = (Pool::new(), Pool::new(), Adit::new());
+    let process = adit.start(&format!("{} {} {SMALL} --timeout 10", first.flags(), second.flags()));
+    let (_silent, mut backup) = (first.start("aa", 1e9), second.start("bb", 1e9));
+    let keep_talking = || {
+        backup.notify("1", false);
+        process.has_logged("the pool was silent for 10 s").then_some(())
+    };
+    eventually(|| "the end of the silent connection".into(), keep_talking);
+    backup.set_difficulty(0.02);
+    backup.notify("2", true);
+    backup.await_job("2");
     process.stop().exits(0);
 }
 
