@@ -5,9 +5,13 @@ use serde::{Deserialize, Serialize};
 /// Why a device could not do what it was asked. The kind decides what is tried next.
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum Fault {
-    /// The driver said no, or the worker around it crashed or hung.
+    /// The driver said no, or the worker around it crashed.
     #[error("{0}")]
     Driver(String),
+    /// The driver ran out of time, or the worker around it could not be started or understood.
+    /// A busy machine can cause that, so it says little about the next try.
+    #[error("{0}")]
+    Transient(String),
     #[error("the driver refused memory: {0}")]
     Memory(String),
     #[error("the compiled kernel allows workgroups of only {0}")]

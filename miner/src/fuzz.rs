@@ -81,7 +81,7 @@ pub fn api(bytes: &[u8]) {
             api::wire::Request::parse(bytes).is_json
         );
         let is_paused = rig.tally.devices[&0].throttle.is_paused();
-        assert!(may_control || (rig.pools.order == [0, 1] && !rig.is_quitting && !is_paused));
+        assert!(may_control || (rig.pools.order == [0, 1] && rig.ending.is_none() && !is_paused));
     }
 }
 

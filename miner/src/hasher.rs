@@ -127,6 +127,14 @@ pub struct Findings {
 }
 
 impl Findings {
+    /// Whether these have the form that the findings of `scan` must have.
+    pub fn fit(&self, scan: &Scan) -> bool {
+        self.candidates.is_sorted_by(|earlier, later| earlier < later)
+            && self.candidates.last().is_none_or(|&last| last < scan.count)
+            && self.outputs.len() == scan.show.len()
+            && self.outputs.iter().all(|output| output.0.len() == scan.until.words())
+    }
+
     /// Adds the findings of the [part](Scan::part) of a scan that starts at offset `start`.
     pub fn append(&mut self, start: u32, part: Self) {
         self.candidates.extend(part.candidates.iter().map(|offset| start + offset));

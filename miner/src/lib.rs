@@ -20,8 +20,10 @@ mod net;
 mod pow;
 mod practice;
 mod runtime;
+mod secret;
 mod sensors;
 mod solo;
+mod stderr;
 mod stop;
 mod store;
 mod stratum;
@@ -29,10 +31,14 @@ mod system;
 #[cfg(test)]
 mod testing;
 mod text;
+mod threads;
 mod upstream;
 mod worker;
 
+use anyhow::Result;
 use cli::Usage;
+use runtime::Then;
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -40,19 +46,33 @@ use std::process::ExitCode;
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
-    let help = |error: anyhow::Error| anyhow::Ok(error.downcast::<clap::Error>()?.print()?);
     let result = match arguments.len() {
         ..2 => writeln!(io::stdout(), "{}", cli::SHORT_HELP).map_err(Into::into),
-        _ => cli::parse(arguments).map_or_else(help, commands::run),
+        _ => run(&arguments),
     };
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    // Whoever read the output, such as `head`, has seen enough.
-    if error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    {
-        return ExitCode::SUCCESS;
+    let code = match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.downcast_ref().is_some_and(commands::is_reader_gone) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            stderr::write(format!("adit: {}\n", text::one_line(&format!("{error:#}"))).as_bytes());
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        }
+    };
+    stderr::flush();
+    code
+}
+
+/// A restart reads the command line and the config files again.
+fn run(arguments: &[OsString]) -> Result<()> {
+    loop {
+        match cli::parse(arguments.to_vec()) {
+            Ok(request) => match commands::run(request)? {
+                Then::Exit => return Ok(()),
+                Then::Restart => log::line("Restarting"),
+            },
+            Err(error) => return Ok(error.downcast::<clap::Error>()?.print()?),
+        }
     }
-    let _ = writeln!(io::stderr(), "adit: {}", text::one_line(&format!("{error:#}")));
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }

@@ -1,5 +1,10 @@
 //! The `adit` program.
 
+mod allocator;
+
+#[global_allocator]
+static ALLOCATOR: allocator::ExitWhenRefused = allocator::ExitWhenRefused;
+
 fn main() -> std::process::ExitCode {
     adit::main()
 }

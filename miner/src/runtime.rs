@@ -2,6 +2,7 @@
 //! it, and each device has a thread of its own.
 
 use crate::device::{Choice, Device, Scope, Settings};
+use crate::threads;
 use anyhow::Result;
 use std::io;
 use std::pin::{Pin, pin};
@@ -10,7 +11,14 @@ use std::pin::{Pin, pin};
 pub struct Outcome<T> {
     /// It is `None` if no work was finished.
     pub summary: Option<T>,
-    pub result: Result<()>,
+    pub result: Result<Then>,
+}
+
+/// What the program does after a run that has ended well.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Then {
+    Exit,
+    Restart,
 }
 
 /// Finds the devices, and then runs `body` with them and with a future that ends on a signal.
@@ -20,38 +28,60 @@ pub fn with_devices<T>(
     body: impl AsyncFnOnce(&[Device], Pin<&mut dyn Future<Output = ()>>) -> Result<Outcome<T>>,
 ) -> Result<Outcome<T>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(async {
+    runtime.block_on(async {
         let (mut signal, supervision) = (pin!(signal()?), settings.supervision.clone());
         let mut discovery =
-            tokio::task::spawn_blocking(move || choice.select(Scope::Best, &supervision));
+            pin!(threads::unblock("discovery", move || choice.select(Scope::Best, &supervision)));
         tokio::select! {
             devices = &mut discovery => body(&devices??, signal).await,
             () = &mut signal => {
                 settings.supervision.stop.set();
                 let _ = discovery.await;
-                Ok(Outcome { summary: None, result: Ok(()) })
+                Ok(Outcome { summary: None, result: Ok(Then::Exit) })
             }
         }
-    });
-    // A name lookup that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
+    })
 }
 
-/// Ends when the user or the system asks the program to stop. It listens from the call on.
+/// Ends when the user or the system asks the program to stop, or when its terminal is closed.
+/// It listens from the call on.
+#[cfg(unix)]
 pub fn signal() -> io::Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    let (mut interrupt, mut terminate) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
-    };
-    #[cfg(windows)]
-    let (mut interrupt, mut terminate) =
-        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?);
+    use std::task::Poll;
+    use tokio::signal::unix::{SignalKind, signal};
+
+    // `nohup` starts a program with SIGHUP ignored, and it has to stay so.
+    let hangup = (!is_ignored(libc::SIGHUP)).then_some(SignalKind::hangup());
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup);
+    let mut signals: Vec<_> = kinds.map(signal).collect::<io::Result<_>>()?;
+    Ok(std::future::poll_fn(move |context| {
+        let has_come = signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready());
+        if has_come { Poll::Ready(()) } else { Poll::Pending }
+    }))
+}
+
+#[cfg(unix)]
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only reads the old one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Ends when the user or the system asks the program to stop, or when its console is closed.
+/// It listens from the call on.
+#[cfg(windows)]
+pub fn signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
+
+    let (mut interrupt, mut terminate, mut close) = (ctrl_c()?, ctrl_break()?, ctrl_close()?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
+            _ = close.recv() => {}
         }
     })
 }

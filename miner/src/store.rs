@@ -1,12 +1,29 @@
 //! Files that the program keeps or hands over.
 
 use sha2::{Digest, Sha256};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// Where things that can be found out again are kept, if the user has such a place.
 pub fn cache_folder() -> Option<PathBuf> {
     Some(dirs::cache_dir()?.join("adit"))
+}
+
+/// The largest cache file that adit writes has under 100 KiB.
+const MAX_CACHE_FILE: u64 = 1 << 20;
+
+/// The text of a cache file. One that is missing, damaged or far too large counts as not there.
+pub fn read_cache(path: &Path) -> Option<String> {
+    read_text(path, MAX_CACHE_FILE).ok()
+}
+
+/// Whether the file was written less than `lifetime` ago. One from far in the future is not.
+pub fn is_younger_than(path: &Path, lifetime: Duration) -> bool {
+    let written = path.metadata().and_then(|metadata| metadata.modified());
+    written
+        .is_ok_and(|written| written.elapsed().unwrap_or_else(|ahead| ahead.duration()) < lifetime)
 }
 
 /// Makes `folder` if need be, and writes a file in it so that a reader sees all of it or none.
@@ -22,6 +39,9 @@ pub fn write(folder: &Path, name: &str, contents: &[u8]) -> io::Result<PathBuf> 
     file.as_file().sync_all()?;
     let path = folder.join(name);
     file.persist(&path)?;
+    // The new name outlasts a power cut only once its folder is on the disk too. Some systems cannot
+    // sync a folder.
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
     Ok(path)
 }
 
@@ -33,7 +53,7 @@ pub fn short_id(parts: &[&str]) -> String {
 /// A text file of at most `limit` bytes, in any of the Unicode forms that Notepad saves.
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         return Err(io::Error::other(format!(
             "it is over the limit of {}",

@@ -30,5 +30,27 @@ fn available_now() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    system.available_memory().min(limit)
+    system.available_memory().min(limit).min(address_space_left())
+}
+
+/// The bytes that the process may still map under `ulimit -v` and `ulimit -d`.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub fn address_space_left() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let left = |resource, field: &str| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: the pointer is to a whole `rlimit`.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        let used = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+        let used_kib: u64 = used.and_then(|kib| kib.trim().parse().ok()).unwrap_or(0);
+        #[allow(clippy::useless_conversion, reason = "a limit has 32 bits on some systems")]
+        u64::from(limit.rlim_cur).saturating_sub(used_kib << 10)
+    };
+    left(libc::RLIMIT_AS, "VmSize:").min(left(libc::RLIMIT_DATA, "VmData:"))
+}
+
+/// Other systems set no such limit, or do not enforce it.
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+pub fn address_space_left() -> u64 {
+    u64::MAX
 }

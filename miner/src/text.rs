@@ -1,7 +1,7 @@
 //! Text for people: foreign text made safe to show, and numbers made easy to read.
 
 /// The most characters of a pool's or a driver's text that are shown.
-const LONGEST: usize = 600;
+pub const MAX_SHOWN_CHARS: usize = 600;
 
 /// Whether a character could move the cursor, start a line or reorder the text around it.
 fn is_unruly(c: char) -> bool {
@@ -18,7 +18,7 @@ pub fn one_line(text: &str) -> String {
 /// Text from a pool or a driver as one line of limited length.
 pub fn printable(text: &str) -> String {
     let mut line = one_line(text.trim());
-    if let Some((cut, _)) = line.char_indices().nth(LONGEST) {
+    if let Some((cut, _)) = line.char_indices().nth(MAX_SHOWN_CHARS) {
         line.replace_range(cut.., "...");
     }
     line
@@ -96,7 +96,7 @@ mod tests {
     #[test]
     fn foreign_text_becomes_one_short_plain_line() {
         assert_eq!(printable(" a\x1b[2Jb\r\nc\u{9b}\u{202e}é\0\n"), "a[2Jb  cé");
-        assert_eq!(printable(&"é".repeat(5000)), "é".repeat(LONGEST) + "...");
+        assert_eq!(printable(&"é".repeat(5000)), "é".repeat(MAX_SHOWN_CHARS) + "...");
     }
 
     #[test]

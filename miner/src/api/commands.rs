@@ -32,7 +32,7 @@ pub fn answer(request: &[u8], may_control: bool, description: &str, rig: &mut Ri
         None => show(error(23, "Invalid JSON")),
         Some("quit") if may_control => {
             log::line("The API was told to quit");
-            rig.is_quitting = true;
+            rig.ending = Some(crate::runtime::Then::Exit);
             if is_json { json!({ "STATUS": "BYE" }).to_string() } else { "BYE".into() }
         }
         // sgminer's joined commands, which only read.

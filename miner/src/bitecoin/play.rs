@@ -9,11 +9,12 @@ use crate::cli::Until;
 use crate::device::keeper::{Status, keep};
 use crate::device::{Bitecoin, Choice, Device, Roster, Settings};
 use crate::fault::Fault;
-use crate::runtime::{self, Outcome};
-use crate::{governor, log, store, text};
+use crate::runtime::{self, Outcome, Then};
+use crate::{governor, log, stderr, store, text, threads};
 use anyhow::{Result, anyhow};
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::time::Instant;
 use std::{future, thread};
 use tokio::sync::{Notify, mpsc};
 
@@ -25,6 +26,7 @@ pub fn run(
     until: Until,
     exchange: impl AsyncFnOnce() -> Result<Config>,
 ) -> Result<Outcome<Scoreboard>> {
+    stderr::start_writer()?;
     runtime::with_devices(choice, &settings, async |devices, signal| {
         let (board, mut roster) = (Arc::new(Board::default()), Roster::new(devices));
         let (statuses, mut incoming) = mpsc::unbounded_channel();
@@ -53,7 +55,7 @@ pub fn run(
         settings.supervision.stop.set();
         gpu_threads.into_iter().for_each(|thread| drop(thread.join()));
         let summary = Some(scoreboard.into_inner()).filter(|scoreboard| scoreboard.rounds() > 0);
-        Ok(Outcome { summary, result })
+        Ok(Outcome { summary, result: result.map(|()| Then::Exit) })
     })
 }
 
@@ -65,22 +67,28 @@ fn start_solvers(
     statuses: &mpsc::UnboundedSender<(usize, Status)>,
 ) -> Result<Vec<thread::JoinHandle<()>>> {
     let (openings, stop) = (Arc::clone(board), settings.supervision.stop.clone());
-    thread::Builder::new()
-        .spawn(move || openings.contests(&stop).for_each(|contest| solver::open(&contest)))?;
+    threads::spawn("openings", move || {
+        openings.contests(&stop).for_each(|contest| solver::open(&contest));
+    })?;
 
     let (book, mut gpu_threads) = (Arc::new(Book::open(store::cache_folder())), Vec::new());
-    let (throttles, _) = governor::start(devices, settings, false);
+    let (throttles, _) = governor::start(devices, settings, false)?;
     for (seat, (device, throttle)) in devices.iter().cloned().zip(throttles).enumerate() {
         let (is_gpu, seat) = (!device.is_cpu(), (seat, devices.len()));
         let (settings, board, book, statuses) =
             (settings.clone(), Arc::clone(board), Arc::clone(&book), statuses.clone());
-        let thread = thread::Builder::new().name(device.to_string()).spawn(move || {
+        let thread = threads::spawn(&device.to_string(), move || {
             // Nobody listens once the program is stopping.
             let tell = |status| drop(statuses.send((device.number, status)));
-            keep::<Bitecoin>(&device, &settings, &tell, None::<fn(_) -> _>, |engine| {
+            keep::<Bitecoin>(&device, &settings, &tell, None::<fn(_) -> _>, |engine, time| {
                 let mut solver = Solver::new(&book, seat);
-                let mut contests = board.contests(&settings.supervision.stop);
-                contests.try_for_each(|contest| solver.solve(engine, &contest, throttle.duty()))?;
+                let started = Instant::now();
+                for contest in board.contests(&settings.supervision.stop) {
+                    solver.solve(engine, &contest, throttle.duty())?;
+                    if started.elapsed() >= time {
+                        return Ok(());
+                    }
+                }
                 Err(Fault::Stopped)
             });
         })?;

@@ -123,6 +123,7 @@ impl Governor {
             hysteresis: self.temp_hysteresis,
             pauses_on_battery: self.pause_on_battery || has_defaults && !self.allow_battery,
             least_charge: self.min_charge.or(has_defaults.then_some(30)).map(f64::from),
+            rests_when_blind: system::is_android(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! `adit demo`: real mining, on the practice pool or exchange.
 
-use super::print;
+use super::conclude;
 use crate::bitecoin::{exchange, play};
 use crate::cli::{Demo, Until};
 use crate::device::{Choice, Device, Settings};
@@ -9,13 +9,14 @@ use crate::mining::{Orders, Strategy};
 use crate::pow::Difficulty;
 use crate::practice;
 use crate::practice::pool::{Ledger, Policy};
+use crate::runtime::{Outcome, Then};
 use crate::upstream::Upstream;
 use crate::{log, mining, stratum};
 use anyhow::{Context, Result, ensure};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub fn scrypt(demo: &Demo, choice: Choice, settings: Settings) -> Result<()> {
+pub fn scrypt(demo: &Demo, choice: Choice, settings: Settings) -> Result<Then> {
     let ten_seconds = Until { shares: None, seconds: Some(Duration::from_secs(10)) };
     let until = if demo.run.until == Until::default() { ten_seconds } else { demo.run.until };
     let nfactor = settings.nfactor;
@@ -36,14 +37,14 @@ pub fn scrypt(demo: &Demo, choice: Choice, settings: Settings) -> Result<()> {
     })?;
 
     let ledger = ledger.lock().expect("the pool has stopped");
-    if let Some(rig) = outcome.summary {
-        print(format_args!("{rig}\n{}", ledger.summary(rig.tally.seconds())))?;
-    }
+    let summary =
+        outcome.summary.map(|rig| format!("{rig}\n{}", ledger.summary(rig.tally.seconds())));
+    let result = conclude(Outcome { summary, result: outcome.result });
     ensure!(ledger.rejected == 0, "the practice pool rejected shares, which is a bug in adit");
-    outcome.result
+    result
 }
 
-pub fn bitecoin(demo: Demo, choice: Choice, settings: Settings) -> Result<()> {
+pub fn bitecoin(demo: Demo, choice: Choice, settings: Settings) -> Result<Then> {
     let three_rounds = Until { shares: std::num::NonZeroU64::new(3), seconds: None };
     let until = if demo.run.until == Until::default() { three_rounds } else { demo.run.until };
     let rules = practice::exchange::Rules {
@@ -67,11 +68,9 @@ pub fn bitecoin(demo: Demo, choice: Choice, settings: Settings) -> Result<()> {
 
     let practice::exchange::Ledger { right, wrong } =
         *ledger.lock().expect("the exchange has stopped");
-    if let Some(scoreboard) = outcome.summary {
+    let summary = outcome.summary.map(|scoreboard| {
         let verdicts = format!("  bids        {right} right, {wrong} wrong");
-        print(format_args!(
-            "{scoreboard}\nThe practice exchange, checking with big integers\n{verdicts}"
-        ))?;
-    }
-    outcome.result
+        format!("{scoreboard}\nThe practice exchange, checking with big integers\n{verdicts}")
+    });
+    conclude(Outcome { summary, result: outcome.result })
 }

@@ -15,12 +15,13 @@ mod tune;
 use crate::cli::{self, Command, Request, Usage};
 use crate::device::{Algorithm, Bitecoin, Choice, Device, Ladder, Scope, Scrypt, Settings};
 use crate::fault::Fault;
-use crate::runtime::Outcome;
-use crate::{log, worker};
+use crate::runtime::{Outcome, Then};
+use crate::{log, stderr, threads, worker};
 use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::mpsc;
 
 /// What a command that can take both hashes is to take.
 #[derive(Clone, Copy)]
@@ -29,7 +30,7 @@ pub struct Hashes {
     bitecoin: bool,
 }
 
-pub fn run(Request { command, cli, pools }: Request) -> Result<()> {
+pub fn run(Request { command, cli, pools }: Request) -> Result<Then> {
     if cli.json && !matches!(command, Command::Devices | Command::Bench(_) | Command::Compare(_)) {
         bail!(Usage("--json works with devices, bench and compare".into()));
     }
@@ -50,11 +51,13 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<()> {
             "This runs at full speed. The limits on heat and battery hold for mining and tuning",
         );
     }
-    match command {
-        Command::Demo(demo) if cli.bitecoin => demo::bitecoin(*demo, choice, settings),
-        Command::Demo(demo) => demo::scrypt(&demo, choice, settings),
-        Command::Mine(mine) if cli.bitecoin => mine::bitecoin(&mine, &pools, choice, settings),
-        Command::Mine(mine) => mine::scrypt(&mine, &pools, choice, settings),
+    let done = match command {
+        Command::Demo(demo) if cli.bitecoin => return demo::bitecoin(*demo, choice, settings),
+        Command::Demo(demo) => return demo::scrypt(&demo, choice, settings),
+        Command::Mine(mine) if cli.bitecoin => {
+            return mine::bitecoin(&mine, &pools, choice, settings);
+        }
+        Command::Mine(mine) => return mine::scrypt(&mine, &pools, choice, settings),
         Command::Devices => devices::run(&choice, &settings, cli.json),
         Command::Hash(cli::Hash::Scrypt { headers }) => hash::scrypt(&headers, &choice, &settings),
         Command::Hash(cli::Hash::Bitecoin(indices)) => hash::bitecoin(&indices, &choice, &settings),
@@ -77,17 +80,42 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<()> {
         }
         Command::Man => Ok(clap_mangen::Man::new(cli::Cli::command()).render(&mut io::stdout())?),
         Command::Worker => worker::serve(),
+    };
+    done.map(|()| Then::Exit)
+}
+
+/// Whether a write failed because its reader, such as `head`, has seen enough, or because the
+/// terminal was closed.
+pub fn is_reader_gone(error: &io::Error) -> bool {
+    #[cfg(unix)]
+    if error.raw_os_error() == Some(libc::EIO) {
+        use std::os::unix::fs::FileTypeExt;
+        // A failing disk gives the same error, but is no character device.
+        return std::fs::metadata("/dev/stdout").is_ok_and(|out| out.file_type().is_char_device());
+    }
+    error.kind() == io::ErrorKind::BrokenPipe
+}
+
+/// A command finishes its work, and gives its true exit code, even when its reader has gone.
+fn print(result: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{result}") {
+        Err(error) if !is_reader_gone(&error) => Err(error.into()),
+        _ => Ok(()),
     }
 }
 
-fn print(result: impl Display) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{result}")?)
-}
-
-/// Prints the summary of a run, however it ended.
-fn conclude(outcome: Outcome<impl Display>) -> Result<()> {
-    let printed = outcome.summary.map_or(Ok(()), print);
-    outcome.result.and(printed)
+/// Prints the summary of a run, however it ended. A reader that has stopped does not hold up the exit.
+fn conclude(outcome: Outcome<impl Display>) -> Result<Then> {
+    stderr::flush();
+    let Some(summary) = outcome.summary.map(|summary| summary.to_string()) else {
+        return outcome.result;
+    };
+    let (sender, printed) = mpsc::channel();
+    let printer = threads::spawn("summary", move || drop(sender.send(print(summary))));
+    let printed = printed.recv_timeout(stderr::READER_PATIENCE).unwrap_or(Ok(()));
+    let then = outcome.result?;
+    printer?;
+    printed.map(|()| then)
 }
 
 /// Does `work` on the best rung of the first chosen device on which it succeeds.

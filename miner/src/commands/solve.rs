@@ -27,5 +27,5 @@ pub fn run(header: Header, choice: Choice, settings: &Settings) -> Result<()> {
             share.digest
         ))?;
     }
-    outcome.result
+    outcome.result.map(drop)
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub fn run(trial: Duration, choice: &Choice, settings: &Settings) -> Result<()> {
     let devices = choice.select(Scope::Best, &settings.supervision)?;
-    let (throttles, _) = governor::start(&devices, settings, false);
+    let (throttles, _) = governor::start(&devices, settings, false)?;
     for (device, throttle) in devices.iter().zip(throttles) {
         let (progress, effort) = (&notifier(device), Effort::thorough(trial));
         let work = &|hasher: &mut dyn Hasher, time| {

@@ -13,6 +13,11 @@ pub fn digest(header: Header, nfactor: NFactor) -> Digest {
     Digest(array::from_fn(|i| words[i]))
 }
 
+/// The memory that one hash takes.
+pub fn bytes(nfactor: NFactor) -> u64 {
+    128 * u64::from(nfactor.n())
+}
+
 /// What any back end has to find in `scan`.
 pub fn scan(scan: &Scan) -> Findings {
     let hash = |offset| hash_until(scan.first.advanced(offset), scan.nfactor, scan.until);

@@ -3,15 +3,15 @@
 //! A scan is cut into small tasks on one queue, so a fast core takes more of them than a slow one,
 //! and a core that has finished with one scan goes on to the next.
 
-use super::{Isa, MOST_INTERLEAVE};
+use super::{Isa, MOST_INTERLEAVE, scalar};
 use crate::fault::Fault;
 use crate::hasher::{Findings, Hasher, NFactor, Scan};
-use crate::text;
+use crate::{text, threads};
 use memmap2::MmapMut;
 use std::collections::VecDeque;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Barrier, Mutex};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
@@ -28,10 +28,13 @@ pub struct Plan {
     nfactor: NFactor,
     threads: u16,
     pub interleave: usize,
+    /// How much of the memory that it may take is left over.
+    spare_bytes: u64,
 }
 
 impl Plan {
-    /// Where `bytes` are too few, it takes less interleave, and then fewer threads.
+    /// `bytes` have to hold the scratchpads, and one more for the scalar check of results. Where they
+    /// are too few, it takes less interleave, and then fewer threads.
     pub fn new(
         isa: Isa,
         nfactor: NFactor,
@@ -39,10 +42,12 @@ impl Plan {
         interleave: Option<NonZeroU32>,
         bytes: u64,
     ) -> Result<Self, Fault> {
-        let register = 128 * u64::from(nfactor.n()) * isa.parts as u64;
-        let registers = bytes / register;
+        let check = scalar::bytes(nfactor);
+        let register = check * isa.parts as u64;
+        let registers = bytes.saturating_sub(check) / register;
         if registers == 0 {
-            let (needed, bytes, n) = (text::bytes(register), text::bytes(bytes), nfactor.n());
+            let (needed, bytes, n) =
+                (text::bytes(register + check), text::bytes(bytes), nfactor.n());
             return Err(Fault::Driver(format!(
                 "at N = {n} it needs {needed} at the least, and may take {bytes}"
             )));
@@ -52,7 +57,8 @@ impl Plan {
             .filter(|_| isa.is_simd())
             .map_or(isa.interleave, |wished| wished.get() as usize);
         let interleave = wished.min(MOST_INTERLEAVE).min((registers / threads).min(99) as usize);
-        Ok(Self { isa, nfactor, threads: threads as u16, interleave })
+        let spare_bytes = bytes - threads * interleave as u64 * register;
+        Ok(Self { isa, nfactor, threads: threads as u16, interleave, spare_bytes })
     }
 
     fn in_flight(self) -> usize {
@@ -65,8 +71,9 @@ impl Plan {
             .next_multiple_of(self.in_flight() as u32)
     }
 
+    /// The scalar hash brings a scratchpad of its own.
     fn scratch(self) -> usize {
-        128 * self.nfactor.n() as usize * self.in_flight()
+        if self.isa.is_simd() { 128 * self.nfactor.n() as usize * self.in_flight() } else { 0 }
     }
 }
 
@@ -87,21 +94,25 @@ pub struct Threads {
 }
 
 impl Threads {
-    pub fn spawn(plan: Plan) -> Result<Self, Fault> {
+    /// Where the system refuses some of the threads or their memory, it makes do with the others.
+    pub fn spawn(mut plan: Plan) -> Result<Self, Fault> {
         let (tasks, queue) = mpsc::channel();
         let queue = Arc::new(Mutex::new(queue));
-        let spawn_one = |_| -> io::Result<()> {
+        let spawn_one = |plan: Plan| {
             let (queue, memory) =
                 (Arc::clone(&queue), super::huge_pages(plan.scratch() + HUGE_PAGE)?);
-            thread::Builder::new()
-                .name("adit-cpu".into())
-                .spawn(move || work(plan, &queue, memory))?;
-            Ok(())
+            threads::spawn("adit-cpu", move || work(plan, &queue, memory))
         };
-        (0..plan.threads)
-            .try_for_each(spawn_one)
-            .map_err(|error| Fault::Driver(format!("cannot start {plan}: {error}")))?;
+        spawn_one(plan).map_err(|error| {
+            let needed = text::bytes(plan.scratch() as u64);
+            Fault::Driver(format!("cannot start a thread with {needed} of memory: {error}"))
+        })?;
+        plan.threads = 1 + (1..plan.threads).take_while(|_| spawn_one(plan).is_ok()).count() as u16;
         Ok(Self { plan, tasks, pending: VecDeque::new() })
+    }
+
+    pub fn plan(&self) -> Plan {
+        self.plan
     }
 }
 
@@ -127,23 +138,26 @@ impl Hasher for Threads {
     }
 
     fn copy_bandwidth(&mut self) -> Result<f64, Fault> {
-        // In all, far more than a cache holds.
+        // In all, it is far more than a cache holds, if there is that much to spare.
         let threads = usize::from(self.plan.threads);
-        let (bytes, ready) = ((128 << 20) / threads, Barrier::new(threads));
-        let copy = || {
-            let (from, mut to, mut copies) = (vec![1_u8; bytes], vec![2_u8; bytes], 0.0);
-            ready.wait();
+        let bytes = self.plan.spare_bytes.min(256 << 20) as usize / threads / 2;
+        let copy = || -> io::Result<f64> {
+            let mut memory = MmapMut::map_anon(2 * bytes)?;
+            memory.fill(1);
+            let ((from, to), mut copies) = (memory.split_at_mut(bytes), 0.0);
             let start = Instant::now();
-            while start.elapsed() < Duration::from_millis(100) {
-                std::hint::black_box(&mut to).copy_from_slice(&from);
+            while start.elapsed() < Duration::from_millis(200) {
+                std::hint::black_box(&mut *to).copy_from_slice(from);
                 copies += 1.0;
             }
-            2.0 * copies * bytes as f64 / start.elapsed().as_secs_f64()
+            Ok(2.0 * copies * bytes as f64 / start.elapsed().as_secs_f64())
         };
-        Ok(thread::scope(|scope| {
-            let threads: Vec<_> = (0..threads).map(|_| scope.spawn(copy)).collect();
-            threads.into_iter().filter_map(|thread| thread.join().ok()).sum()
-        }))
+        let total: io::Result<f64> = thread::scope(|scope| {
+            let start = |_| thread::Builder::new().spawn_scoped(scope, copy);
+            let threads: Vec<_> = (0..threads).map(start).collect::<io::Result<_>>()?;
+            threads.into_iter().map(|thread| thread.join().expect("a copy does not panic")).sum()
+        });
+        total.map_err(|error| Fault::Memory(error.to_string()))
     }
 
     fn start(&mut self, scan: &Scan) -> Result<(), Fault> {

@@ -1,13 +1,19 @@
 //! The live view of a run, on a terminal. The terminal is restored when this is dropped, and on a panic.
 
+mod keys;
 mod view;
 
-use crate::log;
 use crate::mining::Rig;
-use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers};
+use crate::runtime::Then;
+use crate::{log, stderr};
+use keys::Key;
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use ratatui::crossterm::{cursor, execute};
 use std::collections::{BTreeMap, VecDeque};
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
+use std::sync::Once;
 use std::time::{Duration, Instant};
 
 const REDRAW_EVERY: Duration = Duration::from_millis(250);
@@ -17,14 +23,30 @@ const MOST_SAMPLES: usize = 300;
 /// Each device's rate, a sample a second. The newest is first.
 type History = BTreeMap<usize, VecDeque<f64>>;
 
+/// Writes to the terminal through the log's queue, so a terminal that is frozen or closed neither
+/// blocks nor fails.
+#[derive(Default)]
+struct Screen(Vec<u8>);
+
+impl Write for Screen {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        stderr::write(&std::mem::take(&mut self.0));
+        Ok(())
+    }
+}
+
 pub struct Dashboard {
-    terminal: DefaultTerminal,
+    terminal: Terminal<CrosstermBackend<Screen>>,
     history: History,
     last_drawn: Instant,
     last_sampled: Instant,
-    /// With the terminal in raw mode, these too have to end the run in good order.
+    /// With the terminal in raw mode, this signal too has to end the run in good order.
     #[cfg(unix)]
-    signals: [tokio::signal::unix::Signal; 2],
+    quit: tokio::signal::unix::Signal,
 }
 
 impl Dashboard {
@@ -36,42 +58,43 @@ impl Dashboard {
     }
 
     pub fn open() -> io::Result<Self> {
-        #[cfg(unix)]
-        let signals = {
-            use tokio::signal::unix::{SignalKind, signal};
-            [signal(SignalKind::hangup())?, signal(SignalKind::quit())?]
-        };
-        let (terminal, now) = (ratatui::try_init()?, Instant::now());
-        log::capture();
-        Ok(Self {
-            terminal,
+        static PANIC_HOOK: Once = Once::new();
+        PANIC_HOOK.call_once(|| {
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                restore_terminal();
+                stderr::flush();
+                report(panic);
+            }));
+        });
+        let dashboard = Self {
+            terminal: Terminal::new(CrosstermBackend::new(Screen::default()))?,
             history: History::new(),
-            last_drawn: now,
-            last_sampled: now,
+            last_drawn: Instant::now(),
+            last_sampled: Instant::now(),
             #[cfg(unix)]
-            signals,
-        })
+            quit: tokio::signal::unix::signal(tokio::signal::unix::SignalKind::quit())?,
+        };
+        terminal::enable_raw_mode()?;
+        execute!(Screen::default(), EnterAlternateScreen)?;
+        keys::listen()?;
+        log::capture();
+        Ok(dashboard)
     }
 
     /// Takes the keys that have been pressed, and draws.
-    pub fn tick(&mut self, rig: &mut Rig) -> io::Result<()> {
+    pub fn tick(&mut self, rig: &mut Rig) {
         #[cfg(unix)]
-        for signal in &mut self.signals {
-            if signal
-                .poll_recv(&mut std::task::Context::from_waker(std::task::Waker::noop()))
-                .is_ready()
-            {
-                rig.is_quitting = true;
-                return Ok(());
-            }
+        if self
+            .quit
+            .poll_recv(&mut std::task::Context::from_waker(std::task::Waker::noop()))
+            .is_ready()
+        {
+            press(Key::Quit, rig);
         }
         let mut is_due = self.last_drawn.elapsed() >= REDRAW_EVERY;
-        while event::poll(Duration::ZERO)? {
-            if let Event::Key(key) = event::read()?
-                && key.kind == KeyEventKind::Press
-            {
-                press(key.code, key.modifiers, rig);
-            }
+        while let Some(key) = keys::next() {
+            press(key, rig);
             is_due = true;
         }
         if self.last_sampled.elapsed() >= SAMPLE_EVERY {
@@ -82,24 +105,23 @@ impl Dashboard {
                 samples.push_front(device.rate());
             }
         }
-        if is_due {
+        if is_due && rig.ending.is_none() && stderr::is_drained() {
             self.last_drawn = Instant::now();
-            self.terminal.draw(|frame| view::draw(frame, rig, &self.history))?;
+            // It fails only when the terminal is gone, and the reader of the keys notices that.
+            let _ = self.terminal.draw(|frame| view::draw(frame, rig, &self.history));
         }
-        Ok(())
     }
 }
 
-fn press(key: KeyCode, modifiers: KeyModifiers, rig: &mut Rig) {
+fn press(key: Key, rig: &mut Rig) {
     match key {
-        KeyCode::Char('c') if modifiers.contains(KeyModifiers::CONTROL) => rig.is_quitting = true,
-        KeyCode::Char('q' | 'Q') => rig.is_quitting = true,
-        KeyCode::Char('p' | 'P') => {
+        Key::Quit => rig.ending = Some(Then::Exit),
+        Key::Pause => {
             let pauses = !rig.tally.devices.values().all(|device| device.throttle.is_paused());
             rig.tally.devices.values().for_each(|device| device.throttle.set_paused(pauses));
             log::line(if pauses { "Paused" } else { "Resumed" });
         }
-        KeyCode::Char('s' | 'S') => {
+        Key::SwitchPool => {
             match rig.pools.next_up().filter(|&next| !rig.is_active(next)) {
                 // The whole order turns, so that the key reaches every pool.
                 Some(next) => {
@@ -111,15 +133,18 @@ fn press(key: KeyCode, modifiers: KeyModifiers, rig: &mut Rig) {
                 None => log::line("There is no other pool to switch to"),
             }
         }
-        _ => {}
     }
+}
+
+/// The terminal may be gone, and then there is nothing to restore.
+fn restore_terminal() {
+    let _ = terminal::disable_raw_mode();
+    let _ = execute!(Screen::default(), LeaveAlternateScreen, cursor::Show);
 }
 
 impl Drop for Dashboard {
     fn drop(&mut self) {
-        // The terminal may be gone, and then there is nothing to restore.
-        let _ = self.terminal.show_cursor();
-        let _ = ratatui::try_restore();
+        restore_terminal();
         log::release();
     }
 }

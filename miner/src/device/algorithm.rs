@@ -70,10 +70,17 @@ impl Algorithm for Scrypt {
         wishes: Wishes,
         settings: &Settings,
     ) -> Result<(Box<Self::Open>, String), Fault> {
-        let bytes = wishes.bytes.unwrap_or_else(|| system::available_memory() / 2);
+        // The check of results fits into the half that is left over, but counts towards --memory.
+        let half_of = |memory: u64| memory / 2 + cpu::scalar::bytes(settings.nfactor);
+        let bytes = match wishes.bytes {
+            Some(bytes) => bytes.min(half_of(system::address_space_left())),
+            None => half_of(system::available_memory()),
+        };
         let plan =
             cpu::Plan::new(isa, settings.nfactor, settings.threads, wishes.interleave, bytes)?;
-        Ok((Box::new(Threads::spawn(plan)?), plan.to_string()))
+        let threads = Threads::spawn(plan)?;
+        let setup = threads.plan().to_string();
+        Ok((Box::new(threads), setup))
     }
 
     fn plan(

@@ -62,11 +62,16 @@ impl Inventory {
             _ => vec![Probe::run(Driver::Wgpu(api), supervision)],
         };
         let probes: Vec<_> = thread::scope(|scope| {
-            let threads: Vec<_> = apis.iter().map(|&api| scope.spawn(move || probe(api))).collect();
-            threads
-                .into_iter()
-                .flat_map(|thread| thread.join().expect("a probe does not panic"))
-                .collect()
+            let start =
+                |&api| (api, thread::Builder::new().spawn_scoped(scope, move || probe(api)));
+            let threads: Vec<_> = apis.iter().map(start).collect();
+            let finish =
+                |(api, thread): (_, std::io::Result<thread::ScopedJoinHandle<'_, _>>)| match thread
+                {
+                    Ok(thread) => thread.join().expect("a probe does not panic"),
+                    Err(_) => probe(api),
+                };
+            threads.into_iter().flat_map(finish).collect()
         });
         Self { devices: devices(probes.iter().map(Probe::routes), cpu_name()), probes }
     }

@@ -64,11 +64,12 @@ impl<'a, A: Algorithm> Ladder<'a, A> {
         &mut self,
         prove: &dyn Fn(&mut A::Open) -> Result<T, Fault>,
     ) -> Result<(Running<A>, T), Exhausted> {
-        let (fallen_while_running, mut kills) = (self.fallen.len(), 0);
+        let (mut failed_twice, mut has_failed_once, mut kills) = (Vec::new(), false, 0);
         while let Some(rung) = self.rungs.front() {
             match rung.start(self.settings, self.notify, prove) {
                 Ok(started) => {
-                    self.remember(rung, &self.fallen[fallen_while_running..]);
+                    failed_twice.iter().for_each(|rung| Self::remember(rung, true));
+                    Self::remember(rung, false);
                     return Ok(started);
                 }
                 Err(Fault::Stopped) => return Err(Exhausted(Fault::Stopped.to_string())),
@@ -77,7 +78,17 @@ impl<'a, A: Algorithm> Ladder<'a, A> {
                     (self.notify)(&format!("{rung}: {fault}. Starting it again"));
                     kills += 1;
                 }
-                Err(fault) => self.step_down(fault),
+                Err(fault) if self.is_worth_remembering(rung, &fault) && !has_failed_once => {
+                    (self.notify)(&format!("{rung}: {fault}. Trying it once more"));
+                    has_failed_once = true;
+                }
+                Err(fault) => {
+                    if self.is_worth_remembering(rung, &fault) {
+                        failed_twice.push(rung.clone());
+                    }
+                    has_failed_once = false;
+                    self.step_down(fault);
+                }
             }
         }
         let causes = self.fallen.chunk_by(|a, b| a.1.to_string() == b.1.to_string()).map(|alike| {
@@ -101,23 +112,24 @@ impl<'a, A: Algorithm> Ladder<'a, A> {
         self.fallen.push((rung, fault));
     }
 
-    /// Only what would happen again is remembered. A fault in mid-run, a lack of memory or a fault
-    /// with unusual settings says little about the next run.
-    fn remember(&self, working: &Rung, fallen: &[(Rung, Fault)]) {
-        let is_lasting = |rung: &Rung, fault: &Fault| {
-            matches!(fault, Fault::Driver(_) | Fault::SelfTest(_))
-                && rung.wishes == Default::default()
-                && self.settings.nfactor == NFactor::LITECOIN
-                && !self.settings.phone_limits
-        };
-        let failed = fallen
-            .iter()
-            .filter(|(rung, fault)| is_lasting(rung, fault))
-            .map(|(rung, _)| (rung, true));
-        for (rung, failed) in failed.chain([(working, false)]) {
-            if let Way::Gpu(route, form) = &rung.way {
-                Record::load(A::NAME, route).set_failed(*form, failed);
-            }
+    /// Whether a higher rung was given up for a fault that may well not come again.
+    pub fn has_fallen_by_chance(&self) -> bool {
+        self.fallen.iter().any(|(_, fault)| matches!(fault, Fault::Transient(_) | Fault::Killed(_)))
+    }
+
+    /// Whether a failure to start, if it comes twice in a row, says that the next run would fail too.
+    /// A time-out, a lack of memory or a fault with unusual settings does not.
+    fn is_worth_remembering(&self, rung: &Rung, fault: &Fault) -> bool {
+        matches!(fault, Fault::Driver(_) | Fault::SelfTest(_))
+            && matches!(rung.way, Way::Gpu(..))
+            && rung.wishes == Default::default()
+            && self.settings.nfactor == NFactor::LITECOIN
+            && !self.settings.phone_limits
+    }
+
+    fn remember(rung: &Rung, has_failed: bool) {
+        if let Way::Gpu(route, form) = &rung.way {
+            Record::load(A::NAME, route).set_failed(*form, has_failed);
         }
     }
 }

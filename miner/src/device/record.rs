@@ -1,24 +1,36 @@
 //! Remembers which kernel forms a driver could not start, so that the next run goes straight to the
 //! one that worked. There is a file for each hash, API, device and driver version.
 //!
-//! A record that is missing, damaged or cannot be written only costs the time to find out again.
+//! A record holds only for the version of adit that wrote it, and only for a week. One that is
+//! missing, damaged or cannot be written only costs the time to find out again.
 
 use crate::gpu::Route;
 use crate::store;
 use adit_shaders::Form;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
+use std::time::Duration;
 
 const FORMAT: u32 = 1;
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// After this long, what has failed is tried again.
+pub const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Record {
     format: u32,
+    #[serde(default = "first_version")]
+    adit: String,
     algorithm: String,
     api: String,
     device: String,
     driver: String,
     failed: Vec<Form>,
+}
+
+/// A file with no version in it was written by this one.
+fn first_version() -> String {
+    "0.1.0".into()
 }
 
 impl Record {
@@ -27,16 +39,17 @@ impl Record {
             (route.api().to_string(), route.name.clone(), route.driver_version.clone());
         let blank = Self {
             format: FORMAT,
+            adit: VERSION.into(),
             algorithm: algorithm.into(),
             api,
             device,
             driver,
             failed: Vec::new(),
         };
-        let read = |path| serde_json::from_slice::<Self>(&std::fs::read(path).ok()?).ok();
-        let saved = blank.path().and_then(read);
-        saved
-            .filter(|saved| saved.format == FORMAT && saved.name() == blank.name())
+        let path = blank.path().filter(|path| store::is_younger_than(path, LIFETIME));
+        path.and_then(|path| serde_json::from_str::<Self>(&store::read_cache(&path)?).ok())
+            .filter(|saved| saved.format == FORMAT && saved.adit == VERSION)
+            .filter(|saved| saved.name() == blank.name())
             .unwrap_or(blank)
     }
 

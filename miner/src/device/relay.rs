@@ -33,13 +33,15 @@ impl Relay<'_> {
         let (old, work, is_over) = (self.running.take(), self.work, &AtomicBool::new(false));
         let (started, waited) = (Instant::now(), Cell::new(Duration::ZERO));
         let (opened, old) = thread::scope(|scope| {
-            let stand_in = Cell::new(old.map(|mut old| {
-                scope.spawn(move || {
+            // Where the system refuses a thread, the old worker ends now, and the device pauses.
+            let stand_in = Cell::new(old.and_then(|mut old| {
+                let work_on = move || {
                     while !is_over.load(Relaxed) {
                         work(&mut *old.open, SPELL).ok()?;
                     }
                     Some(old)
-                })
+                };
+                thread::Builder::new().spawn_scoped(scope, work_on).ok()
             }));
             let recall = || {
                 is_over.store(true, Relaxed);

@@ -1,4 +1,4 @@
-//! Logs what becomes of the devices, and notices when none is left.
+//! Logs what becomes of the devices, and notices when none of them can be made to work.
 
 use super::Device;
 use super::keeper::Status;
@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 pub struct Roster {
     /// Each device by its number, and why it is off if it is.
     devices: BTreeMap<usize, (Device, Option<String>)>,
+    /// Whether any device has ever passed its self-test. Such a one is worth waiting for.
+    has_worked: bool,
 }
 
 impl Roster {
@@ -18,25 +20,26 @@ impl Roster {
             .for_each(|device| log::line(format_args!("{device}: starting {}", device.name)));
         Self {
             devices: devices.iter().map(|device| (device.number, (device.clone(), None))).collect(),
+            has_worked: false,
         }
     }
 
-    /// Fails when the last device has gone off.
+    /// Fails when every device is off, and none has ever worked.
     pub fn handle(&mut self, number: usize, status: &Status) -> Result<()> {
         let (device, off) = self.devices.get_mut(&number).expect("only a listed device reports");
         match status {
             Status::Ready(setup) => {
                 log::line(format_args!("{device}: passed the self-test; {setup}"));
-                *off = None;
+                (*off, self.has_worked) = (None, true);
             }
             Status::Notice(notice) => log::line(format_args!("{device}: {notice}")),
-            Status::WrongResult => {}
+            Status::Failed(_) => {}
             Status::Off { cause, retry_in } => {
                 let line =
                     off.insert(format!("{device} ({}) is off: {cause}", device.name)).clone();
                 let causes: Option<Vec<_>> =
                     self.devices.values().map(|(_, off)| off.clone()).collect();
-                if let Some(causes) = causes {
+                if let Some(causes) = causes.filter(|_| !self.has_worked) {
                     bail!("no usable device. {}", causes.join(". "));
                 }
                 let wait = text::span(retry_in.as_secs_f64());

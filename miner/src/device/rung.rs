@@ -119,7 +119,9 @@ impl Rung {
                     wishes.bytes = Some(A::bytes(plan) / 2);
                     fault
                 }
-                Err(fault @ Fault::Worksize(limit)) if binary.is_none() => {
+                Err(fault @ Fault::Worksize(limit))
+                    if binary.is_none() && limit < route.limits.worksize =>
+                {
                     route.limits.worksize = limit;
                     fault
                 }

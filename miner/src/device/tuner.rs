@@ -103,8 +103,10 @@ impl<'a> Tuner<'a> {
         let tried = vec![best.name.clone()];
         let mut search = Search { tuner: self, relay, best, tried, longest_change: effort.trial };
         search.run()?;
-        let Search { best, relay, .. } = search;
-        let saved = tuning::save(device, settings, &best.rung);
+        let Search { best, relay, tried, .. } = search;
+        let first = Rung::all(device, settings)[0].to_string();
+        let is_provisional = !tried.iter().any(|name| name.starts_with(&first));
+        let saved = tuning::save(device, settings, &best.rung, is_provisional);
         Ok(Tuned { best, saved, relay })
     }
 

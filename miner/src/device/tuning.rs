@@ -3,7 +3,7 @@
 //! There is a file for each device, set of drivers, cost and set of flags. One that is missing or
 //! damaged only costs the time to tune again.
 
-use super::{Device, Rung, Settings};
+use super::{Device, Rung, Settings, record};
 use crate::gpu::plan::Wishes;
 use crate::store;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,9 @@ struct Tuning {
     worksize: Option<NonZeroU32>,
     lookup_gap: Option<NonZeroU32>,
     interleave: Option<NonZeroU32>,
+    /// The device's first rung could not be measured. That failure may pass, so the tuning expires.
+    #[serde(default)]
+    is_provisional: bool,
 }
 
 fn subject(device: &Device, settings: &Settings) -> Vec<String> {
@@ -60,14 +63,14 @@ fn file_name(subject: &[String]) -> String {
 }
 
 pub fn load(device: &Device, settings: &Settings) -> Option<Rung> {
-    let json =
-        std::fs::read_to_string(store::cache_folder()?.join(file_name(&subject(device, settings))))
-            .ok()?;
-    parse(&json, device, settings)
+    let path = store::cache_folder()?.join(file_name(&subject(device, settings)));
+    let is_recent = store::is_younger_than(&path, record::LIFETIME);
+    parse(&store::read_cache(&path)?, is_recent, device, settings)
 }
 
-fn parse(json: &str, device: &Device, settings: &Settings) -> Option<Rung> {
-    let saved: Tuning = serde_json::from_str(json.trim_start_matches('\u{feff}')).ok()?;
+fn parse(json: &str, is_recent: bool, device: &Device, settings: &Settings) -> Option<Rung> {
+    let saved = serde_json::from_str::<Tuning>(json).ok();
+    let saved = saved.filter(|saved| is_recent || !saved.is_provisional)?;
     let is_saved = |rung: &Rung| rung.backend() == saved.backend && rung.form() == saved.form;
     let Rung { way, wishes } = Rung::all(device, settings).into_iter().find(is_saved)?;
     let Tuning { thread_concurrency, worksize, lookup_gap, interleave, .. } = saved;
@@ -77,7 +80,12 @@ fn parse(json: &str, device: &Device, settings: &Settings) -> Option<Rung> {
     })
 }
 
-pub fn save(device: &Device, settings: &Settings, rung: &Rung) -> io::Result<PathBuf> {
+pub fn save(
+    device: &Device,
+    settings: &Settings,
+    rung: &Rung,
+    is_provisional: bool,
+) -> io::Result<PathBuf> {
     let Wishes { thread_concurrency, worksize, lookup_gap, interleave, .. } = rung.wishes;
     let (subject, backend, form) = (subject(device, settings), rung.backend(), rung.form());
     let tuning = Tuning {
@@ -89,6 +97,7 @@ pub fn save(device: &Device, settings: &Settings, rung: &Rung) -> io::Result<Pat
         worksize,
         lookup_gap,
         interleave,
+        is_provisional,
     };
     let folder = store::cache_folder().ok_or(io::Error::other("there is no cache folder"))?;
     store::write(&folder, &file_name(&tuning.subject), &serde_json::to_vec_pretty(&tuning)?)
@@ -118,14 +127,17 @@ mod tests {
                 .unwrap()
                 .1,
         );
-        let rung = parse(json, &device, &settings).unwrap();
+        let rung = parse(json, false, &device, &settings).unwrap();
         let Wishes { thread_concurrency, worksize, lookup_gap, .. } = rung.wishes;
         assert_eq!(
             (rung.to_string(), [thread_concurrency, worksize, lookup_gap]),
             ("vulkan plain".into(), [512, 32, 2].map(NonZeroU32::new))
         );
         assert_eq!(file_name(&subject(&device, &settings)), "tuning-321352a1f2b6.json");
+        let provisional = json.replace("null", r#"null,"is_provisional":true"#);
+        let opens = |is_recent| parse(&provisional, is_recent, &device, &settings).is_some();
+        assert_eq!([true, false].map(opens), [true, false]);
         device.routes[0].driver_version = "1.1".into();
-        assert!(parse(json, &device, &settings).is_none());
+        assert!(parse(json, true, &device, &settings).is_none());
     }
 }

@@ -5,14 +5,14 @@ mod policy;
 pub use policy::Limits;
 
 use crate::device::{Device, Settings};
-use crate::log;
 use crate::sensors::{Place, Sensors};
 use crate::stop::Stop;
+use crate::{log, threads};
 use policy::{Policy, Reason, Verdict};
+use std::io;
 use std::mem::discriminant;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::thread;
 use std::time::{Duration, Instant};
 
 /// How much of the time a device may work. The governor sets it, and so may the user.
@@ -20,11 +20,18 @@ use std::time::{Duration, Instant};
 pub struct Throttle {
     duty: AtomicU64,
     is_paused: AtomicBool,
+    cutoffs: AtomicU64,
+    slowdowns: AtomicU64,
 }
 
 impl Throttle {
     pub fn new(duty: f64) -> Self {
-        Self { duty: duty.to_bits().into(), is_paused: false.into() }
+        Self {
+            duty: duty.to_bits().into(),
+            is_paused: false.into(),
+            cutoffs: 0.into(),
+            slowdowns: 0.into(),
+        }
     }
 
     /// From 0 to 1.
@@ -44,6 +51,16 @@ impl Throttle {
         result
     }
 
+    /// How often heat has paused the device.
+    pub fn cutoffs(&self) -> u64 {
+        self.cutoffs.load(Relaxed)
+    }
+
+    /// How often heat has made the device rest for part of the time.
+    pub fn slowdowns(&self) -> u64 {
+        self.slowdowns.load(Relaxed)
+    }
+
     /// Whether the user has paused it.
     pub fn is_paused(&self) -> bool {
         self.is_paused.load(Relaxed)
@@ -60,7 +77,7 @@ pub fn start(
     devices: &[Device],
     settings: &Settings,
     wanted: bool,
-) -> (Vec<Arc<Throttle>>, Option<Sensors>) {
+) -> io::Result<(Vec<Arc<Throttle>>, Option<Sensors>)> {
     let (limits, stop) =
         (|device: &Device| settings.limits_for(device.number), settings.supervision.stop.clone());
     // A governed device waits for the first readings.
@@ -81,7 +98,7 @@ pub fn start(
     let watches_battery = devices.iter().any(|device| limits(device).watches_battery());
     let sensors = (wanted || !governed.is_empty()).then(|| Sensors::watch(&stop));
     if let Some(sensors) = sensors.clone().filter(|_| !governed.is_empty()) {
-        thread::spawn(move || {
+        threads::spawn("governor", move || {
             let is_informed = || {
                 let readings = sensors.readings();
                 sensors.is_settled() || readings.battery.is_some() && !readings.sensors.is_empty()
@@ -105,13 +122,18 @@ pub fn start(
                     let kind = verdict.reason.as_ref().map(discriminant);
                     if std::mem::replace(reason, kind) != kind {
                         log::line(format_args!("{label}: {}", explain(verdict)));
+                        match verdict.reason {
+                            Some(Reason::Hot(_)) => throttle.cutoffs.fetch_add(1, Relaxed),
+                            Some(Reason::Warm(_)) => throttle.slowdowns.fetch_add(1, Relaxed),
+                            _ => 0,
+                        };
                     }
                 }
                 stop.sleep(Duration::from_secs(1));
             }
-        });
+        })?;
     }
-    (throttles, sensors)
+    Ok((throttles, sensors))
 }
 
 /// The rest that brings a time of work down to the share `duty`. A paused device earns none, as it waits anyway.
@@ -130,6 +152,10 @@ fn explain(Verdict { duty, reason }: Verdict) -> String {
         Some(Reason::LowCharge(percent)) => format!(
             "paused at {percent:.0}% charge, until the battery has recovered (see --min-charge)"
         ),
+        Some(Reason::Blind) if duty == 1.0 => "Warning: no temperature sensor can be read, so \
+             --temp-cutoff and --temp-target are not enforced, and it works at full speed. \
+             `adit devices` shows what was tried"
+            .into(),
         Some(Reason::Blind) => format!(
             "WARNING: NO TEMPERATURE SENSOR CAN BE READ, so nothing guards against overheating, and it works only {:.0}% of the \
              time. `adit devices` shows what was tried",

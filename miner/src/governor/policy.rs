@@ -18,6 +18,9 @@ pub struct Limits {
     pub hysteresis: f64,
     pub pauses_on_battery: bool,
     pub least_charge: Option<f64>,
+    /// Whether to work only part of the time while no temperature can be read. A phone needs that. A
+    /// desktop has fans, and its hardware slows down by itself.
+    pub rests_when_blind: bool,
 }
 
 impl Limits {
@@ -104,7 +107,8 @@ impl Policy {
                 (0.0, Some(Reason::LowCharge(battery.percent)))
             }
             (_, None) if limits.watches_heat() => {
-                (if self.is_cooling { LEAST_DUTY } else { BLIND_DUTY }, Some(Reason::Blind))
+                let usual = if limits.rests_when_blind { BLIND_DUTY } else { 1.0 };
+                (if self.is_cooling { LEAST_DUTY } else { usual }, Some(Reason::Blind))
             }
             (_, Some(celsius)) if self.duty < 1.0 => (self.duty, Some(Reason::Warm(celsius))),
             _ => (1.0, None),
@@ -124,6 +128,7 @@ mod tests {
         hysteresis: 3.0,
         pauses_on_battery: true,
         least_charge: Some(30.0),
+        rests_when_blind: true,
     };
 
     fn at(place: Place, celsius: f64) -> Readings {

@@ -118,12 +118,13 @@ impl Binary {
             format: u32,
         }
 
-        let mut file = File::open(path)?;
+        let file = File::open(path)?;
         if file.metadata()?.len() > LARGEST_FILE {
             return Err(Refusal::TooLarge);
         }
         let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
+        // A device or a pipe has no length to go by.
+        file.take(LARGEST_FILE).read_to_end(&mut bytes)?;
         let text = String::from_utf8_lossy(&bytes);
         let (json, checksum) =
             text.trim_start_matches('\u{feff}').split_once('\n').ok_or(Refusal::Damaged)?;

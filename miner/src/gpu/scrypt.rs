@@ -143,7 +143,16 @@ impl Hasher for Scrypt {
     }
 
     fn start(&mut self, scan: &Scan) -> Result<(), Fault> {
-        assert!(scan.count <= self.plan.hashes, "a scan is larger than its device's batch");
+        // The buffers are sized by the plan, and the kernels check no bounds.
+        if scan.nfactor != self.plan.shape.nfactor || scan.count > self.plan.hashes {
+            return Err(Fault::Driver(format!(
+                "a scan of {} hashes at N = {} does not fit a device that was opened for {} at N = {}",
+                scan.count,
+                scan.nfactor.n(),
+                self.plan.hashes,
+                self.plan.shape.nfactor.n()
+            )));
+        }
         self.allocate()?;
         if self.pending.is_empty() {
             self.busy_since = Instant::now();
@@ -157,8 +166,8 @@ impl Hasher for Scrypt {
                 self.lane(slab, &scan.part(run), start..all.min(start.saturating_add(most)))
             };
             let lanes: Vec<_> = runs.map(lane).collect();
-            // SAFETY: each slab was allocated for the whole workgroups of its run, and `Scan::part`
-            // keeps what is shown inside the run.
+            // SAFETY: the scan has the plan's N and at most its hashes, each slab was allocated for the
+            // whole workgroups of its run at that N, and `Scan::part` keeps what is shown inside the run.
             unsafe { self.gpu.submit(&lanes)? };
         }
         Ok(())

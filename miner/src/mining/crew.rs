@@ -7,8 +7,9 @@ use crate::governor::{self, Throttle};
 use crate::job::Share;
 use crate::sensors::Sensors;
 use crate::stop::Stop;
+use crate::threads;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use tokio::sync::mpsc::{self, Receiver};
 
 /// A device waits when this many shares or reports have not been taken yet.
@@ -40,7 +41,7 @@ impl Crew {
         wants_sensors: bool,
     ) -> std::io::Result<Self> {
         let ((news, incoming), (shares, found)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
-        let (throttles, sensors) = governor::start(devices, settings, wants_sensors);
+        let (throttles, sensors) = governor::start(devices, settings, wants_sensors)?;
         let (controls, stop) = (
             Controls { scheduler: Arc::default(), throttles, sensors },
             settings.supervision.stop.clone(),
@@ -58,8 +59,7 @@ impl Crew {
                 news,
                 shares,
             };
-            let thread =
-                thread::Builder::new().name(device.to_string()).spawn(move || miner.run())?;
+            let thread = threads::spawn(&device.to_string(), move || miner.run())?;
             crew.gpu_threads.extend((!device.is_cpu()).then_some(thread));
         }
         Ok(crew)

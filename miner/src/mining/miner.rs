@@ -63,9 +63,7 @@ impl Miner {
             settings,
             &tell,
             tuner::is_due(device, settings).then_some(tune),
-            |hasher| loop {
-                self.mine(hasher, Duration::MAX)?;
-            },
+            |hasher, time| self.mine(hasher, time).map(drop),
         );
     }
 

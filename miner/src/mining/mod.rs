@@ -59,6 +59,7 @@ pub fn run(
     settings: Settings,
     orders: impl AsyncFnOnce(&[Device]) -> Result<Orders>,
 ) -> Result<Outcome<Rig>> {
+    crate::stderr::start_writer()?;
     runtime::with_devices(choice, &settings, async |devices, signal| {
         let orders = orders(devices).await?;
         let servers = orders.servers.bind().await?;
@@ -97,7 +98,10 @@ pub fn run(
             .await;
         drop((tasks, dashboard, crew));
         let rig = Rc::into_inner(run).expect("its tasks have ended").rig.into_inner();
-        Ok(Outcome { summary: Some(rig).filter(|rig| rig.tally.hashes() > 0), result })
+        Ok(Outcome {
+            summary: Some(rig).filter(|rig| rig.tally.hashes() > 0),
+            result: result.map(|()| runtime::Then::Exit),
+        })
     })
 }
 
@@ -189,7 +193,7 @@ impl Run {
                 });
             }
             if let Some(dashboard) = dashboard {
-                dashboard.tick(rig)?;
+                dashboard.tick(rig);
             }
             rig.schedule();
             if last_status.elapsed() >= orders.status_every {
@@ -204,7 +208,7 @@ impl Run {
                     "got no work from the pool: {}",
                     rig.report.last_loss.as_deref().unwrap_or("it sent no job")
                 );
-            } else if is_time_up || rig.is_quitting || due == Due::End {
+            } else if is_time_up || rig.ending.is_some() || due == Due::End {
                 return Ok(());
             }
         }

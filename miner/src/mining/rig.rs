@@ -8,6 +8,7 @@ use super::scheduler::{Offer, Scheduler};
 use super::tally::{DeviceTally, State, Tally};
 use crate::device::keeper::Status;
 use crate::device::{Device, Roster};
+use crate::runtime::Then;
 use crate::sensors::{Place, Sensors};
 use crate::upstream::{self, Event};
 use anyhow::Result;
@@ -25,7 +26,8 @@ pub struct Rig {
     pub offers: Vec<Offer>,
     /// Whether it is outside the hours in which it may mine.
     pub is_off_hours: bool,
-    pub is_quitting: bool,
+    /// What follows the run, once something has asked for its end.
+    pub ending: Option<Then>,
     pub report: Report,
     roster: Roster,
     scheduler: Arc<Scheduler>,
@@ -48,7 +50,7 @@ impl Rig {
             options,
             offers: Vec::new(),
             is_off_hours: false,
-            is_quitting: false,
+            ending: None,
             report,
             roster: Roster::new(devices),
             scheduler,
@@ -69,7 +71,9 @@ impl Rig {
         match &status {
             Status::Ready(setup) => device.state = State::Ready(setup.clone()),
             Status::Off { .. } => device.state = State::Off,
-            Status::WrongResult => device.wrong_results += 1,
+            Status::Failed(fault) => {
+                device.wrong_results += u64::from(matches!(fault, crate::fault::Fault::Wrong(_)))
+            }
             Status::Notice(_) => {}
         }
         self.roster.handle(number, &status)

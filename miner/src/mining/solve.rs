@@ -6,7 +6,7 @@ use super::scheduler::Offer;
 use crate::device::{Choice, Roster, Settings};
 use crate::job::{Extranonce, Job, Root, Share, Template};
 use crate::pow::Header;
-use crate::runtime::{self, Outcome};
+use crate::runtime::{self, Outcome, Then};
 use crate::{log, text};
 use anyhow::{Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -74,7 +74,7 @@ pub fn run(job: Job, choice: Choice, settings: &Settings) -> Result<Outcome<Shar
             }
         };
         bar.finish_and_clear();
-        Ok(Outcome { summary: share, result: Ok(()) })
+        Ok(Outcome { summary: share, result: Ok(Then::Exit) })
     })
 }
 

@@ -6,14 +6,16 @@ mod url;
 pub use tls::Trust;
 pub use url::{Address, Proxy, Scheme, Url};
 
+use crate::threads;
 use std::io;
+use std::net::ToSocketAddrs;
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_socks::tcp::Socks5Stream;
 
 /// The most time for connecting, and for sending one message.
-const TIME_LIMIT: Duration = Duration::from_secs(15);
+pub const TIME_LIMIT: Duration = Duration::from_secs(15);
 
 pub async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     tokio::time::timeout(TIME_LIMIT, work).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()))
@@ -36,7 +38,9 @@ impl Path {
     pub async fn connect(&self, address: &Address) -> io::Result<Box<dyn Stream>> {
         let first = self.proxy.as_ref().map_or(address, |proxy| &proxy.address);
         in_time(async {
-            let mut stream = TcpStream::connect((&*first.host, first.port)).await?;
+            let name = (first.host.clone(), first.port);
+            let found = threads::unblock("lookup", move || name.to_socket_addrs()).await??;
+            let mut stream = TcpStream::connect(found.as_slice()).await?;
             stream.set_nodelay(true)?;
             if let Some(Proxy { login, .. }) = &self.proxy {
                 let target = (&*address.host, address.port);

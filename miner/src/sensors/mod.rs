@@ -8,11 +8,12 @@ mod sysfs;
 
 use crate::device::Device;
 use crate::stop::Stop;
+use crate::threads;
 use crate::worker::{Supervision, Worker};
 use serde::{Deserialize, Serialize};
+use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{fmt, thread};
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// A source that has failed is asked again after this long.
@@ -145,11 +146,15 @@ pub struct Sensors(Vec<(Source, Arc<Mutex<Latest>>)>);
 impl Sensors {
     pub fn watch(stop: &Stop) -> Self {
         let watch = |source| {
-            let (latest, supervision) =
-                (Arc::default(), Supervision { time_limit: TIME_LIMIT, stop: stop.clone() });
+            let (latest, supervision) = (
+                Arc::<Mutex<Latest>>::default(),
+                Supervision { time_limit: TIME_LIMIT, stop: stop.clone() },
+            );
             let shared = Arc::clone(&latest);
-            thread::spawn(move || poll(source, &shared, &supervision));
-            (source, latest)
+            match threads::spawn("sensors", move || poll(source, &shared, &supervision)) {
+                Ok(_) => (source, latest),
+                Err(error) => (source, Arc::new(Mutex::new(Some(Err(error.to_string()))))),
+            }
         };
         Self(Source::present().into_iter().map(watch).collect())
     }

@@ -7,8 +7,9 @@ use crate::gpu::binary::Programs;
 use crate::gpu::{Driver, KernelSet, Route};
 use crate::sensors::{Readings, Source};
 use crate::stop::Stop;
-use crate::text;
-use std::io::{self, BufRead, BufReader, Write};
+use crate::{text, threads};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
@@ -18,6 +19,9 @@ use std::time::Duration;
 const GLANCE: Duration = Duration::from_millis(20);
 /// How long a worker that is dying is waited for. One that is stuck in the kernel never ends.
 const LAST_BREATH: Duration = Duration::from_secs(2);
+
+/// A longer line of a worker is read in pieces. The longest true ones hold kernel binaries.
+const MAX_LINE: u64 = 64 << 20;
 
 const PHANTOM_ADVICE: &str = ". From version 12 on, Android kills an app's busy child processes as \
     phantom processes. To stop that, turn on the developer option \"Disable child process restrictions\", \
@@ -42,16 +46,18 @@ pub struct Worker {
 impl Worker {
     pub fn spawn(supervision: &Supervision) -> Result<Self, Fault> {
         Self::try_spawn(supervision)
-            .map_err(|error| Fault::Driver(format!("cannot start a worker process: {error}")))
+            .map_err(|error| Fault::Transient(format!("cannot start a worker process: {error}")))
     }
 
     fn try_spawn(supervision: &Supervision) -> io::Result<Self> {
-        let mut command = Command::new(std::env::current_exe()?);
+        let mut command = Command::new(own_executable()?);
         command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // In a group of its own, a worker does not get the terminal's Ctrl-C, which would look
         // like a crash of its driver.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::arg0(&mut command, "adit");
         #[cfg(windows)]
         std::os::windows::process::CommandExt::creation_flags(&mut command, 0x200);
         let mut child = command.spawn()?;
@@ -63,16 +69,20 @@ impl Worker {
 
         let (last_words, (sender, replies)) = (LastWords::default(), mpsc::channel());
         let (heard_as_output, heard_as_error) = (last_words.clone(), last_words.clone());
-        thread::Builder::new().spawn(move || {
+        let listener = threads::spawn("worker output", move || {
             for line in lines(output) {
-                match line.strip_prefix(MARK).and_then(|json| serde_json::from_str(json).ok()) {
-                    Some(reply) => drop(sender.send(reply)),
+                match line.strip_prefix(MARK).map(serde_json::from_str) {
+                    Some(reply) => drop(sender.send(reply.unwrap_or(Reply::Failed(malformed())))),
                     None => heard_as_output.hear(&line),
                 }
             }
-        })?;
-        let listener = thread::Builder::new()
-            .spawn(move || lines(errors).for_each(|line| heard_as_error.hear(&line)))?;
+        })
+        .and_then(|_| {
+            threads::spawn("worker errors", move || {
+                lines(errors).for_each(|line| heard_as_error.hear(&line));
+            })
+        })
+        .inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))?;
         Ok(Self {
             child,
             requests,
@@ -116,6 +126,7 @@ impl Worker {
         let _ = self.requests.write_all(line.as_bytes());
     }
 
+    /// `expected` gives nothing for a reply that does not fit the request.
     pub(super) fn ask<T>(
         &mut self,
         request: &Request,
@@ -132,8 +143,9 @@ impl Worker {
                     self.end();
                     return Err(Fault::Driver(why + &self.last_words.quote()));
                 }
+                Ok(Reply::Failed(Fault::Stopped)) => return Err(malformed()),
                 Ok(Reply::Failed(fault)) => return Err(fault),
-                Ok(reply) => return Ok(expected(reply).expect("a worker answers what it is asked")),
+                Ok(reply) => return expected(reply).ok_or_else(malformed),
                 Err(RecvTimeoutError::Disconnected) => return Err(self.death(&doing)),
                 Err(RecvTimeoutError::Timeout) if waited < self.supervision.time_limit => {
                     waited += GLANCE
@@ -141,7 +153,7 @@ impl Worker {
                 Err(RecvTimeoutError::Timeout) => {
                     let limit = text::span(self.supervision.time_limit.as_secs_f64());
                     let quote = self.last_words.quote();
-                    return Err(Fault::Driver(format!(
+                    return Err(Fault::Transient(format!(
                         "the driver hung for {limit} while {doing}{quote}"
                     )));
                 }
@@ -184,9 +196,26 @@ impl Drop for Worker {
     }
 }
 
-fn lines(pipe: impl io::Read) -> impl Iterator<Item = String> {
-    let lines = BufReader::new(pipe).split(b'\n').map_while(Result::ok);
-    lines.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+/// The file to start a worker from.
+fn own_executable() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    // After an upgrade has replaced the file, Linux gives a path that does not exist. The running
+    // version can still be started through /proc.
+    let has_proc = cfg!(any(target_os = "linux", target_os = "android"));
+    Ok(if has_proc && !path.exists() { "/proc/self/exe".into() } else { path })
+}
+
+fn malformed() -> Fault {
+    Fault::Transient("its worker sent a malformed reply".into())
+}
+
+fn lines(pipe: impl Read) -> impl Iterator<Item = String> {
+    let mut reader = BufReader::new(pipe);
+    std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        let length = reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).ok()?;
+        (length > 0).then(|| String::from_utf8_lossy(&line).into_owned())
+    })
 }
 
 fn within<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {

@@ -1,4 +1,5 @@
-//! A GPU that is open in a worker, behind the same interfaces as one that is not.
+//! A GPU that is open in a worker, behind the same interfaces as one that is not. A driver shares
+//! the worker's memory and output, so each reply is checked to fit its request.
 
 use super::{Order, Reply, Request, Worker};
 use crate::bitecoin::engine::{Capacity, Engine, Entry, Merge, Run, Sift};
@@ -9,11 +10,14 @@ use crate::gpu::plan::Plan;
 use crate::gpu::{Route, bitecoin};
 use crate::hasher::{Findings, Hasher, NFactor, Scan};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use std::collections::VecDeque;
 use std::ops::Range;
 
 pub struct Remote<P> {
     worker: Worker,
     plan: P,
+    /// The scans that were started and are not finished. The oldest is first.
+    scans: VecDeque<Scan>,
 }
 
 impl Worker {
@@ -37,7 +41,7 @@ impl Worker {
 
     fn open<P>(mut self, request: &Request, plan: P) -> Result<Remote<P>, Fault> {
         self.ask(request, "starting", |reply| matches!(reply, Reply::Opened).then_some(()))?;
-        Ok(Remote { worker: self, plan })
+        Ok(Remote { worker: self, plan, scans: VecDeque::new() })
     }
 }
 
@@ -59,22 +63,27 @@ impl Hasher for Remote<Plan> {
 
     fn start(&mut self, scan: &Scan) -> Result<(), Fault> {
         self.worker.tell(&Request::Start(scan.clone()));
+        self.scans.push_back(scan.clone());
         Ok(())
     }
 
     fn finish(&mut self) -> Result<Findings, Fault> {
+        let scan = self.scans.pop_front().expect("a scan was started");
         self.worker.ask(&Request::Finish, "running a launch", |reply| match reply {
-            Reply::Finished(findings) => Some(findings),
+            Reply::Finished(findings) if findings.fit(&scan) => Some(findings),
             _ => None,
         })
     }
 }
 
 impl Remote<bitecoin::Plan> {
-    fn order<T: bytemuck::Pod>(&mut self, order: Order) -> Result<Vec<T>, Fault> {
+    /// The result has to be `count` items.
+    fn order<T: bytemuck::Pod>(&mut self, order: Order, count: usize) -> Result<Vec<T>, Fault> {
         self.worker.ask(&Request::Order(order), "running a launch", |reply| match reply {
             Reply::Done(text) => {
-                Some(bytemuck::pod_collect_to_vec(&BASE64_STANDARD.decode(text).ok()?))
+                let bytes = BASE64_STANDARD.decode(text).ok()?;
+                (bytes.len() == count * size_of::<T>())
+                    .then(|| bytemuck::pod_collect_to_vec(&bytes))
             }
             _ => None,
         })
@@ -87,22 +96,22 @@ impl Engine for Remote<bitecoin::Plan> {
     }
 
     fn hash(&mut self, run: &Run) -> Result<Vec<Wide>, Fault> {
-        self.order(Order::Hash(run.clone()))
+        self.order(Order::Hash(run.clone()), run.show.len())
     }
 
     fn sift(&mut self, sift: &Sift) -> Result<u32, Fault> {
-        Ok(self.order(Order::Sift(sift.clone()))?[0])
+        Ok(self.order(Order::Sift(sift.clone()), 1)?[0])
     }
 
     fn merge(&mut self, merge: &Merge) -> Result<u32, Fault> {
-        Ok(self.order(Order::Merge(merge.clone()))?[0])
+        Ok(self.order(Order::Merge(merge.clone()), 1)?[0])
     }
 
     fn places(&mut self, parts: &[Range<u32>]) -> Result<Vec<u32>, Fault> {
-        self.order(Order::Places(parts.into()))
+        self.order(Order::Places(parts.into()), parts.iter().map(Range::len).sum())
     }
 
     fn entries(&mut self, list: usize, parts: &[Range<u32>]) -> Result<Vec<Entry>, Fault> {
-        self.order(Order::Entries(list, parts.into()))
+        self.order(Order::Entries(list, parts.into()), parts.iter().map(Range::len).sum())
     }
 }

@@ -5,21 +5,24 @@ use crate::bitecoin::Engine;
 use crate::fault::Fault;
 use crate::gpu::{self, opencl};
 use crate::hasher::Hasher;
+use crate::threads;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use bytemuck::pod_collect_to_vec as bytes;
 use std::io::{self, Write};
 use std::sync::mpsc;
-use std::thread;
 
 pub fn serve() -> ! {
     let (sender, requests) = mpsc::channel();
     // This thread never enters a driver, so it sees the input close even while the other one hangs.
-    thread::spawn(move || {
+    let reader = threads::spawn("requests", move || {
         let lines = io::stdin().lines().map_while(Result::ok);
         let requests = lines.map_while(|line| serde_json::from_str::<Request>(&line).ok());
         let _ = requests.into_iter().try_for_each(|request| sender.send(request).ok());
         exit()
     });
+    if let Err(error) = reader {
+        send(&Reply::Failed(Fault::Transient(error.to_string())));
+    }
     let mut open = Open::default();
     for request in requests {
         match answer(request, &mut open) {

@@ -69,8 +69,8 @@ pub struct Book {
 impl Book {
     /// With what is saved in `folder`, if there is one.
     pub fn open(folder: Option<std::path::PathBuf>) -> Self {
-        let saved = folder.as_ref().and_then(|folder| std::fs::read(folder.join(FILE)).ok());
-        let cached = Mutex::new(from_json(&saved.unwrap_or_default()));
+        let saved = folder.as_ref().and_then(|folder| store::read_cache(&folder.join(FILE)));
+        let cached = Mutex::new(from_json(saved.unwrap_or_default().as_bytes()));
         Self { built_in: from_json(include_bytes!("standard.json")), cached, folder }
     }
 

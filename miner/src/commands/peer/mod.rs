@@ -42,7 +42,6 @@ async fn count(bench: &Bench, settings: &Settings) -> Result<Option<Ledger>> {
         counted = measure => counted,
         status = miner.end() => bail!("the miner ended early, with {}", status?),
         () = signal => Ok(None),
-        () = program::hangup() => Ok(None),
     }
 }
 

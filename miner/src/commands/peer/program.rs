@@ -46,18 +46,3 @@ impl Drop for Program {
         crate::system::kill_group(self.group);
     }
 }
-
-/// Ends when the terminal is closed, which a [`Program`] does not hear of. Under `nohup` it never does.
-pub async fn hangup() {
-    #[cfg(unix)]
-    {
-        use tokio::signal::unix::{SignalKind, signal};
-        // SAFETY: ignoring a signal runs no code, and one that was not ignored gets its handler next.
-        let was_ignored = unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN;
-        if !was_ignored && let Ok(mut hangup) = signal(SignalKind::hangup()) {
-            hangup.recv().await;
-            return;
-        }
-    }
-    std::future::pending().await
-}

@@ -14,8 +14,8 @@ use super::{Config, Redirects};
 use crate::job::{Extranonce, Job, Share};
 use crate::net::Address;
 use crate::pow::Difficulty;
-use crate::text;
 use crate::upstream::{Event, Receipt, Verdict};
+use crate::{secret, text};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -385,12 +385,9 @@ impl<'c> Session<'c> {
         }
     }
 
-    /// The pool's text, fit to be shown. A pool may echo the password. One as short as `x` guards
-    /// nothing, and blanking it would garble everything.
+    /// The pool's text, fit to be shown. A pool may echo the password.
     fn safe(&self, text: &str) -> String {
-        let password = text::one_line(&self.config.password);
-        let text = text::one_line(text);
-        text::printable(&if password.len() > 3 { text.replace(&password, "***") } else { text })
+        secret::masked(text, &[&self.config.password])
     }
 
     fn aside(&self, refusal: &Refusal) -> String {

@@ -1,0 +1,87 @@
+//! Keeps a password out of the log when a pool or a node repeats it.
+
+use crate::text;
+
+/// A password as short as the usual `x` guards nothing, and masking it would garble every message.
+const MIN_MASKED_LENGTH: usize = 4;
+
+/// `foreign` as [printable](text::printable) text, with `***` for each of the `secrets` in it.
+/// A secret is also found where it is escaped for JSON, any number of times, or for a URL.
+pub fn masked(foreign: &str, secrets: &[&str]) -> String {
+    let secrets = secrets.iter().filter(|secret| secret.len() >= MIN_MASKED_LENGTH);
+    let line = text::one_line(foreign);
+    let (mut rest, mut shown) = (line.as_str(), String::new());
+    // What lies beyond this is cut off below, since a character has at most four bytes.
+    while shown.len() <= 4 * text::MAX_SHOWN_CHARS
+        && let Some(next) = rest.chars().next()
+    {
+        let after = secrets.clone().filter_map(|secret| strip_secret(rest, secret));
+        match after.min_by_key(|after| after.len()).filter(|after| after.len() < rest.len()) {
+            Some(after) => (shown, rest) = (shown + "***", after),
+            None => {
+                shown.push(next);
+                rest = &rest[next.len_utf8()..];
+            }
+        }
+    }
+    text::printable(&shown)
+}
+
+/// What follows `secret`, if `text` starts with it. Each round of escaping adds backslashes, so
+/// their number is not compared.
+fn strip_secret<'t>(text: &'t str, secret: &str) -> Option<&'t str> {
+    secret.chars().try_fold(text, |text, wanted| {
+        let bare = text.trim_start_matches('\\');
+        let is_escaped = bare.len() < text.len();
+        let units = wanted.encode_utf16(&mut [0; 2]).to_vec();
+        let as_unicode = units.iter().try_fold(text, |text, unit| {
+            strip_code(text.trim_start_matches('\\'), 'u', 4, (*unit).into())
+        });
+        let mut bytes = String::from(wanted).into_bytes().into_iter();
+        let as_percent = bytes.try_fold(bare, |text, byte| strip_code(text, '%', 2, byte.into()));
+        let as_letter = ["\tt", "\nn", "\rr", "\u{8}b", "\u{c}f"]
+            .iter()
+            .find_map(|pair| bare.strip_prefix(pair.strip_prefix(wanted)?));
+        let as_itself = match wanted {
+            '\\' => Some(bare),
+            _ => bare.strip_prefix(&text::one_line(&wanted.to_string())),
+        };
+        as_unicode.or(as_letter.filter(|_| is_escaped)).or(as_percent).or(as_itself)
+    })
+}
+
+/// What follows, if `text` starts with `mark` and then `value` in so many hex `digits`.
+fn strip_code(text: &str, mark: char, digits: usize, value: u32) -> Option<&str> {
+    let (code, rest) = text.strip_prefix(mark)?.split_at_checked(digits)?;
+    (u32::from_str_radix(code, 16) == Ok(value)).then_some(rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_masked_however_a_server_escapes_it() {
+        let secret = "p\"a\\s/s\t<é😀";
+        let once = serde_json::to_string(secret).unwrap();
+        let twice = serde_json::to_string(&once).unwrap();
+        for (echo, shown) in [
+            (secret, "***"),
+            (&once, "\"***\""),
+            (&twice, "\"\\\"***\\\"\""),
+            (r#"p\"a\\s\/s\t\u003C\u00e9\ud83d\ude00"#, "***"),
+            ("p%22a%5Cs%2fs%09%3C%C3%A9%F0%9F%98%80", "***"),
+            ("p\"a\\s\0/s\t<é😀", "***"),
+            ("p\"a\\s/s", "p\"a\\s/s"),
+        ] {
+            assert_eq!(masked(&format!("bad {echo}!"), &[secret]), format!("bad {shown}!"));
+        }
+    }
+
+    #[test]
+    fn a_short_secret_is_left_and_a_long_text_is_cut_after_masking() {
+        assert_eq!(masked("extranonce", &["x"]), "extranonce");
+        let shown = masked(&format!("{}hunter22", "-".repeat(597)), &["hunter22"]);
+        assert!(shown.ends_with("-***"), "{shown}");
+    }
+}
