@@ -43,6 +43,20 @@ pub struct Job {
     pub difficulty: Difficulty,
     pub target: Target,
     pub fingerprint: Fingerprint,
+    /// A job from a node has this, so a share of it makes a block however old the job is.
+    pub body: Option<BlockBody>,
+}
+
+/// What a block has besides its header and its coinbase.
+#[derive(Debug)]
+pub struct BlockBody {
+    /// The node's name for its chain.
+    pub chain: String,
+    pub height: u32,
+    /// How many transactions there are, the coinbase included.
+    pub transactions: usize,
+    /// All the bytes after the coinbase.
+    pub bytes: Vec<u8>,
 }
 
 pub fn sha256d(parts: &[&[u8]]) -> [u8; 32] {
@@ -58,8 +72,8 @@ impl Job {
         difficulty: Difficulty,
     ) -> Self {
         let fingerprint = Fingerprint([0; 32]);
-        let job =
-            Self { id, template, extranonce, difficulty, target: difficulty.target(), fingerprint };
+        let (target, body) = (difficulty.target(), None);
+        let job = Self { id, template, extranonce, difficulty, target, fingerprint, body };
         Self { fingerprint: Fingerprint(sha256d(&[&job.header(&job.extranonce2(0)).0])), ..job }
     }
 

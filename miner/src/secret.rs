@@ -4,12 +4,14 @@ use crate::text;
 
 /// A password as short as the usual `x` guards nothing, and masking it would garble every message.
 const MIN_MASKED_LENGTH: usize = 4;
+/// This is far more than is shown, and bounds the time that a search takes.
+const MAX_SEARCHED_CHARS: usize = 16 << 10;
 
 /// `foreign` as [printable](text::printable) text, with `***` for each of the `secrets` in it.
 /// A secret is also found where it is escaped for JSON, any number of times, or for a URL.
 pub fn masked(foreign: &str, secrets: &[&str]) -> String {
     let secrets = secrets.iter().filter(|secret| secret.len() >= MIN_MASKED_LENGTH);
-    let line = text::one_line(foreign);
+    let line = text::one_line(&String::from_iter(foreign.chars().take(MAX_SEARCHED_CHARS)));
     let (mut rest, mut shown) = (line.as_str(), String::new());
     // What lies beyond this is cut off below, since a character has at most four bytes.
     while shown.len() <= 4 * text::MAX_SHOWN_CHARS

@@ -3,11 +3,11 @@
 use crate::job::{Job, Share};
 use crate::net::{Address, Path, Proxy, Scheme, Trust, Url};
 use crate::pow::{Difficulty, Digest, Target};
-use crate::{solo, stratum, text};
+use crate::{secret, solo, stratum, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::mpsc::Receiver;
+use tokio::sync::mpsc::UnboundedReceiver;
 
 #[derive(Clone)]
 pub enum Upstream {
@@ -33,7 +33,11 @@ impl Upstream {
         password: Option<&str>,
         options: &Options,
     ) -> Result<Self> {
-        let url: Url = url.parse().context("invalid pool URL")?;
+        let invalid = || {
+            let shown = secret::masked(&Url::without_login(url), &[password.unwrap_or_default()]);
+            format!("invalid pool URL \"{shown}\"")
+        };
+        let url: Url = url.parse().with_context(invalid)?;
         let user = user.map(String::from).or(url.user).filter(|user| !user.is_empty());
         let (password, proxy) =
             (password.map(String::from).or(url.password), url.proxy.or(options.proxy.clone()));
@@ -86,13 +90,23 @@ impl Upstream {
         })
     }
 
-    /// Gives jobs and takes shares for as long as that is possible, and then says why it is not.
-    pub async fn run(&self, shares: Receiver<Share>, report: impl Fn(Event)) -> anyhow::Error {
+    /// Gives jobs and takes shares, until it has nothing more to do.
+    pub async fn run(&self, commands: UnboundedReceiver<Command>, report: impl Fn(Event)) {
         match self {
-            Self::Pool(config) => stratum::run(config, shares, report).await,
-            Self::Node(config) => solo::run(config, shares, report).await,
+            Self::Pool(config) => stratum::run(config, commands, report).await,
+            Self::Node(config) => solo::run(config, commands, report).await,
         }
     }
+}
+
+/// What the client of a pool or node is told. It takes each at once, whatever its server does, so
+/// none holds up a device or another client.
+pub enum Command {
+    Submit(Share),
+    /// The connection is given up, and another is made.
+    Reconnect,
+    /// No more jobs are wanted. A node's client still saves and sends the blocks that come.
+    Stop,
 }
 
 /// What happens at a pool or node. All its text is safe to show.
@@ -105,6 +119,12 @@ pub enum Event {
     Notice(String),
     /// News of a block that was found solo. It is never left out of the log.
     Block(String),
+    /// News that holds the only copy of a block.
+    UnsavedBlock(String),
+    /// The pool still talks, but has stopped answering shares.
+    Stalled,
+    /// It will not be tried again, for this reason.
+    GaveUp(String),
     /// The connection failed or ended, and another will be tried.
     Lost {
         why: String,

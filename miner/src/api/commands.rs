@@ -1,26 +1,58 @@
-//! The API's commands, with cgminer's codes.
+//! Answers a request: the commands that only read, and the way to those that control.
+//! Codes and messages are those of cgminer 3.7.2.
 
+use super::control::{self, Control};
 use super::reports;
 use super::wire::{Reply, Request};
 use crate::log;
-use crate::mining::Rig;
-use crate::upstream::Upstream;
+use crate::mining::{DeviceTally, Rig};
+use crate::runtime::Then;
 use serde_json::{Value, json};
-use std::time::Instant;
 
-const CONTROLS: [&str; 9] = [
-    "privileged",
-    "quit",
-    "switchpool",
-    "enablepool",
-    "disablepool",
-    "poolpriority",
-    "addpool",
-    "gpuenable",
-    "gpudisable",
-];
-const MOST_JOINED: usize = 16;
-const MOST_POOLS: usize = 64;
+const MAX_JOINED: usize = 16;
+
+/// What a command that only reads is given.
+struct Query<'q> {
+    rig: &'q Rig,
+    parameter: &'q str,
+    may_control: bool,
+}
+
+type Read = fn(Query<'_>) -> Result<Reply, Reply>;
+
+enum Command {
+    Read(Read),
+    Control(Control),
+    /// It ends the run, and is answered with this one word.
+    End(Then, &'static str),
+}
+
+fn find(name: &str) -> Option<Command> {
+    let read: Read = match name {
+        "version" => |_| listing(22, "CGMiner versions", "VERSION", [reports::version()]),
+        "summary" => |query| listing(11, "Summary", "SUMMARY", [reports::summary(query.rig)]),
+        "config" => |query| listing(33, "CGMiner config", "CONFIG", [reports::config(query.rig)]),
+        "coin" => |query| listing(78, "CGMiner coin", "COIN", [reports::coin(query.rig)]),
+        "stats" => |query| listing(70, "CGMiner stats", "STATS", reports::stats(query.rig)),
+        "notify" => {
+            |query| listing(60, "Notify", "NOTIFY", each_device(query.rig, reports::notify))
+        }
+        "devdetails" => |query| {
+            listing(69, "Device Details", "DEVDETAILS", each_device(query.rig, reports::details))
+        },
+        "gpucount" => |query| count(20, "GPU count", "GPUS", query.rig.tally.devices.len()),
+        "pgacount" => |_| count(59, "PGA count", "PGAS", 0),
+        "asccount" => |_| count(104, "ASC count", "ASCS", 0),
+        "devs" => devs,
+        "gpu" => gpu,
+        "pools" => pools,
+        "check" => check,
+        "quit" => return Some(Command::End(Then::Exit, "BYE")),
+        "restart" => return Some(Command::End(Then::Restart, "RESTART")),
+        _ => return control::find(name).map(Command::Control),
+    };
+    Some(Command::Read(read))
+}
 
 /// The bytes that answer `request`.
 pub fn answer(request: &[u8], may_control: bool, description: &str, rig: &mut Rig) -> Vec<u8> {
@@ -28,192 +60,82 @@ pub fn answer(request: &[u8], may_control: bool, description: &str, rig: &mut Ri
     let show = |reply: Reply| {
         if is_json { reply.json(description).to_string() } else { reply.text(description) }
     };
-    let text = match command.as_deref() {
-        None => show(error(23, "Invalid JSON")),
-        Some("quit") if may_control => {
-            log::line("The API was told to quit");
-            rig.ending = Some(crate::runtime::Then::Exit);
-            if is_json { json!({ "STATUS": "BYE" }).to_string() } else { "BYE".into() }
+    let text = match command.as_deref().map(|name| (name, find(name))) {
+        Err(reply) => show(reply.clone()),
+        Ok((name, Some(Command::End(then, word)))) if may_control => {
+            log::line(format_args!("The API was told to {name}"));
+            rig.ending.get_or_insert(then);
+            if is_json { json!({ "STATUS": word }).to_string() } else { word.into() }
         }
         // sgminer's joined commands, which only read.
-        Some(joined) if joined.contains('+') => {
-            let commands = joined
-                .split('+')
-                .take(MOST_JOINED)
-                .map(|command| command.replace(|c: char| !c.is_ascii_alphabetic(), ""));
-            let replies = commands.map(|command| {
-                (run(&command, "", false, rig).unwrap_or_else(|error| error), command)
-            });
+        Ok((joined, _)) if joined.contains('+') => {
+            let names = joined.split('+').take(MAX_JOINED);
+            let names = names.map(|name| name.replace(|c: char| !c.is_ascii_alphabetic(), ""));
+            let replies = names.map(|name| (run(&name, "", false, rig), name));
             if is_json {
-                let replies =
-                    replies.map(|(reply, command)| (command, json!([reply.json(description)])));
+                let replies = replies.map(|(reply, name)| (name, json!([reply.json(description)])));
                 Value::from_iter(replies.chain([("id".into(), json!(1))])).to_string()
             } else {
-                replies.fold(String::new(), |text, (reply, command)| {
-                    text + &format!("CMD={command}|{}", reply.text(description))
+                replies.fold(String::new(), |text, (reply, name)| {
+                    text + &format!("CMD={name}|{}", reply.text(description))
                 })
             }
         }
-        Some(command) => {
-            show(run(command, &parameter, may_control, rig).unwrap_or_else(|error| error))
-        }
+        Ok((name, _)) => show(run(name, &parameter, may_control, rig)),
     };
     (text + "\0").into()
 }
 
-fn error(code: u32, message: impl Into<String>) -> Reply {
-    Reply { status: 'E', code, message: message.into(), section: None }
+fn run(name: &str, parameter: &str, may_control: bool, rig: &mut Rig) -> Reply {
+    let result = match find(name) {
+        None => Err(Reply::error(14, "Invalid command")),
+        Some(Command::Read(read)) => read(Query { rig, parameter, may_control }),
+        Some(Command::Control(control)) if may_control => control::run(control, parameter, rig),
+        Some(_) => Err(Reply::error(45, format!("Access denied to '{name}' command"))),
+    };
+    result.unwrap_or_else(|reply| reply)
 }
 
-fn done(code: u32, message: impl Into<String>) -> Reply {
-    Reply { status: 'S', ..error(code, message) }
+fn listing(
+    code: u32,
+    message: impl Into<String>,
+    section: &'static str,
+    items: impl Into<Vec<Value>>,
+) -> Result<Reply, Reply> {
+    Ok(Reply { section: Some((section, items.into())), ..Reply::success(code, message) })
 }
 
-const POOL: (u32, &str) = (26, "pool");
-const GPU: (u32, &str) = (1, "GPU");
-
-fn number(text: &str, count: usize, (code, what): (u32, &str)) -> Result<usize, Reply> {
-    let number = text.trim().parse().ok().filter(|&number| number < count);
-    number.ok_or_else(|| {
-        error(code, format!("Invalid {what} id - range is 0 - {}", count.saturating_sub(1)))
-    })
+fn count(code: u32, message: &str, section: &'static str, count: usize) -> Result<Reply, Reply> {
+    listing(code, message, section, [json!({ "Count": count })])
 }
 
-fn run(command: &str, parameter: &str, may_control: bool, rig: &mut Rig) -> Result<Reply, Reply> {
-    if CONTROLS.contains(&command) {
-        return if may_control {
-            control(command, parameter, rig)
-        } else {
-            Err(error(45, format!("Access denied to '{command}' command")))
-        };
+fn each_device(rig: &Rig, report: fn(&Rig, usize, &DeviceTally) -> Value) -> Vec<Value> {
+    let devices = rig.tally.devices.values().enumerate();
+    devices.map(|(position, tally)| report(rig, position, tally)).collect()
+}
+
+fn devs(Query { rig, .. }: Query<'_>) -> Result<Reply, Reply> {
+    let devices = each_device(rig, reports::device);
+    listing(9, format!("{} GPU(s)", devices.len()), "DEVS", devices)
+}
+
+fn gpu(Query { rig, parameter, .. }: Query<'_>) -> Result<Reply, Reply> {
+    let (position, tally) = control::device(parameter, rig)?;
+    listing(17, format!("GPU{position}"), "GPU", [reports::device(rig, position, tally)])
+}
+
+fn pools(Query { rig, .. }: Query<'_>) -> Result<Reply, Reply> {
+    let pools = rig.pools.list.iter().enumerate();
+    let pools: Vec<_> = pools.map(|(number, pool)| reports::pool(rig, number, pool)).collect();
+    listing(7, format!("{} Pool(s)", pools.len()), "POOLS", pools)
+}
+
+fn check(Query { parameter, may_control, .. }: Query<'_>) -> Result<Reply, Reply> {
+    if parameter.is_empty() {
+        return Err(Reply::error(71, "Missing check cmd"));
     }
-    let (gpus, pools) = (rig.tally.devices.len(), rig.pools.list.len());
-    let devices = || rig.tally.devices.values().enumerate();
-    let device = |(position, tally)| reports::device(rig, position, tally);
-    let (code, message, name, items) = match command {
-        "version" => {
-            let miner = concat!("adit ", env!("CARGO_PKG_VERSION"));
-            (
-                22,
-                "CGMiner versions".into(),
-                "VERSION",
-                vec![json!({ "CGMiner": "3.7.2", "API": "1.32", "Miner": miner })],
-            )
-        }
-        "summary" => (11, "Summary".into(), "SUMMARY", vec![reports::summary(rig)]),
-        "devs" => (9, format!("{gpus} GPU(s)"), "DEVS", devices().map(device).collect()),
-        "gpu" => {
-            let position = number(parameter, gpus, GPU)?;
-            (
-                17,
-                format!("GPU{position}"),
-                "GPU",
-                devices().skip(position).take(1).map(device).collect(),
-            )
-        }
-        "pools" => (
-            7,
-            format!("{pools} Pool(s)"),
-            "POOLS",
-            rig.pools
-                .list
-                .iter()
-                .enumerate()
-                .map(|(number, pool)| reports::pool(rig, number, pool))
-                .collect(),
-        ),
-        "config" => (33, "CGMiner config".into(), "CONFIG", vec![reports::config(rig)]),
-        "coin" => (78, "CGMiner coin".into(), "COIN", vec![reports::coin(rig)]),
-        "devdetails" => (
-            69,
-            "Device Details".into(),
-            "DEVDETAILS",
-            devices().map(|(position, tally)| reports::details(position, tally)).collect(),
-        ),
-        "gpucount" => (20, "GPU count".into(), "GPUS", vec![json!({ "Count": gpus })]),
-        "stats" => {
-            let elapsed = rig.started.elapsed().as_secs();
-            (
-                70,
-                "CGMiner stats".into(),
-                "STATS",
-                (0..gpus)
-                    .map(|i| json!({ "STATS": i, "ID": format!("GPU{i}"), "Elapsed": elapsed }))
-                    .collect(),
-            )
-        }
-        _ => return Err(error(14, "Invalid command")),
-    };
-    Ok(Reply { section: Some((name, items)), ..done(code, message) })
-}
-
-fn control(command: &str, parameter: &str, rig: &mut Rig) -> Result<Reply, Reply> {
-    let (count, pools) = (rig.pools.list.len(), &mut rig.pools);
-    let reply = match command {
-        "switchpool" | "enablepool" | "disablepool" => {
-            let pool = number(parameter, count, POOL)?;
-            let is_last = pools
-                .list
-                .iter()
-                .enumerate()
-                .all(|(other, listed)| other == pool || !listed.is_enabled);
-            let (code, verb) = match command {
-                "disablepool" if is_last => {
-                    return Err(error(51, "Cannot disable last active pool"));
-                }
-                "disablepool" => (48, "Disabling"),
-                "enablepool" => (47, "Enabling"),
-                _ => (27, "Switching to"),
-            };
-            pools.list[pool].is_enabled = command != "disablepool";
-            if command == "switchpool" {
-                pools.prefer(&[pool], Instant::now());
-            }
-            done(code, format!("{verb} pool {pool}:'{}'", pools.list[pool].upstream.url()))
-        }
-        "poolpriority" => {
-            let order: Vec<_> = parameter
-                .split(',')
-                .map(|pool| number(pool, count, POOL))
-                .collect::<Result<_, _>>()?;
-            pools.prefer(&order, Instant::now());
-            done(73, "Changed pool priorities")
-        }
-        "addpool" => {
-            // A backslash keeps a comma inside its field.
-            let fields = parameter.replace("\\\\", "\u{1}").replace("\\,", "\u{2}");
-            let fields: Vec<_> = fields
-                .splitn(3, ',')
-                .map(|field| field.replace('\u{1}', "\\").replace('\u{2}', ","))
-                .collect();
-            let ([url, user, password], ..MOST_POOLS) = (&fields[..], count) else {
-                return Err(error(
-                    53,
-                    format!("addpool takes URL,USER,PASSWORD, for up to {MOST_POOLS} pools"),
-                ));
-            };
-            let upstream = Upstream::new(url, Some(user), Some(password), &rig.options)
-                .map_err(|why| error(53, format!("{why:#}")))?;
-            let reply = done(55, format!("Added pool '{}'", upstream.url()));
-            pools.add(upstream, 1);
-            reply
-        }
-        "gpuenable" | "gpudisable" => {
-            let (position, pauses) =
-                (number(parameter, rig.tally.devices.len(), GPU)?, command == "gpudisable");
-            rig.tally
-                .devices
-                .values()
-                .nth(position)
-                .into_iter()
-                .for_each(|device| device.throttle.set_paused(pauses));
-            let (code, verb) =
-                if pauses { (12, "set disable flag") } else { (13, "sent restart message") };
-            Reply { status: 'I', ..done(code, format!("GPU {position} {verb}")) }
-        }
-        _ => return Ok(done(46, "Privileged access OK")),
-    };
-    log::line(format_args!("API: {}", reply.message));
-    rig.schedule();
-    Ok(reply)
+    let command = find(parameter);
+    let has_access = matches!(command, Some(Command::Read(_))) || command.is_some() && may_control;
+    let [exists, access] = [command.is_some(), has_access].map(reports::yes_or_no);
+    listing(72, "Check command", "CHECK", [json!({ "Exists": exists, "Access": access })])
 }

@@ -3,6 +3,7 @@
 
 mod access;
 pub mod commands;
+mod control;
 mod metrics;
 mod reports;
 pub mod wire;
@@ -14,15 +15,17 @@ use crate::mining::Rig;
 use access::Access;
 use anyhow::{Context, Result};
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
 const LONGEST_REQUEST: usize = 8 << 10;
 const TIME_LIMIT: Duration = Duration::from_secs(5);
+/// With more than this many, the oldest is dropped, so idle ones never keep out one that asks.
 const MOST_CONNECTIONS: usize = 64;
 
 pub struct Config {
@@ -105,21 +108,28 @@ async fn serve(
     is_whole: fn(&[u8]) -> bool,
     answer: impl Fn(&[u8], Access) -> Vec<u8>,
 ) {
-    let mut tasks = JoinSet::new();
+    let (mut tasks, mut open) = (JoinSet::new(), VecDeque::<AbortHandle>::new());
     loop {
         tokio::select! {
-            accepted = listener.accept(), if tasks.len() < MOST_CONNECTIONS => match accepted {
+            accepted = listener.accept() => match accepted {
                 Ok((stream, peer)) => if let Some(access) = admits(peer) {
-                    tasks.spawn(read(stream, access, is_whole));
+                    open.push_back(tasks.spawn(read(stream, access, is_whole)));
                 },
                 // The system may be out of descriptors for a while.
                 Err(_) => sleep(Duration::from_millis(100)).await,
             },
             Some(done) = tasks.join_next() => if let Ok(Some((mut stream, access, request))) = done {
                 let answer = answer(&request, access);
-                tasks.spawn(async move { timeout(TIME_LIMIT, stream.write_all(&answer)).await.ok().and(None) });
+                // An answer that ends the run has to be on its way before this is dropped.
+                let sent = stream.try_write(&answer).unwrap_or(0);
+                let finish = async move { timeout(TIME_LIMIT, stream.write_all(&answer[sent..])).await.ok().and(None) };
+                open.push_back(tasks.spawn(finish));
             },
         }
+        open.retain(|task| !task.is_finished());
+        open.drain(..open.len().saturating_sub(MOST_CONNECTIONS)).for_each(|task| task.abort());
+        // A request that has come is read before a burst of new connections can push it out.
+        tokio::task::yield_now().await;
     }
 }
 

@@ -1,21 +1,42 @@
 //! What the API tells, under cgminer's names.
+//!
+//! Clients cut a text reply by position, so each report starts with the fields of cgminer 3.7.2 in its
+//! order. adit's own come after them.
 
-use crate::mining::{Counts, DeviceTally, Pool, Rig, State};
+use crate::gpu::plan::Intensity;
+use crate::mining::{Counts, DeviceTally, Pool, Rig, State, Trouble};
 use crate::pow::Target;
 use crate::upstream::Upstream;
 use serde_json::{Map, Value, json};
+use std::time::Instant;
+
+/// A node's difficulty of 1 is this many times a scrypt pool's.
+const NODE_SCALE: f64 = 65_536.0;
 
 /// To six decimals, which shows a phone's rate in MH/s. JSON has no infinity.
 fn real(value: f64) -> Value {
     json!(if value.is_nan() { 0.0 } else { (value.min(1e300) * 1e6).round() / 1e6 })
 }
 
-fn joined<const N: usize>(parts: [Value; N]) -> Value {
-    Value::from_iter(
-        parts
-            .into_iter()
-            .flat_map(|part| if let Value::Object(fields) = part { fields } else { Map::new() }),
-    )
+/// It fits the signed 64-bit integers that clients read it into.
+fn whole(value: f64) -> i64 {
+    value as i64
+}
+
+pub fn yes_or_no(is_so: bool) -> &'static str {
+    if is_so { "Y" } else { "N" }
+}
+
+fn joined<const N: usize>(parts: [Value; N]) -> Map<String, Value> {
+    let fields = |part| if let Value::Object(fields) = part { fields } else { Map::new() };
+    parts.into_iter().flat_map(fields).collect()
+}
+
+/// Moves the fields that `order` names, with commas between them, to the front.
+fn ordered(mut fields: Map<String, Value>, order: &str) -> Value {
+    let take = |name| fields.shift_remove_entry(name).expect("each report has cgminer's fields");
+    let first: Vec<_> = order.split(',').map(take).collect();
+    first.into_iter().chain(fields).collect()
 }
 
 fn all_difficulty(counts: &Counts) -> f64 {
@@ -31,7 +52,7 @@ fn shares(counts: &Counts) -> Value {
         "Difficulty Accepted": real(counts.accepted.difficulty),
         "Difficulty Rejected": real(counts.rejected.difficulty),
         "Difficulty Stale": real(counts.stale.difficulty),
-        "Best Share": counts.best_share as u64,
+        "Best Share": whole(counts.best_share),
         "Last Share Time": counts.last_share.0,
         "Last Share Difficulty": real(counts.last_share.1),
         "Pool Rejected%": real(100.0 * counts.rejected.difficulty / all_difficulty(counts)),
@@ -39,11 +60,21 @@ fn shares(counts: &Counts) -> Value {
     })
 }
 
+fn log_interval(rig: &Rig) -> u64 {
+    rig.report.status_every.as_secs().max(1)
+}
+
+/// cgminer names the current rate after `--log`.
+fn current_rate_name(rig: &Rig) -> String {
+    format!("MHS {}s", log_interval(rig))
+}
+
 fn work(rig: &Rig, hashes: u64, rate: f64, counts: &Counts, wrong: u64) -> Value {
     let (average, minutes) =
         (rig.tally.rate_of(hashes), rig.started.elapsed().as_secs_f64() / 60.0);
     json!({
         "MHS av": real(average / 1e6),
+        current_rate_name(rig): real(rate / 1e6),
         "MHS 5s": real(rate / 1e6),
         "KHS av": real(average / 1e3),
         "KHS 5s": real(rate / 1e3),
@@ -51,16 +82,22 @@ fn work(rig: &Rig, hashes: u64, rate: f64, counts: &Counts, wrong: u64) -> Value
         "Hardware Errors": wrong,
         "Utility": real(counts.accepted.shares as f64 / minutes),
         "Work Utility": real(all_difficulty(counts) / minutes),
-        "Diff1 Work": real(all_difficulty(counts)),
+        "Diff1 Work": whole(all_difficulty(counts).round()),
         "Device Hardware%": real(100.0 * wrong as f64 / (wrong as f64 + all_difficulty(counts))),
         "Device Rejected%": real(100.0 * counts.rejected.difficulty / all_difficulty(counts)),
     })
 }
 
+pub fn version() -> Value {
+    let miner = concat!("adit ", env!("CARGO_PKG_VERSION"));
+    json!({ "CGMiner": "3.7.2", "API": "1.32", "Miner": miner })
+}
+
 pub fn summary(rig: &Rig) -> Value {
     let (tally, pools) = (&rig.tally, || rig.pools.list.iter());
     let wrong = tally.devices.values().map(|device| device.wrong_results).sum();
-    let rest = json!({
+    let own = json!({
+        "Elapsed": rig.started.elapsed().as_secs(),
         "Found Blocks": tally.counts.blocks,
         "Getworks": pools().map(|pool| pool.jobs).sum::<u64>(),
         "Local Work": pools().map(|pool| pool.jobs).sum::<u64>(),
@@ -68,20 +105,34 @@ pub fn summary(rig: &Rig) -> Value {
         "Remote Failures": tally.counts.unanswered,
         "Network Blocks": rig.report.blocks_seen,
     });
-    joined([
-        json!({ "Elapsed": rig.started.elapsed().as_secs() }),
-        work(rig, tally.hashes(), tally.rate(), &tally.counts, wrong),
-        shares(&tally.counts),
-        rest,
-    ])
+    let work = work(rig, tally.hashes(), tally.rate(), &tally.counts, wrong);
+    let order = format!(
+        "Elapsed,MHS av,{},Found Blocks,Getworks,Accepted,Rejected,Hardware Errors,Utility,\
+         Discarded,Stale,Get Failures,Local Work,Remote Failures,Network Blocks,Total MH,\
+         Work Utility,Difficulty Accepted,Difficulty Rejected,Difficulty Stale,Best Share,\
+         Device Hardware%,Device Rejected%,Pool Rejected%,Pool Stale%",
+        current_rate_name(rig)
+    );
+    ordered(joined([own, work, shares(&tally.counts)]), &order)
 }
 
-/// The API counts the devices in use from 0, and calls the CPU a GPU too.
+/// It is `D` too where adit chooses the size of a launch.
+pub fn intensity(tally: &DeviceTally) -> String {
+    match tally.throttle.intensity() {
+        Some(Intensity::Bits(bits)) => bits.to_string(),
+        _ => "D".into(),
+    }
+}
+
+/// The API calls the CPU a GPU too.
 pub fn device(rig: &Rig, position: usize, tally: &DeviceTally) -> Value {
     let (celsius, watts) = rig.readings(tally);
-    let identity = json!({
+    let last_pool = rig.pools.list.iter().position(|pool| {
+        pool.counts.last_share == tally.counts.last_share && pool.counts.accepted.shares > 0
+    });
+    let own = json!({
         "GPU": position,
-        "Enabled": if tally.throttle.is_paused() { "N" } else { "Y" },
+        "Enabled": yes_or_no(!tally.throttle.is_paused()),
         "Status": match tally.state {
             State::Starting => "Initialising",
             State::Ready(_) => "Alive",
@@ -89,81 +140,159 @@ pub fn device(rig: &Rig, position: usize, tally: &DeviceTally) -> Value {
         },
         "Temperature": real(celsius.unwrap_or(0.0)),
         "Power": real(watts.unwrap_or(0.0)),
-    });
-    // cgminer gives the same where it cannot read a card.
-    let unread = [
-        "Fan Speed",
-        "Fan Percent",
-        "GPU Clock",
-        "Memory Clock",
-        "GPU Voltage",
-        "GPU Activity",
-        "Powertune",
-    ];
-    let last_pool = rig.pools.list.iter().position(|pool| {
-        pool.counts.last_share == tally.counts.last_share && pool.counts.accepted.shares > 0
-    });
-    let rest = json!({
-        "Intensity": "D",
+        // cgminer gives the same where it cannot read a card.
+        "Fan Speed": 0,
+        "Fan Percent": 0,
+        "GPU Clock": 0,
+        "Memory Clock": 0,
+        "GPU Voltage": 0,
+        "GPU Activity": 0,
+        "Powertune": 0,
+        "Intensity": intensity(tally),
         "Last Share Pool": last_pool.map_or(-1, |pool| pool as i64),
         "Last Valid Work": tally.counts.last_share.0,
         "Device Elapsed": rig.started.elapsed().as_secs(),
     });
-    joined([
-        identity,
-        Value::from_iter(unread.map(|name| (name, 0))),
-        work(rig, tally.hashes, tally.rate(), &tally.counts, tally.wrong_results),
-        shares(&tally.counts),
-        rest,
-    ])
+    let work = work(rig, tally.hashes, tally.rate(), &tally.counts, tally.wrong_results);
+    let order = format!(
+        "GPU,Enabled,Status,Temperature,Fan Speed,Fan Percent,GPU Clock,Memory Clock,GPU Voltage,\
+         GPU Activity,Powertune,MHS av,{},Accepted,Rejected,Hardware Errors,Utility,Intensity,\
+         Last Share Pool,Last Share Time,Total MH,Diff1 Work,Difficulty Accepted,\
+         Difficulty Rejected,Last Share Difficulty,Last Valid Work,Device Hardware%,\
+         Device Rejected%,Device Elapsed",
+        current_rate_name(rig)
+    );
+    ordered(joined([own, work, shares(&tally.counts)]), &order)
 }
 
-pub fn details(position: usize, tally: &DeviceTally) -> Value {
+fn kind(tally: &DeviceTally) -> &'static str {
+    if tally.device.is_cpu() { "CPU" } else { "GPU" }
+}
+
+pub fn details(_: &Rig, position: usize, tally: &DeviceTally) -> Value {
     let setup = if let State::Ready(setup) = &tally.state { setup } else { "" };
     json!({
         "DEVDETAILS": position,
-        "Name": if tally.device.is_cpu() { "CPU" } else { "GPU" },
+        "Name": kind(tally),
         "ID": position,
         "Driver": setup.split(' ').next(),
         "Kernel": setup,
         "Model": tally.device.name,
+        "Device Path": tally.device.pci_address().unwrap_or_default(),
     })
 }
 
+/// The counters that stay at 0 are for kinds of trouble that adit does not tell apart.
+pub fn notify(_: &Rig, position: usize, tally: &DeviceTally) -> Value {
+    let faults = tally.faults;
+    json!({
+        "NOTIFY": position,
+        "Name": kind(tally),
+        "ID": position,
+        "Last Well": tally.finished_scans.1,
+        "Last Not Well": faults.last,
+        "Reason Not Well": match (faults.last, faults.was_last_off) {
+            (0, _) => "None",
+            (_, true) => "Device failed to start",
+            (_, false) => "Device comms error",
+        },
+        "*Thread Fail Init": 0,
+        "*Thread Zero Hash": 0,
+        "*Thread Fail Queue": 0,
+        "*Dev Sick Idle 60s": 0,
+        "*Dev Dead Idle 600s": 0,
+        "*Dev Nostart": faults.times_off,
+        "*Dev Over Heat": tally.throttle.slowdowns(),
+        "*Dev Thermal Cutoff": tally.throttle.cutoffs(),
+        "*Dev Comms Error": faults.while_working,
+        "*Dev Throttle": 0,
+    })
+}
+
+/// An item for each device and then for each pool. cgminer's times are those of waits for its queue of
+/// work. adit has no such queue, so they are 0.
+pub fn stats(rig: &Rig) -> Vec<Value> {
+    let item = |number: usize, id: String, calls: u64| {
+        let elapsed = rig.started.elapsed().as_secs();
+        json!({ "STATS": number, "ID": id, "Elapsed": elapsed, "Calls": calls, "Wait": 0.0, "Max": 0.0, "Min": 0.0 })
+    };
+    let devices = rig.tally.devices.values().enumerate();
+    let devices = devices.map(|(at, tally)| item(at, format!("GPU{at}"), tally.finished_scans.0));
+    let pools = rig.pools.list.iter().enumerate().map(|(number, pool)| {
+        let common = item(rig.tally.devices.len() + number, format!("POOL{number}"), pool.jobs);
+        let own = json!({
+            "Pool Calls": pool.jobs,
+            "Pool Attempts": pool.jobs + pool.losses,
+            "Pool Wait": 0.0,
+            "Pool Max": 0.0,
+            "Pool Min": 0.0,
+            "Pool Av": 0.0,
+            "Work Had Roll Time": false,
+            "Work Can Roll": false,
+            "Work Had Expire": false,
+            "Work Roll Time": 0,
+            "Work Diff": real(pool.job().map_or(0.0, |job| job.difficulty.get())),
+        });
+        joined([common, own]).into()
+    });
+    devices.chain(pools).collect()
+}
+
 pub fn pool(rig: &Rig, number: usize, pool: &Pool) -> Value {
-    let is_node = matches!(pool.upstream, Upstream::Node(_));
-    let identity = json!({
+    let (is_node, proxy) = match &pool.upstream {
+        Upstream::Pool(config) => (false, config.path.proxy.as_ref()),
+        Upstream::Node(_) => (true, None),
+    };
+    let own = json!({
         "POOL": number,
         "URL": pool.upstream.url(),
-        "Status": if !pool.is_enabled { "Disabled" } else if pool.job().is_some() { "Alive" } else { "Dead" },
+        "Status": match (pool.job(), pool.health.trouble(Instant::now())) {
+            _ if !pool.is_enabled => "Disabled",
+            (Some(_), None) => "Alive",
+            (Some(_), Some(Trouble::Rejecting)) => "Rejecting",
+            _ => "Dead",
+        },
         "Priority": rig.pools.order.iter().position(|&other| other == number),
         "Quota": pool.quota,
-        "Long Poll": if is_node { "Y" } else { "N" },
+        "Long Poll": "N",
         "Getworks": pool.jobs,
         "Works": pool.jobs,
         "Get Failures": pool.losses,
         "Remote Failures": pool.counts.unanswered,
         "User": pool.upstream.user(),
-        "Diff1 Shares": real(all_difficulty(&pool.counts)),
+        "Diff1 Shares": whole(all_difficulty(&pool.counts).round()),
+        "Proxy Type": proxy.map_or("", |_| "socks5h:"),
+        "Proxy": proxy.map(|proxy| proxy.address.to_string()).unwrap_or_default(),
         "Has Stratum": !is_node,
         "Stratum Active": !is_node && rig.is_active(number),
         "Stratum URL": if is_node { "" } else { &pool.upstream.address().host },
         "Has GBT": is_node,
     });
-    joined([identity, shares(&pool.counts)])
+    let order = "POOL,URL,Status,Priority,Quota,Long Poll,Getworks,Accepted,Rejected,Works,Discarded,\
+        Stale,Get Failures,Remote Failures,User,Last Share Time,Diff1 Shares,Proxy Type,Proxy,\
+        Difficulty Accepted,Difficulty Rejected,Difficulty Stale,Last Share Difficulty,Has Stratum,\
+        Stratum Active,Stratum URL,Has GBT,Best Share,Pool Rejected%,Pool Stale%";
+    ordered(joined([own, shares(&pool.counts)]), order)
 }
 
+/// adit keeps no queue of work, and work ends only when its pool says so.
 pub fn config(rig: &Rig) -> Value {
     json!({
         "GPU Count": rig.tally.devices.len(),
         "ASC Count": 0,
         "PGA Count": 0,
         "Pool Count": rig.pools.list.len(),
+        "ADL": "N",
+        "ADL in use": "N",
         "Strategy": rig.pools.strategy.name(),
-        "Log Interval": 5,
+        "Log Interval": log_interval(rig),
         "Device Code": "GPU ",
         "OS": std::env::consts::OS,
         "Failover-Only": true,
+        "ScanTime": 0,
+        "Queue": 0,
+        "Expiry": 0,
+        "Hotplug": "None",
     })
 }
 
@@ -177,6 +306,6 @@ pub fn coin(rig: &Rig) -> Value {
         "Current Block Time": template.map_or(0, |template| template.time),
         "Current Block Hash": hex::encode(block),
         "LP": true,
-        "Network Difficulty": real(difficulty),
+        "Network Difficulty": difficulty / NODE_SCALE,
     })
 }

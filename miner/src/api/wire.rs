@@ -4,8 +4,8 @@ use serde_json::{Map, Value, json};
 
 pub struct Request {
     pub is_json: bool,
-    /// It is `None` if the JSON is bad.
-    pub command: Option<String>,
+    /// A request with no command has its reply instead.
+    pub command: Result<String, Reply>,
     pub parameter: String,
 }
 
@@ -27,7 +27,7 @@ impl Request {
             let (command, parameter) = text.split_once('|').unwrap_or((&text, ""));
             return Self {
                 is_json: false,
-                command: Some(command.into()),
+                command: Ok(command.into()),
                 parameter: parameter.into(),
             };
         }
@@ -37,10 +37,17 @@ impl Request {
             Value::Number(number) => number.to_string(),
             _ => String::new(),
         };
-        Self { is_json: true, command: json["command"].as_str().map(String::from), parameter }
+        let command = match &json["command"] {
+            Value::String(command) => Ok(command.clone()),
+            _ if json.is_null() => Err(Reply::error(23, "Invalid JSON")),
+            Value::Null => Err(Reply::error(24, "Missing JSON 'command'")),
+            _ => Err(Reply::error(14, "Invalid command")),
+        };
+        Self { is_json: true, command, parameter }
     }
 }
 
+#[derive(Clone)]
 pub struct Reply {
     /// `S`, `I` or `E`.
     pub status: char,
@@ -51,6 +58,18 @@ pub struct Reply {
 }
 
 impl Reply {
+    pub fn success(code: u32, message: impl Into<String>) -> Self {
+        Self { status: 'S', code, message: message.into(), section: None }
+    }
+
+    pub fn info(code: u32, message: impl Into<String>) -> Self {
+        Self { status: 'I', ..Self::success(code, message) }
+    }
+
+    pub fn error(code: u32, message: impl Into<String>) -> Self {
+        Self { status: 'E', ..Self::success(code, message) }
+    }
+
     pub fn json(&self, description: &str) -> Value {
         let when = jiff::Timestamp::now().as_second();
         let status = json!({ "STATUS": self.status, "When": when, "Code": self.code, "Msg": self.message, "Description": description });
@@ -75,11 +94,12 @@ impl Reply {
         let mut text = fields(&self.json(description)["STATUS"][0]) + "|";
         if let Some((name, items)) = &self.section {
             // These lists name each item by its first field.
-            let heading = if ["DEVS", "GPU", "POOLS", "DEVDETAILS", "STATS"].contains(name) {
-                String::new()
-            } else {
-                format!("{name},")
-            };
+            let heading =
+                if ["DEVS", "GPU", "POOLS", "DEVDETAILS", "STATS", "NOTIFY"].contains(name) {
+                    String::new()
+                } else {
+                    format!("{name},")
+                };
             text.extend(items.iter().map(|item| format!("{heading}{}|", fields(item))));
         }
         text

@@ -1,9 +1,10 @@
-//! The flags of cgminer, sgminer and cpuminer that adit knows but does not act on.
-//! `docs/migrating.md` lists them.
+//! The flags of cgminer, sgminer, bfgminer, cpuminer and ccminer that adit knows but does not act on,
+//! and the short ones that mean different things in different miners. `docs/migrating.md` lists them.
 
 use super::Usage;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
+use std::ffi::OsString;
 
 /// What becomes of a group of flags.
 #[derive(Clone, Copy)]
@@ -15,49 +16,113 @@ enum Fate {
     Refused(&'static str),
 }
 
-/// Each flag is its long name, then any short one after a slash, then `=` if it takes a value.
-const GROUPS: [(Fate, &str); 6] = [
+/// Each flag is its long name, then any short one after a slash, then `=` if it takes a value, or `?`
+/// if it takes one in some miners and not in others.
+const GROUPS: [(Fate, &str); 12] = [
     (
         Fate::Silent,
-        "queue/Q= scan-time/s= expiry/E= vectors/v= gpu-threads/g= shaders= hotplug= \
-         retry-pause/R= no-pool-disable no-restart fix-protocol net-delay no-submit-stale verbose \
-         compact per-device-stats remove-disabled api-mcast-port= api-mcast-code= api-mcast-addr= \
-         api-mcast-des=",
+        "queue/Q= scan-time/s= scantime= expiry/E= expiry-lp= vectors/v? gpu-threads/g= shaders= \
+         hotplug= no-hotplug retry-pause/R= no-pool-disable disable-rejecting no-restart fix-protocol \
+         net-delay no-submit-stale submit-stale submit-threads= no-longpoll no-getwork no-gbt \
+         no-stratum no-local-bitcoin force-rollntime= skip-security-checks= tcp-keepalive= \
+         watchpool-refresh= switcher-mode= lowmem no-opencl-binaries remove-disabled verbose compact \
+         per-device-stats no-color no-unicode unicode show-processors show-procs no-show-processors \
+         no-show-procs show-coindiff show-diff hide-diff more-notices quiet-work-updates \
+         log-show-date log-microseconds statsavg/N= max-log-rate= quit-summary= weighed-stats worktime \
+         api-mcast-port= api-mcast-code= api-mcast-addr= api-mcast-des=",
     ),
     (
         Fate::Warned("adit sets no clock, voltage or fan"),
         "gpu-engine= gpu-memclock= gpu-memdiff= gpu-fan= gpu-powertune= gpu-vddc= gpu-map= \
-         temp-overheat= auto-fan auto-gpu gpu-reorder no-adl",
+         temp-overheat= auto-fan auto-gpu gpu-reorder no-adl gpu-clock= mem-clock= pstate= plimit= \
+         tlimit= keep-clocks led=",
     ),
     (
         Fate::Warned("adit sizes its launches and finds its platforms itself"),
-        "xintensity/X= rawintensity= gpu-platform=",
+        "xintensity/X= rawintensity= gpu-platform= kernelfile= launch-config= interactive= \
+         texture-cache= single-memory= bfactor= cuda-schedule=",
+    ),
+    (
+        Fate::Warned("adit chooses its devices by -d and --backend, and drives no ASIC or FPGA"),
+        "scan= scan-serial= set-device= set= usb= icarus-options= icarus-timing=",
+    ),
+    (
+        Fate::Warned("adit leaves its priority and its cores to the system (see nice and taskset)"),
+        "cpu-priority= cpu-affinity=",
     ),
     (
         Fate::Warned("adit has no such output"),
-        "debug/D protocol-dump/P syslog sharelog= api-mcast api-groups=",
+        "debug/D debug-log debuglog protocol-dump/P syslog/S syslog-prefix= sharelog= noncelog= \
+         log-file/L? incognito",
+    ),
+    (
+        Fate::Warned("adit serves only cgminer's API, as --api-listen and --api-allow say"),
+        "api-mcast api-groups= api-bind/b= api-remote http-port= stratum-port=",
+    ),
+    (
+        Fate::Warned("adit scales a pool's difficulty only by --diff-multiplier"),
+        "diff-factor/f= difficulty-multiplier=",
+    ),
+    (
+        Fate::Warned("adit does not pause for the network's difficulty or hashrate"),
+        "max-diff= max-rate= resume-diff= resume-rate= resume-temp=",
     ),
     (
         Fate::Refused("adit runs no command; pipe its standard error instead"),
-        "monitor/m= event-runcmd=",
+        "monitor/m= event-runcmd= cmd-idle= cmd-sick= cmd-dead=",
     ),
     (Fate::Refused("adit does not hide in the background; use a service manager"), "background/B"),
+    (
+        Fate::Refused("adit does not change its user or its root folder; use a service manager"),
+        "setuid= chroot-dir=",
+    ),
 ];
 
-fn names(group: &'static str) -> impl Iterator<Item = (&'static str, Option<char>, bool)> {
+/// Each flag's long name, its short one, and the sign of its value.
+fn names(group: &'static str) -> impl Iterator<Item = (&'static str, Option<char>, &'static str)> {
     group.split(' ').map(|flag| {
-        let name = flag.trim_end_matches('=');
+        let name = flag.trim_end_matches(['=', '?']);
         let (long, short) = name.split_once('/').unwrap_or((name, ""));
-        (long, short.chars().next(), flag.ends_with('='))
+        (long, short.chars().next(), &flag[name.len()..])
     })
 }
 
 pub fn add_to(command: Command) -> Command {
-    let arg = |(long, short, takes_value): (&'static str, Option<char>, bool)| {
+    let arg = |(long, short, value): (&'static str, Option<char>, &str)| {
         let arg = Arg::new(long).long(long).short(short).hide(true).global(true);
-        if takes_value { arg.allow_negative_numbers(true) } else { arg.action(ArgAction::SetTrue) }
+        match value {
+            "=" => arg.allow_negative_numbers(true),
+            "?" => arg.num_args(0..=1),
+            _ => arg.action(ArgAction::SetTrue),
+        }
     };
     command.args(GROUPS.iter().flat_map(|(_, group)| names(group)).map(arg))
+}
+
+/// Gives the long flag for each short one whose value shows that it is not meant as cgminer means it:
+/// cpuminer's `-T 120`, ccminer's `-l T14x24`, and bfgminer's `-S opencl:auto`.
+pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
+    let is_number = |text: &str| text.parse::<f64>().is_ok();
+    let meant = |short: &str, value: &str| match short {
+        _ if value.is_empty() || value.starts_with('-') => None,
+        "-T" if is_number(value) => Some("--timeout"),
+        "-l" if value.starts_with("auto") || value.contains('x') => Some("--launch-config"),
+        "-S" => Some("--scan"),
+        _ => None,
+    };
+    let text = |at: usize| arguments.get(at).and_then(|word| word.to_str()).unwrap_or_default();
+    // What follows `--` is another miner's command, and a password may look like any flag.
+    let own = (0..arguments.len()).find(|&at| text(at) == "--").unwrap_or(arguments.len());
+    let mut resolved = arguments.clone();
+    for at in (1..own).filter(|&at| !["-p", "--pass"].contains(&text(at - 1))) {
+        let (short, joined) = text(at).split_at_checked(2).unwrap_or_default();
+        if let Some(long) = meant(short, text(at + 1)).filter(|_| joined.is_empty()) {
+            resolved[at] = long.into();
+        } else if let Some(long) = meant(short, joined).filter(|_| short != "-S") {
+            resolved[at] = format!("{long}={joined}").into();
+        }
+    }
+    resolved
 }
 
 /// Why a flag is refused, if it is.
@@ -89,6 +154,20 @@ pub fn judge(matches: &ArgMatches) -> Result<Vec<String>, Usage> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_short_flag_that_clashes_is_told_apart_by_its_value() {
+        let resolved = |line: &str| {
+            let words = resolve_clashes(line.split(' ').map(OsString::from).collect());
+            words.join(" ".as_ref()).into_string().unwrap()
+        };
+        assert_eq!(
+            resolved("adit -T 120 -T90 -l T14x24 -lauto -S opencl:auto"),
+            "adit --timeout 120 --timeout=90 --launch-config T14x24 --launch-config=auto --scan opencl:auto"
+        );
+        let unchanged = "adit -T -Tq -l 5 -l5 -S -q -p -T1 bench -- miner -T 120";
+        assert_eq!(resolved(unchanged), unchanged);
+    }
 
     #[test]
     fn the_manual_lists_each_flag_under_its_fate() {

@@ -1,39 +1,37 @@
-//! cgminer's config file: a JSON object whose keys are the long flags. It is turned into flags, so it
-//! can say nothing that a command line cannot.
+//! cgminer's config file: a JSON object whose keys are the long flags. It is turned into flags and a list
+//! of pools. It may have comments and trailing commas, since people edit it by hand.
 
-use super::compat;
-use super::pools::Listed;
+use super::algorithm::Wanted;
+use super::pools::{self, Listed};
+use super::{compat, spelling, values};
 use crate::store;
 use crate::text::printable;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, Command};
 use serde_json::{Map, Value};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 const LARGEST_FILE: u64 = 1 << 20;
 /// How many files one run may read, which also ends a circle of includes.
 const MOST_FILES: usize = 16;
-const MOST_VALUES: usize = 512;
-const POOL_KEYS: [&str; 11] = [
-    "url",
-    "user",
-    "pass",
-    "userpass",
-    "quota",
-    "priority",
-    "state",
-    "name",
-    "poolname",
-    "profile",
-    "no-extranonce",
-];
+/// How many values one file may have, those inside its pools and profiles included.
+const MOST_VALUES: usize = 4096;
+/// How many of them may stand outside its pools and profiles, each of which counts as one.
+const MOST_TOP_VALUES: usize = 512;
 
 #[derive(Default)]
 pub struct Config {
     /// Each flag's id, and the argument that gives it.
     pub flags: Vec<(String, String)>,
     pub pools: Vec<Listed>,
+    /// None of them stands here twice.
     pub warnings: Vec<String>,
+    /// What the files say of the hash outside any pool or profile.
+    hash: Wanted,
+    /// sgminer's named groups of settings, as far as they name a hash.
+    profiles: BTreeMap<String, Wanted>,
+    default_profile: Option<String>,
     files: usize,
 }
 
@@ -52,12 +50,33 @@ fn text(value: &Value) -> Result<String> {
             .as_f64()
             .filter(|_| number.is_f64())
             .map_or(number.to_string(), |float| float.to_string())),
+        Value::Bool(is_on) => Ok(is_on.to_string()),
         _ => bail!("expected a string or a number"),
     }
 }
 
+/// A list stands for its key given once for each item.
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// People write comments as keys, since JSON has none.
+fn is_remark(key: &str, value: &Value) -> bool {
+    key.starts_with(['_', '#', '/']) || value.is_null()
+}
+
 fn long_names(arg: &Arg) -> impl Iterator<Item = &str> {
     arg.get_long().into_iter().chain(arg.get_all_aliases().unwrap_or_default())
+}
+
+fn flags(command: &Command) -> impl Iterator<Item = &Arg> {
+    let is_setting =
+        |arg: &&Arg| !["help", "version", "list_devices"].contains(&arg.get_id().as_str());
+    command.get_arguments().filter(is_setting)
+}
+
+fn find_flag<'c>(key: &str, command: &'c Command) -> Option<&'c Arg> {
+    flags(command).find(|arg| long_names(arg).any(|name| name == key))
 }
 
 impl Config {
@@ -71,114 +90,208 @@ impl Config {
             .with_context(|| format!("cannot read {}", path.display()))?;
         let included = self.parse(&json, command).with_context(|| path.display().to_string())?;
         // cgminer looks in the working folder, and people expect the file's own.
-        let find = |name: &String| {
-            Some(path.with_file_name(name)).filter(|beside| beside.exists()).unwrap_or(name.into())
+        let find = |name: String| {
+            let name = values::expand_home(name.into());
+            Some(path.with_file_name(&name)).filter(|beside| beside.exists()).unwrap_or(name)
         };
-        included.iter().try_for_each(|name| self.read(&find(name), command))
+        included.into_iter().try_for_each(|name| self.read(&find(name), command))
     }
 
     /// Gives the files that it includes.
     pub fn parse(&mut self, json: &str, command: &Command) -> Result<Vec<String>> {
         // The message has the line and the column, and never a value, which may be a password.
-        let Value::Object(keys) = serde_json::from_str(json)? else {
+        let Value::Object(keys) = serde_json_lenient::from_str(json)? else {
             bail!("expected one JSON object")
         };
-        let (mut included, mut top, mut values) = (Vec::new(), Map::new(), 0);
+        let top_values = || keys.values().flat_map(items);
+        let inner_values = top_values().filter_map(Value::as_object).map(Map::len);
+        ensure!(top_values().count() <= MOST_TOP_VALUES, "it has over {MOST_TOP_VALUES} values");
+        ensure!(
+            inner_values.sum::<usize>() <= MOST_VALUES,
+            "its pools and profiles have over {MOST_VALUES} values"
+        );
+
+        let (mut included, mut loose, first_pool) = (Vec::new(), Map::new(), self.pools.len());
         for (key, value) in &keys {
-            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            values += items.len();
-            ensure!(values <= MOST_VALUES, "it has over {MOST_VALUES} values");
-            let result = items.iter().try_for_each(|item| match &**key {
-                "include" | "config" => text(item).map(|name| included.push(name)),
-                "pools" => self.pool(item.as_object().context("expected a list of objects")?),
-                _ if key.starts_with('_') || item.is_null() => Ok(()),
-                "url" | "user" | "pass" | "userpass" | "quota" => {
-                    text(item).map(|_| _ = top.insert(key.clone(), value.clone()))
+            let pool_key = key.strip_prefix("pool-").unwrap_or(key);
+            let is_pool_key = pool_key != key
+                || pools::KEYS.contains(&pool_key) && find_flag(key, command).is_none()
+                || ["url", "user", "pass", "userpass", "quota", "no-extranonce"].contains(&&**key);
+            let result = items(value).iter().try_for_each(|item| match &**key {
+                _ if is_remark(key, item) => Ok(()),
+                "include" | "includes" | "config" => text(item).map(|name| included.push(name)),
+                "pools" => {
+                    let pool = self.pool(item, command);
+                    self.pools.push(pool);
+                    Ok(())
                 }
+                "profiles" => self.profile(item, command),
+                "default-profile" => text(item).map(|name| self.default_profile = Some(name)),
+                "events" => {
+                    self.warn("the config key \"events\" is ignored: adit runs no command".into());
+                    Ok(())
+                }
+                _ if is_pool_key => {
+                    text(item).map(|_| _ = loose.insert(key.clone(), value.clone()))
+                }
+                _ if Wanted::is_key(key) => self.hash.set(key, &text(item)?),
                 _ => self.flag(key, item, command),
             });
             result.with_context(|| format!("\"{}\"", printable(key)))?;
         }
-        // Outside "pools", the nth URL goes with the nth user, as on a command line.
-        let nth = |n, value: &Value| {
-            value.as_array().map_or(Some(value).filter(|_| n == 0), |items| items.get(n)).cloned()
-        };
-        let pools = (0..).map(|n| {
-            Map::from_iter(
-                top.iter().filter_map(|(key, value)| Some((key.clone(), nth(n, value)?))),
-            )
-        });
-        pools.take_while(|pool| !pool.is_empty()).try_for_each(|pool| self.pool(&pool))?;
+        if keys.get("scrypt").is_some_and(|is_on| *is_on == true || is_on == "true") {
+            self.hash.set_scrypt();
+        }
+        self.add_loose_pools(&loose, first_pool, command);
         Ok(included)
+    }
+
+    /// Outside "pools", the nth URL goes with the nth user, as on a command line. A login with no URL
+    /// is for each of the file's pools that has none, or else for the command line's first.
+    fn add_loose_pools(
+        &mut self,
+        loose: &Map<String, Value>,
+        first_pool: usize,
+        command: &Command,
+    ) {
+        let nth = |n: usize| {
+            let pick =
+                |(key, value): (&String, _)| Some((key.clone(), items(value).get(n)?.clone()));
+            Map::from_iter(loose.iter().filter_map(pick))
+        };
+        for keys in (0..).map(nth).take_while(|keys| !keys.is_empty()) {
+            let pool = self.pool(&keys.clone().into(), command);
+            if pool.url.is_some() {
+                self.pools.push(pool);
+                continue;
+            }
+            let harmless = ["user", "pass", "userpass", "name", "description", "no-extranonce"];
+            for key in
+                keys.keys().filter(|key| !harmless.contains(&key.trim_start_matches("pool-")))
+            {
+                self.warn(format!(
+                    "the config key \"{}\" is ignored, because it belongs beside a pool's \"url\"",
+                    printable(key)
+                ));
+            }
+            let login = Listed { user: pool.user, password: pool.password, ..Listed::default() };
+            let mut is_spare = login.user.is_some() || login.password.is_some();
+            for other in self.pools[first_pool..].iter_mut().filter(|other| other.user.is_none()) {
+                other.user.clone_from(&login.user);
+                other.password = other.password.take().or(login.password.clone());
+                is_spare = false;
+            }
+            self.pools.extend(is_spare.then_some(login));
+        }
+    }
+
+    /// The hash of the files as a whole.
+    pub fn general_hash(&self) -> Wanted {
+        let profile = self.default_profile.as_ref().and_then(|name| self.profiles.get(name));
+        profile.map_or(self.hash.clone(), |profile| profile.or(&self.hash))
+    }
+
+    /// The hash that a pool's own entry and its profile name. It fails if there is no such profile.
+    pub fn hash_of(&self, pool: &Listed) -> Result<Wanted, String> {
+        let Some(name) = &pool.profile else { return Ok(pool.hash.clone()) };
+        let missing =
+            || format!("no profile is named \"{}\", so its algorithm is unknown", printable(name));
+        Ok(pool.hash.or(self.profiles.get(name).ok_or_else(missing)?))
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
     fn unknown<'k>(&mut self, key: &str, known: impl Iterator<Item = &'k str>) {
         let key: String = printable(key).chars().take(60).collect();
-        let nearest = known.min_by_key(|name| strsim::osa_distance(&key, name)).unwrap_or_default();
-        self.warnings.push(format!(
-            "the config key \"{key}\" is unknown and ignored; the nearest is \"{nearest}\""
+        let hint =
+            spelling::near_miss(&key, known).map(|name| format!("; the nearest is \"{name}\""));
+        self.warn(format!(
+            "the config key \"{key}\" is unknown and ignored{}",
+            hint.unwrap_or_default()
         ));
     }
 
-    fn pool(&mut self, keys: &Map<String, Value>) -> Result<()> {
-        keys.keys()
-            .filter(|key| !POOL_KEYS.contains(&key.as_str()))
-            .take(8)
-            .for_each(|key| self.unknown(key, POOL_KEYS.into_iter()));
-        let get = |key: &'static str| keys.get(key).map(text).transpose().context(key);
-        let mut pool = Listed {
-            url: get("url")?,
-            user: get("user")?,
-            password: get("pass")?,
-            ..Listed::default()
-        };
-        get("quota")?.map(|quota| pool.set_quota(&quota)).transpose()?;
-        get("userpass")?.map(|both| pool.set_login(&both)).transpose()?;
-        pool.priority =
-            get("priority")?.map(|priority| priority.parse()).transpose().context("priority")?;
-        // A pool that the user has turned off is not contacted.
-        if get("state")?.is_none_or(|state| state == "enabled") {
-            self.pools.push(pool);
+    /// A key that adit does not take inside a pool or a profile.
+    fn misplaced(&mut self, key: &str, command: &Command) {
+        if find_flag(key, command).is_some() {
+            self.warn(format!(
+                "the config key \"{key}\" is ignored inside a pool or a profile, because adit has the \
+                 same settings for every pool"
+            ));
+        } else {
+            self.unknown(key, pools::KEYS.into_iter().chain(["algorithm", "nfactor"]));
         }
+    }
+
+    /// A mistake in an entry costs only that pool.
+    fn pool(&mut self, entry: &Value, command: &Command) -> Listed {
+        let mut pool = Listed::default();
+        let Some(keys) = entry.as_object() else {
+            pool.flaw = Some("an entry of \"pools\" has to be an object".into());
+            return pool;
+        };
+        for (key, value) in keys.iter().filter(|(key, value)| !is_remark(key, value)) {
+            let key = key.strip_prefix("pool-").unwrap_or(key);
+            if !pools::KEYS.contains(&key) && !Wanted::is_key(key) {
+                self.misplaced(key, command);
+            } else if let Err(error) = text(value).and_then(|value| pool.set(key, &value)) {
+                pool.flaw.get_or_insert(format!("\"{key}\": {error:#}"));
+            }
+        }
+        pool
+    }
+
+    /// A profile with no name is known by its number.
+    fn profile(&mut self, entry: &Value, command: &Command) -> Result<()> {
+        let keys = entry.as_object().context("expected a list of objects")?;
+        let (mut name, mut hash) = (self.profiles.len().to_string(), Wanted::default());
+        for (key, value) in keys.iter().filter(|(key, value)| !is_remark(key, value)) {
+            match key.strip_prefix("profile-").unwrap_or(key) {
+                "name" => name = text(value)?,
+                key if Wanted::is_key(key) => hash.set(key, &text(value)?)?,
+                key => self.misplaced(key, command),
+            }
+        }
+        self.profiles.insert(name, hash);
         Ok(())
     }
 
     fn flag(&mut self, key: &str, value: &Value, command: &Command) -> Result<()> {
-        let flags = || {
-            command
-                .get_arguments()
-                .filter(|arg| !["help", "version", "list_devices"].contains(&arg.get_id().as_str()))
-        };
-        let Some(arg) = flags().find(|arg| long_names(arg).any(|name| name == key)) else {
-            self.unknown(key, flags().flat_map(long_names).chain(["pools", "include"]));
+        let Some(arg) = find_flag(key, command) else {
+            self.unknown(key, flags(command).flat_map(long_names).chain(["pools", "include"]));
             return Ok(());
         };
-        let argument = match (compat::refusal(key), arg.get_action().takes_values(), value) {
-            (_, _, Value::Bool(false)) => return Ok(()),
-            (Some(why), ..) => {
-                self.warnings.push(format!("the config key \"{key}\" is ignored: {why}"));
+        let (id, text) = (arg.get_id().as_str(), text(value)?);
+        // Saved files hold these for what is not set.
+        let is_unset = match text.trim() {
+            "0" => ["shares", "seconds", "threads", "log", "rotate", "timeout"].contains(&id),
+            "all" => id == "device",
+            text => text.is_empty() || *value == false,
+        };
+        let argument = match (compat::refusal(key), arg.get_action().takes_values()) {
+            _ if is_unset => return Ok(()),
+            (Some(why), _) => {
+                self.warn(format!("the config key \"{key}\" is ignored: {why}"));
                 return Ok(());
             }
-            (_, true, _) => match text(value)?.trim() {
-                // Saved files hold these for what is not set.
-                unset
-                    if unset.is_empty()
-                        || (unset == "0"
-                            && ["shares", "threads", "log", "rotate"].contains(&key)) =>
-                {
-                    return Ok(());
-                }
-                text => format!("--{key}={text}"),
-            },
-            _ if value == true || value == "true" => format!("--{key}"),
-            _ if value == "false" => return Ok(()),
-            _ => bail!("expected true or false"),
+            (_, true) if value.is_boolean() && !arg.is_hide_set() => {
+                bail!("expected a string or a number")
+            }
+            (_, true) => format!("--{key}={}", text.trim()),
+            _ if values::switch(&text).map_err(|why| anyhow!(why))? => format!("--{key}"),
+            _ => return Ok(()),
         };
-        command
-            .clone()
-            .try_get_matches_from(["adit", &argument])
-            .map_err(|error| anyhow!(super::complaint(&error)))?;
-        self.flags.push((arg.get_id().to_string(), argument));
+        // The flag is tried by itself, so that a bad value is named with its file and its key.
+        if arg.get_action().takes_values() {
+            let alone = Command::new("adit").arg(arg.clone());
+            let tried = alone.try_get_matches_from(["adit", &argument]);
+            tried.map_err(|error| anyhow!(super::complaint(&error)))?;
+        }
+        self.flags.push((id.into(), argument));
         Ok(())
     }
 }

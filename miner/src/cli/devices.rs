@@ -2,13 +2,13 @@
 
 use super::Usage;
 use super::values::{
-    Intensity, algorithm, celsius, count, forms, intensity, nfactor, numbers, seconds, size,
-    threads,
+    algorithm, celsius, count, expand_home, forms, intensity, nfactor, numbers, path, seconds,
+    size, threads,
 };
 use crate::cpu::Isa;
 use crate::device::{Backend, Choice, Settings, for_device};
 use crate::governor::Limits;
-use crate::gpu::plan::Wishes;
+use crate::gpu::plan::{Intensity, Wishes};
 use crate::hasher::NFactor;
 use crate::stop::Stop;
 use crate::system;
@@ -32,19 +32,19 @@ pub struct Devices {
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
     backend: Vec<Backend>,
     /// Use only these devices, by their numbers in `adit -n`, such as 0-2,4
-    #[arg(short, long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = numbers)]
+    #[arg(short, long, alias = "devices", global = true, value_name = "LIST", value_delimiter = ',', value_parser = numbers)]
     device: Vec<RangeInclusive<u8>>,
     /// Use only the CPU
     #[arg(short = 'G', long, global = true)]
     disable_gpu: bool,
     /// CPU threads [default: one for each core]
-    #[arg(short, long, global = true, value_name = "N", value_parser = threads)]
+    #[arg(short, long, alias = "cpu-threads", global = true, value_name = "N", value_parser = threads)]
     threads: Option<NonZeroU16>,
     /// SIMD registers, from 1 to 4, that a CPU thread takes through scrypt side by side
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u32).range(0..=4))]
     interleave: Option<u32>,
     /// At most 2^N hashes in a launch, or d for launches so short that a desktop stays responsive
-    #[arg(short = 'I', long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = intensity)]
+    #[arg(short = 'I', short_alias = 'i', long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = intensity)]
     intensity: Vec<Intensity>,
     /// The milliseconds that a launch takes with -I d
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u64).range(1..=2000), default_value = "7")]
@@ -65,7 +65,7 @@ pub struct Devices {
     #[arg(long, global = true, value_name = "NAME", value_parser = forms())]
     form: Option<String>,
     /// Do not tune a device the first time that it mines
-    #[arg(long, global = true)]
+    #[arg(long, alias = "no-autotune", global = true)]
     no_tune: bool,
     /// Hold each GPU to the limits that every phone has
     #[arg(long, global = true)]
@@ -74,7 +74,7 @@ pub struct Devices {
     #[arg(long, global = true, value_name = "PATH")]
     opencl_library: Option<String>,
     /// Where a device with no compiler finds the files of `kernels export --format binary`
-    #[arg(short = 'K', long, global = true, value_name = "DIR")]
+    #[arg(short = 'K', long, global = true, value_name = "DIR", value_parser = path())]
     kernel_path: Option<PathBuf>,
     /// The most seconds that one driver call may take
     #[arg(long, global = true, value_name = "N", value_parser = seconds, default_value = "30")]
@@ -87,7 +87,7 @@ pub struct Devices {
 #[command(next_help_heading = "Heat and battery")]
 struct Governor {
     /// Pause a device at this temperature [default on Android: 80]
-    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = celsius)]
+    #[arg(long, alias = "max-temp", global = true, value_name = "LIST", value_delimiter = ',', value_parser = celsius)]
     temp_cutoff: Vec<f64>,
     /// Have a device rest enough to stay at this temperature [default on Android: 70]
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = celsius)]
@@ -131,24 +131,26 @@ impl Governor {
 impl Devices {
     /// In cgminer's settings, 0 means that one is not set.
     fn wishes(&self, device: usize) -> Wishes {
-        let (set, intensity) = (
-            |list| for_device(list, device).and_then(NonZeroU32::new),
-            for_device(&self.intensity, device),
-        );
-        Wishes {
-            intensity: if let Some(Intensity::Bits(bits)) = intensity {
-                NonZeroU32::new(bits)
-            } else {
-                None
-            },
+        let set = |list| for_device(list, device).and_then(NonZeroU32::new);
+        let mut wishes = Wishes {
             thread_concurrency: set(&self.thread_concurrency),
             lookup_gap: set(&self.lookup_gap),
             worksize: set(&self.worksize),
             interleave: self.interleave.and_then(NonZeroU32::new),
-            launch_time: (intensity == Some(Intensity::Dynamic))
-                .then_some(Duration::from_millis(self.gpu_dyninterval)),
             bytes: self.memory,
-        }
+            ..Wishes::default()
+        };
+        wishes.set_intensity(for_device(&self.intensity, device), self.dynamic_launch_time());
+        wishes
+    }
+
+    /// The N that the flags name, if they do.
+    pub fn cost(&self) -> Option<NFactor> {
+        self.nfactor.or(self.algo.last().copied())
+    }
+
+    fn dynamic_launch_time(&self) -> Duration {
+        Duration::from_millis(self.gpu_dyninterval)
     }
 
     pub fn resolve(self) -> Result<(Choice, Settings), Usage> {
@@ -178,7 +180,8 @@ impl Devices {
         let settings = Settings {
             wishes: listed.clone().map(|device| self.wishes(device)).collect(),
             limits: listed.map(|device| self.governor.limits(device)).collect(),
-            nfactor: self.nfactor.or(self.algo.last().copied()).unwrap_or(NFactor::LITECOIN),
+            nfactor: self.cost().unwrap_or(NFactor::LITECOIN),
+            dynamic_launch_time: self.dynamic_launch_time(),
             phone_limits: self.phone_limits,
             tunes: !self.no_tune,
             threads: self.threads.or(cores).unwrap_or(NonZeroU16::MIN),
@@ -187,6 +190,8 @@ impl Devices {
             supervision: Supervision { time_limit: self.driver_timeout, stop: Stop::default() },
         };
         let backends = if self.disable_gpu { vec![Backend::Cpu] } else { self.backend };
-        Ok((Choice { backends, numbers, opencl_library: self.opencl_library }, settings))
+        let opencl_library =
+            self.opencl_library.map(|library| expand_home(library.into()).display().to_string());
+        Ok((Choice { backends, numbers, opencl_library }, settings))
     }
 }

@@ -2,11 +2,14 @@
 
 use super::Until;
 use super::pools::Listed;
-use super::values::{difficulty, fingerprint, listen_address, positive, seconds, time_of_day};
+use super::sources::{self, PerNode};
+use super::values::{
+    difficulty, fingerprint, listen_address, path, positive, seconds, time_of_day,
+};
 use crate::api::{self, Rule};
 use crate::dashboard::Dashboard;
 use crate::mining::{Hours, Orders, Strategy};
-use crate::net::{Trust, Url};
+use crate::net::Trust;
 use crate::pow::Difficulty;
 use crate::stratum::{self, Redirects};
 use crate::upstream::{Options, Upstream};
@@ -34,10 +37,10 @@ pub struct Mine {
     #[arg(short = 'O', long, value_name = "USER:PASSWORD")]
     userpass: Vec<String>,
     /// A file whose first line is the password
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = path())]
     pass_file: Option<PathBuf>,
     /// A config file in cgminer's format [default with no -o: ~/.cgminer/cgminer.conf]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = path())]
     pub config: Vec<PathBuf>,
     /// A pool with its share of the hashes under --load-balance
     #[arg(short = 'U', long, value_name = "N;URL")]
@@ -67,7 +70,7 @@ pub struct Mine {
     #[arg(long, value_name = "FACTOR", value_parser = positive, default_value = "1")]
     diff_multiplier: f64,
     /// Ask the pool for this difficulty, which it may ignore
-    #[arg(long, value_name = "D", value_parser = difficulty)]
+    #[arg(long, alias = "request-diff", value_name = "D", value_parser = difficulty)]
     suggest_difficulty: Option<Difficulty>,
     /// Tell each pool that it may change the extranonce, as #xnsub does for one
     #[arg(long)]
@@ -76,13 +79,13 @@ pub struct Mine {
     #[arg(long)]
     allow_redirect: bool,
     /// Do not follow a pool even to another port
-    #[arg(long, alias = "no-client-reconnect")]
+    #[arg(long, aliases = ["no-client-reconnect", "no-pool-redirect"])]
     no_redirect: bool,
     /// Connect through this SOCKS5 proxy
     #[arg(short = 'x', long, alias = "socks-proxy", value_name = "HOST:PORT")]
     proxy: Option<String>,
     /// Also trust the certificate authorities in this PEM file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = path())]
     cert: Option<PathBuf>,
     /// Trust only a certificate with this SHA-256 fingerprint
     #[arg(long, value_name = "HEX", value_parser = fingerprint)]
@@ -96,17 +99,17 @@ pub struct Mine {
 #[derive(Args)]
 #[command(next_help_heading = "Solo mining")]
 struct Solo {
-    /// Mine solo on the node at -o, and pay this address
-    #[arg(long, value_name = "ADDRESS")]
-    coinbase_addr: Option<String>,
+    /// Mine solo on the node at -o, and pay this address. The nth goes with the nth node
+    #[arg(long, aliases = ["coinbase-address", "generate-to"], value_name = "ADDRESS")]
+    coinbase_addr: Vec<String>,
     /// Text to put into each block
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     coinbase_sig: String,
-    /// The node's .cookie file, in place of a user and a password
-    #[arg(long, value_name = "FILE")]
-    cookie_file: Option<PathBuf>,
+    /// The node's .cookie file, in place of a user and a password. The nth goes with the nth node
+    #[arg(long, value_name = "FILE", value_parser = path())]
+    cookie_file: Vec<PathBuf>,
     /// Where blocks wait for a node that is away [default: adit/blocks in the user's data folder]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = path())]
     block_dir: Option<PathBuf>,
 }
 
@@ -117,10 +120,10 @@ pub struct Run {
     #[command(flatten)]
     pub until: Until,
     /// Mine from this local time on
-    #[arg(long, value_name = "HH:MM", value_parser = time_of_day)]
+    #[arg(long, alias = "sched-time", value_name = "HH:MM", value_parser = time_of_day)]
     sched_start: Option<jiff::civil::Time>,
     /// Stop at this local time, or with --sched-start wait for the next day
-    #[arg(long, value_name = "HH:MM", value_parser = time_of_day)]
+    #[arg(long, alias = "stop-time", value_name = "HH:MM", value_parser = time_of_day)]
     sched_stop: Option<jiff::civil::Time>,
     /// Write plain lines, and show no dashboard
     #[arg(short = 'T', long)]
@@ -183,26 +186,29 @@ impl Run {
 }
 
 impl Solo {
-    fn options(&self) -> Result<Option<solo::Options>> {
-        let Some(payout) = self.coinbase_addr.as_deref().map(str::trim) else { return Ok(None) };
-        let is_mweb =
-            ["ltcmweb1", "tmweb1"].iter().any(|start| payout.to_lowercase().starts_with(start));
-        ensure!(!is_mweb, "--coinbase-addr is an MWEB address, which a coinbase cannot pay");
-        let longest = solo::Options::LONGEST_SIGNATURE;
-        ensure!(
-            self.coinbase_sig.len() <= longest,
-            "--coinbase-sig is over the limit of {longest} bytes"
-        );
-        let folder = self
-            .block_dir
-            .clone()
-            .unwrap_or_else(|| dirs::data_local_dir().unwrap_or_default().join("adit/blocks"));
-        Ok(Some(solo::Options {
-            payout: payout.into(),
+    /// What holds for a node that pays `payout`.
+    fn options(&self, payout: &str, cookie: Option<&PathBuf>) -> solo::Options {
+        let usual = || dirs::data_local_dir().unwrap_or_default().join("adit/blocks");
+        solo::Options {
+            payout: payout.trim().into(),
             signature: self.coinbase_sig.clone(),
-            cookie: self.cookie_file.clone(),
-            folder,
-        }))
+            cookie: cookie.cloned(),
+            folder: self.block_dir.clone().unwrap_or_else(usual),
+        }
+    }
+
+    fn check(&self, listed: &[Listed]) -> Result<()> {
+        let payouts = self.coinbase_addr.iter().chain(listed.iter().flat_map(|pool| &pool.payout));
+        let longest = solo::Options::LONGEST_SIGNATURE;
+        for payout in payouts.map(|payout| payout.trim().to_lowercase()) {
+            let is_mweb = ["ltcmweb1", "tmweb1"].iter().any(|start| payout.starts_with(start));
+            ensure!(!is_mweb, "--coinbase-addr is an MWEB address, which a coinbase cannot pay");
+            ensure!(
+                self.coinbase_sig.len() <= longest,
+                "--coinbase-sig is over the limit of {longest} bytes"
+            );
+        }
+        Ok(())
     }
 }
 
@@ -233,7 +239,10 @@ impl Mine {
             retries: self.retries.and_then(|retries| retries.try_into().ok()),
         };
         let proxy = self.proxy.as_deref().map(str::parse).transpose().context("invalid proxy")?;
-        Ok(Options { stratum, proxy, trust, solo: self.solo.options()? })
+        let Solo { coinbase_addr, cookie_file, .. } = &self.solo;
+        let solo =
+            coinbase_addr.first().map(|payout| self.solo.options(payout, cookie_file.first()));
+        Ok(Options { stratum, proxy, trust, solo })
     }
 
     pub fn orders(&self, listed: &[Listed]) -> Result<Orders> {
@@ -246,26 +255,16 @@ impl Mine {
             None => std::env::var("ADIT_PASSWORD").ok(),
         };
         let options = self.options()?;
-        let upstream = |(number, pool): (usize, &Listed)| {
-            let url = pool.url.as_deref().unwrap_or_default();
-            let has_own = url.parse::<Url>().is_ok_and(|url| url.password.is_some());
-            let made = Upstream::new(
-                url,
-                pool.user.as_deref(),
-                pool.password.as_deref().or(spare.as_deref().filter(|_| !has_own)),
-                &options,
-            );
-            let mut upstream = if listed.len() > 1 {
-                made.with_context(|| format!("pool {number}"))?
-            } else {
-                made?
-            };
-            if let Upstream::Pool(config) = &mut upstream {
-                config.extranonce_subscribe |= self.extranonce_subscribe;
-            }
-            Ok((upstream, pool.quota.unwrap_or(1)))
-        };
-        let upstreams: Vec<_> = listed.iter().enumerate().map(upstream).collect::<Result<_>>()?;
+        self.solo.check(listed)?;
+        let payouts = PerNode::new("--coinbase-addr", &self.solo.coinbase_addr, listed)?;
+        let cookies = PerNode::new("--cookie-file", &self.solo.cookie_file, listed)?;
+        let upstreams = sources::usable(listed, |pool| {
+            let cookie = pool.cookie.as_ref().or(cookies.of(pool));
+            let payout = pool.payout.as_ref().or(payouts.of(pool));
+            let solo = payout.map(|payout| self.solo.options(payout, cookie));
+            let options = Options { solo, ..options.clone() };
+            sources::upstream(pool, spare.as_deref(), self.extranonce_subscribe, options)
+        })?;
         let is_secure = |(upstream, _): &(Upstream, _)| matches!(upstream, Upstream::Pool(config) if config.path.trust.is_some());
         ensure!(
             self.tls_fingerprint.is_empty() || upstreams.iter().any(is_secure),

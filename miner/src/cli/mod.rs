@@ -1,11 +1,14 @@
 //! The command line. Help text comes from the comments here.
 
+mod algorithm;
 mod compat;
 pub mod config;
 mod devices;
 mod mine;
 pub mod pools;
 mod request;
+mod sources;
+mod spelling;
 mod values;
 
 pub use mine::Mine;
@@ -22,7 +25,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
-use values::{bytes, difficulty, integer, seconds, step_range, steps};
+use values::{bytes, difficulty, integer, path, seconds, step_range, steps};
 
 /// The user asked for something that makes no sense. The exit code is 2.
 #[derive(Debug, thiserror::Error)]
@@ -119,10 +122,10 @@ pub enum Command {
 #[derive(Args, Clone, Copy, Default, PartialEq)]
 pub struct Until {
     /// Stop after this many accepted shares, or Bitecoin rounds
-    #[arg(long, visible_alias = "rounds", value_name = "N")]
+    #[arg(long, visible_alias = "rounds", alias = "shares-limit", value_name = "N")]
     pub shares: Option<NonZeroU64>,
     /// Stop after this many seconds, not counting the devices' start-up
-    #[arg(long, value_name = "N", value_parser = seconds)]
+    #[arg(long, alias = "time-limit", value_name = "N", value_parser = seconds)]
     pub seconds: Option<Duration>,
 }
 
@@ -208,7 +211,7 @@ pub struct Compare {
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
     /// For each mismatch, write what a driver bug report needs into this folder
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = path())]
     pub report: Option<PathBuf>,
 }
 
@@ -220,7 +223,7 @@ pub enum Kernels {
         /// The language to write. Only `binary` needs a device
         format: Format,
         /// The folder to write to
-        #[arg(long, value_name = "DIR")]
+        #[arg(long, value_name = "DIR", value_parser = path())]
         out: PathBuf,
     },
 }

@@ -1,7 +1,53 @@
 //! Pools as they are listed: the nth URL goes with the nth user and the nth password, in any order.
 
-use anyhow::{Context, Result, ensure};
-use clap::ArgMatches;
+use super::algorithm::Wanted;
+use super::values::{self, expand_home};
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use std::path::PathBuf;
+
+/// Other miners' flags for the pool that was named last. Each is `pool-` and a key of a pool's entry.
+const POOL_FLAGS: [&str; 9] = [
+    "pool-priority",
+    "pool-proxy",
+    "pool-state",
+    "pool-name",
+    "pool-algo",
+    "pool-algorithm",
+    "pool-kernel",
+    "pool-nfactor",
+    "pool-profile",
+];
+/// The same, with no value.
+const POOL_SWITCHES: [&str; 4] =
+    ["pool-disabled", "pool-backup", "pool-no-extranonce", "no-extranonce"];
+
+/// The keys of a pool's entry, besides those that name its hash.
+pub const KEYS: [&str; 23] = [
+    "url",
+    "user",
+    "pass",
+    "userpass",
+    "quota",
+    "priority",
+    "state",
+    "disabled",
+    "enabled",
+    "backup",
+    "name",
+    "poolname",
+    "description",
+    "profile",
+    "goal",
+    "extranonce-subscribe",
+    "extranonce",
+    "no-extranonce",
+    "proxy",
+    "tls",
+    "tls-fingerprint",
+    "coinbase-addr",
+    "cookie-file",
+];
 
 /// It has no `Debug`, because of the password.
 #[derive(Clone, Default)]
@@ -11,11 +57,64 @@ pub struct Listed {
     pub password: Option<String>,
     pub quota: Option<u32>,
     pub priority: Option<u32>,
+    pub proxy: Option<String>,
+    pub needs_tls: bool,
+    pub extranonce_subscribe: Option<bool>,
+    pub payout: Option<String>,
+    pub cookie: Option<PathBuf>,
+    /// Its place among the pools as they were written, before any was sorted or left out.
+    pub position: usize,
+    /// A pool that the user has turned off is not contacted.
+    pub is_disabled: bool,
+    /// Why it cannot be used, if it cannot.
+    pub flaw: Option<String>,
+    pub(super) hash: Wanted,
+    pub(super) profile: Option<String>,
 }
 
 impl Listed {
+    /// Takes one of the [`KEYS`], or one that names a hash.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let (switch, text) = (|| values::switch(value).map_err(|why| anyhow!(why)), value.trim());
+        let given = Some(text.to_owned()).filter(|text| !text.is_empty());
+        match key {
+            "url" => self.url = Some(value.into()),
+            "user" => self.user = Some(value.into()),
+            "pass" => self.password = Some(value.into()),
+            "userpass" => self.set_login(value)?,
+            "quota" if given.is_some() => self.set_quota(value)?,
+            "priority" => {
+                let priority = given.map(|text| values::count(&text)).transpose();
+                self.priority = priority.map_err(|why| anyhow!(why))?;
+            }
+            // sgminer saves a pool that was refusing shares as "rejecting", and tries it again.
+            "state" => {
+                self.is_disabled |= !["enabled", "rejecting", ""].contains(&&*text.to_lowercase())
+            }
+            "disabled" => self.is_disabled |= switch()?,
+            "enabled" => self.is_disabled |= !switch()?,
+            // A backup gets no share of the hashes while other pools are up.
+            "backup" => self.quota = switch()?.then_some(0).or(self.quota),
+            "profile" => self.profile = given,
+            "goal" => ensure!(
+                ["default", ""].contains(&text),
+                "a goal of bfgminer's may stand for any algorithm. Take it out if the pool is for scrypt"
+            ),
+            "extranonce-subscribe" | "extranonce" => self.extranonce_subscribe = Some(switch()?),
+            "no-extranonce" if switch()? => self.extranonce_subscribe = Some(false),
+            "proxy" => self.proxy = given,
+            "tls" => self.needs_tls = switch()?,
+            "tls-fingerprint" => ensure!(given.is_none(), "adit takes it only outside \"pools\""),
+            "coinbase-addr" => self.payout = given,
+            "cookie-file" => self.cookie = given.map(|path| expand_home(path.into())),
+            _ if Wanted::is_key(key) => self.hash.set(key, value)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// From `N;URL`, or a bare number.
-    pub fn set_quota(&mut self, text: &str) -> Result<()> {
+    fn set_quota(&mut self, text: &str) -> Result<()> {
         let (quota, url) =
             text.split_once(';').map_or((text, None), |(quota, url)| (quota, Some(url.into())));
         self.quota =
@@ -24,7 +123,7 @@ impl Listed {
         Ok(())
     }
 
-    pub fn set_login(&mut self, text: &str) -> Result<()> {
+    fn set_login(&mut self, text: &str) -> Result<()> {
         let (user, password) =
             text.split_once(':').context("-O takes USER:PASSWORD, with a colon between them")?;
         (self.user, self.password) = (Some(user.into()), Some(password.into()));
@@ -32,48 +131,54 @@ impl Listed {
     }
 }
 
-/// The pools of the command line, and then those of config files. Where the command line has no URL,
-/// its logins replace those of the files.
+pub fn add_flags_to(command: Command) -> Command {
+    let flag = |name| Arg::new(name).long(name).hide(true).global(true).action(ArgAction::Append);
+    let switch = |name| flag(name).num_args(0).default_missing_value("true");
+    command.args(POOL_FLAGS.map(flag)).args(POOL_SWITCHES.map(switch))
+}
+
+/// The values of the flags `ids` in the order in which they were given, each with its place and its id.
+fn in_order<'m>(
+    matches: &'m ArgMatches,
+    ids: &[&'static str],
+) -> Vec<(usize, &'static str, &'m str)> {
+    let given = |&id: &&'static str| {
+        let (places, values) = (matches.indices_of(id), matches.get_many::<String>(id));
+        let pairs = places.into_iter().flatten().zip(values.into_iter().flatten());
+        pairs.map(move |(at, text)| (at, id, &**text))
+    };
+    let mut all: Vec<_> = ids.iter().flat_map(given).collect();
+    all.sort();
+    all
+}
+
+/// The pools of the command line, and then those of config files, each by priority. Where the command
+/// line has no URL, its logins replace those of the files.
 pub fn listed(matches: &ArgMatches, mut configured: Vec<Listed>) -> Result<Vec<Listed>> {
-    let given = |id: &'static str| {
-        matches
-            .indices_of(id)
-            .into_iter()
-            .flatten()
-            .zip(matches.get_many::<String>(id).into_iter().flatten())
-            .map(move |(at, text)| (at, id, text))
-    };
-    let in_order = |ids: [&'static str; 2]| {
-        let mut all: Vec<_> = ids.into_iter().flat_map(given).collect();
-        all.sort();
-        all.into_iter().enumerate().map(|(n, (_, id, text))| (n, id, text))
-    };
-    configured.sort_by_key(|pool| pool.priority.unwrap_or(u32::MAX));
-    let mut pools = vec![Listed::default(); in_order(["url", "quota"]).count()];
-    let own = if pools.is_empty() { configured.len() } else { pools.len() };
+    let urls = in_order(matches, &["url", "quota"]);
+    let mut pools = vec![Listed::default(); urls.len()];
     // A login with no URL in a file is for the first pool of the command line.
+    let is_login = |pool: &Listed| pool.url.is_none() && !pool.is_disabled && pool.flaw.is_none();
     if let Some(first) = pools.first_mut()
-        && let Some(at) = configured.iter().position(|pool| pool.url.is_none())
+        && let Some(at) = configured.iter().position(is_login)
     {
         *first = configured.remove(at);
     }
     pools.extend(configured);
-    ensure!(own > 0, "no pool was given: use -o HOST:PORT, or try `adit demo`");
+    ensure!(!pools.is_empty(), "no pool was given: use -o HOST:PORT, or try `adit demo`");
+    pools.iter_mut().enumerate().for_each(|(position, pool)| pool.position = position);
+    let by_priority = |pool: &Listed| (pool.is_disabled, pool.priority.unwrap_or(u32::MAX));
+    pools[urls.len()..].sort_by_key(by_priority);
 
-    for (n, id, text) in in_order(["url", "quota"]) {
-        if id == "url" { pools[n].url = Some(text.clone()) } else { pools[n].set_quota(text)? }
+    for (pool, (_, id, text)) in pools.iter_mut().zip(&urls) {
+        pool.set(id, text)?;
     }
+    let own = if urls.is_empty() { pools.len() } else { urls.len() };
     for (field, ids) in [("user", ["user", "userpass"]), ("password", ["pass", "userpass"])] {
-        for (n, id, text) in in_order(ids) {
+        for (n, (_, id, text)) in in_order(matches, &ids).into_iter().enumerate() {
             ensure!(n < own, "there are more {field}s than pools");
-            let mut login = Listed {
-                user: Some(text.clone()),
-                password: Some(text.clone()),
-                ..Listed::default()
-            };
-            if id == "userpass" {
-                login.set_login(text)?;
-            }
+            let mut login = Listed::default();
+            login.set(id, text)?;
             if field == "user" {
                 pools[n].user = login.user
             } else {
@@ -81,5 +186,14 @@ pub fn listed(matches: &ArgMatches, mut configured: Vec<Listed>) -> Result<Vec<L
             }
         }
     }
+    for (at, id, text) in in_order(matches, &[&POOL_FLAGS[..], &POOL_SWITCHES].concat()) {
+        let last_named = urls.iter().rposition(|&(url_at, ..)| url_at < at).unwrap_or(0);
+        let key = id.trim_start_matches("pool-");
+        pools[last_named].set(key, text).with_context(|| format!("--{id}"))?;
+    }
+    // As in bfgminer, a pool with no priority of its own has that of its place.
+    pools[..urls.len()].sort_by_key(|pool| {
+        (pool.priority.unwrap_or(pool.position as u32), pool.priority.is_none())
+    });
     Ok(pools)
 }

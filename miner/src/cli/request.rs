@@ -1,10 +1,13 @@
 //! Turns a command line, with its config files, into what the user has asked for.
 
 use super::config::{self, Config};
-use super::{Bench, Cli, Command, Mine, Usage, compat, complaint, pools};
+use super::pools::{self, Listed};
+use super::{Bench, Cli, Command, Mine, Usage, compat, complaint, spelling};
+use crate::hasher::NFactor;
 use crate::log;
 use crate::pow::Difficulty;
 use anyhow::{Result, bail};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches};
 use std::ffi::OsString;
@@ -14,21 +17,55 @@ pub struct Request {
     pub command: Command,
     pub cli: Cli,
     /// For mining.
-    pub pools: Vec<pools::Listed>,
+    pub pools: Vec<Listed>,
 }
 
 /// Every flag, other miners' included.
 pub fn definition() -> clap::Command {
-    compat::add_to(Cli::command())
+    pools::add_flags_to(compat::add_to(Cli::command()))
 }
 
 fn matches(arguments: &[OsString]) -> Result<(Cli, ArgMatches)> {
     let parsed = definition()
         .try_get_matches_from(arguments)
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
-    parsed.map_err(
-        |error| if error.use_stderr() { Usage(complaint(&error)).into() } else { error.into() },
-    )
+    parsed.map_err(|mut error| {
+        if !error.use_stderr() {
+            return error.into();
+        }
+        if error.kind() == ErrorKind::UnknownArgument {
+            suggest_only_a_near_miss(&mut error);
+        }
+        Usage(complaint(&error)).into()
+    })
+}
+
+/// clap suggests any flag that looks a little alike.
+fn suggest_only_a_near_miss(error: &mut clap::Error) {
+    let name = |kind| match error.get(kind) {
+        Some(ContextValue::String(flag)) => flag.trim_start_matches('-'),
+        _ => "",
+    };
+    let (typed, suggested) = (name(ContextKind::InvalidArg), name(ContextKind::SuggestedArg));
+    if spelling::near_miss(typed, [suggested].into_iter()).is_none() {
+        error.remove(ContextKind::SuggestedArg);
+    }
+    error.remove(ContextKind::Suggested);
+}
+
+/// Marks the pools that are for another hash than the run's. The command line's N wins over the files'.
+fn mark_other_hashes(pools: &mut [Listed], config: &Config, cli: &Cli, given: &ArgMatches) {
+    let general = config.general_hash().without_cost();
+    let names_scrypt = is_given(given, "algo") || is_given(given, "scrypt");
+    let own_urls = ["url", "quota"].map(|id| given.indices_of(id).map_or(0, Iterator::count));
+    for pool in pools {
+        let is_from_file = pool.position >= own_urls.iter().sum();
+        let hash = config.hash_of(pool);
+        let hash =
+            hash.map(|hash| if is_from_file || !names_scrypt { hash.or(&general) } else { hash });
+        let cost = cli.devices.cost().unwrap_or(NFactor::LITECOIN);
+        pool.flaw = pool.flaw.take().or(hash.map_or_else(Some, |hash| hash.mismatch(cost)));
+    }
 }
 
 fn is_given(matches: &ArgMatches, id: &str) -> bool {
@@ -37,7 +74,8 @@ fn is_given(matches: &ArgMatches, id: &str) -> bool {
 }
 
 /// A request for help is a `clap::Error`.
-pub fn parse(mut arguments: Vec<OsString>) -> Result<Request> {
+pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
+    let mut arguments = compat::resolve_clashes(arguments);
     let usage = |error: anyhow::Error| Usage(format!("{error:#}"));
     let (cli, given) = matches(&arguments)?;
     let has_mining_flags = Mine::augment_args(clap::Command::new(""))
@@ -70,16 +108,16 @@ pub fn parse(mut arguments: Vec<OsString>) -> Result<Request> {
             .chain(&default)
             .try_for_each(|path| config.read(path, &definition()))
             .map_err(usage)?;
-        pools = pools::listed(given, config.pools).map_err(usage)?;
-        arguments.extend(
-            config
-                .flags
-                .into_iter()
-                .filter(|(id, _)| !is_given(given, id))
-                .map(|(_, argument)| argument.into()),
-        );
+        pools = pools::listed(given, std::mem::take(&mut config.pools)).map_err(usage)?;
+        let flags = config.flags.iter().filter(|(id, _)| !is_given(given, id));
+        arguments.extend(flags.map(|(_, argument)| argument.into()));
+        let cost = config.general_hash().cost().filter(|_| cli.devices.cost().is_none());
+        arguments.extend(cost.map(|cost| format!("--nfactor={}", u32::from(cost)).into()));
     }
     let (mut cli, all) = matches(&arguments)?;
+    if is_mining {
+        mark_other_hashes(&mut pools, &config, &cli, given);
+    }
     let command = match cli.command.take() {
         Some(command) => command,
         None if cli.list_devices => Command::Devices,

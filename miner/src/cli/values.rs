@@ -2,26 +2,25 @@
 
 use crate::bitecoin::puzzle::MOST_STEPS;
 use crate::cpu::Isa;
+use crate::gpu::plan::Intensity;
 use crate::hasher::NFactor;
 use crate::pow::Difficulty;
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU16;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::time::Duration;
 
 const MOST_THREADS: u16 = 1024;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Intensity {
-    Dynamic,
-    Bits(u32),
-}
-
 pub fn intensity(text: &str) -> Result<Intensity, &'static str> {
     match text.trim() {
         "d" | "D" => Ok(Intensity::Dynamic),
-        bits => bits.parse().map(Intensity::Bits).map_err(|_| "expected a number, or d"),
+        // ccminer's may have a fraction.
+        bits => (bits.parse().ok().filter(|bits: &f64| bits.is_finite() && *bits >= 0.0))
+            .map(|bits| Intensity::Bits(bits as u32))
+            .ok_or("expected a number, or d"),
     }
 }
 
@@ -42,21 +41,47 @@ pub fn nfactor(text: &str) -> Result<NFactor, &'static str> {
     count(text)?.try_into().or(Err("expected an exponent from 1 to 20, such as 10 for N = 1024"))
 }
 
-/// `scrypt` or `scrypt:N`, as cpuminer has them, or the name of one of sgminer's scrypt kernels.
+/// Whether `name` is that of one of sgminer's scrypt kernels.
+pub fn is_scrypt_kernel(name: &str) -> bool {
+    ["ckolivas", "alexkarnew", "alexkarold", "alexkarnold", "psw", "zuikkis", "bufius", "arebyp"]
+        .contains(&&*name.trim().to_lowercase())
+}
+
+/// `scrypt` or `scrypt:N`, as cpuminer has them, or one of sgminer's names for the same.
 pub fn algorithm(text: &str) -> Result<NFactor, &'static str> {
-    match text.trim().to_lowercase().split_once(':') {
-        Some(("scrypt", n)) => Some(count(n)?)
-            .filter(|n| n.is_power_of_two())
-            .ok_or("N has to be a power of two")?
-            .ilog2()
-            .try_into(),
-        _ if ["scrypt", "ckolivas", "alexkarnew", "alexkarold", "psw", "zuikkis", "bufius"]
-            .contains(&&*text.trim().to_lowercase()) =>
-        {
-            Ok(NFactor::LITECOIN)
+    let name = text.trim().to_lowercase();
+    match &*name {
+        "scrypt" => Ok(NFactor::LITECOIN),
+        _ if is_scrypt_kernel(&name) => Ok(NFactor::LITECOIN),
+        "nscrypt" | "adaptive-nscrypt" | "adaptive-n-scrypt" | "adaptive-nfactor"
+        | "adaptive-n-factor" => 11.try_into(),
+        _ => {
+            let unknown = "adit mines scrypt or scrypt:N, and Bitecoin with --bitecoin";
+            let n = count(name.strip_prefix("scrypt:").ok_or(unknown)?)?;
+            n.is_power_of_two().then(|| n.ilog2()).ok_or("N has to be a power of two")?.try_into()
         }
-        _ => Err("adit mines scrypt or scrypt:N, and Bitecoin with --bitecoin"),
     }
+}
+
+/// The value of a switch in a config file. ccminer's files have numbers.
+pub fn switch(text: &str) -> Result<bool, &'static str> {
+    match &*text.trim().to_lowercase() {
+        "true" | "1" => Ok(true),
+        "false" | "0" | "" => Ok(false),
+        _ => Err("expected true or false"),
+    }
+}
+
+/// A shell expands `~` only at the start of a word, and nothing expands it in a config file.
+pub fn expand_home(path: PathBuf) -> PathBuf {
+    match (path.strip_prefix("~"), dirs::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path,
+    }
+}
+
+pub fn path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().map(expand_home)
 }
 
 pub fn forms() -> PossibleValuesParser {

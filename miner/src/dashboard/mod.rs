@@ -10,7 +10,7 @@ use keys::Key;
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
-use ratatui::crossterm::{cursor, execute};
+use ratatui::crossterm::{ExecutableCommand, cursor};
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, IsTerminal, Write};
 use std::sync::Once;
@@ -76,7 +76,7 @@ impl Dashboard {
             quit: tokio::signal::unix::signal(tokio::signal::unix::SignalKind::quit())?,
         };
         terminal::enable_raw_mode()?;
-        execute!(Screen::default(), EnterAlternateScreen)?;
+        Screen::default().execute(EnterAlternateScreen)?;
         keys::listen()?;
         log::capture();
         Ok(dashboard)
@@ -122,7 +122,7 @@ fn press(key: Key, rig: &mut Rig) {
             log::line(if pauses { "Paused" } else { "Resumed" });
         }
         Key::SwitchPool => {
-            match rig.pools.next_up().filter(|&next| !rig.is_active(next)) {
+            match rig.pools.next_up(Instant::now()).filter(|&next| !rig.is_active(next)) {
                 // The whole order turns, so that the key reaches every pool.
                 Some(next) => {
                     let mut order = rig.pools.order.clone();
@@ -139,7 +139,9 @@ fn press(key: Key, rig: &mut Rig) {
 /// The terminal may be gone, and then there is nothing to restore.
 fn restore_terminal() {
     let _ = terminal::disable_raw_mode();
-    let _ = execute!(Screen::default(), LeaveAlternateScreen, cursor::Show);
+    let _ = Screen::default()
+        .execute(LeaveAlternateScreen)
+        .and_then(|screen| screen.execute(cursor::Show));
 }
 
 impl Drop for Dashboard {

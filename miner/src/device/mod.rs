@@ -32,6 +32,7 @@ use crate::worker::Supervision;
 use std::fmt;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// One piece of hardware, however many drivers offer it.
 #[derive(Clone, Debug)]
@@ -77,6 +78,8 @@ pub struct Settings {
     /// They go by device in the same way.
     pub limits: Vec<governor::Limits>,
     pub nfactor: NFactor,
+    /// How long a launch takes under a dynamic intensity.
+    pub dynamic_launch_time: Duration,
     /// Whether each GPU is held to what every phone has.
     pub phone_limits: bool,
     /// Whether a device is tuned the first time that it mines.

@@ -5,14 +5,15 @@ mod policy;
 pub use policy::Limits;
 
 use crate::device::{Device, Settings};
+use crate::gpu::plan::Intensity;
 use crate::sensors::{Place, Sensors};
 use crate::stop::Stop;
 use crate::{log, threads};
 use policy::{Policy, Reason, Verdict};
 use std::io;
 use std::mem::discriminant;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// How much of the time a device may work. The governor sets it, and so may the user.
@@ -20,6 +21,7 @@ use std::time::{Duration, Instant};
 pub struct Throttle {
     duty: AtomicU64,
     is_paused: AtomicBool,
+    intensity: Mutex<Option<Intensity>>,
     cutoffs: AtomicU64,
     slowdowns: AtomicU64,
 }
@@ -29,6 +31,7 @@ impl Throttle {
         Self {
             duty: duty.to_bits().into(),
             is_paused: false.into(),
+            intensity: Mutex::default(),
             cutoffs: 0.into(),
             slowdowns: 0.into(),
         }
@@ -49,6 +52,15 @@ impl Throttle {
         let (started, result) = (Instant::now(), work());
         stop.sleep(earned_rest(started.elapsed(), duty));
         result
+    }
+
+    /// The intensity that the user has last asked for.
+    pub fn intensity(&self) -> Option<Intensity> {
+        *self.intensity.lock().expect("nothing panics while holding the intensity")
+    }
+
+    pub fn set_intensity(&self, intensity: Option<Intensity>) {
+        *self.intensity.lock().expect("nothing panics while holding the intensity") = intensity;
     }
 
     /// How often heat has paused the device.
@@ -81,8 +93,11 @@ pub fn start(
     let (limits, stop) =
         (|device: &Device| settings.limits_for(device.number), settings.supervision.stop.clone());
     // A governed device waits for the first readings.
-    let throttle =
-        |device| Arc::new(Throttle::new(if limits(device).is_active() { 0.0 } else { 1.0 }));
+    let throttle = |device| {
+        let throttle = Throttle::new(if limits(device).is_active() { 0.0 } else { 1.0 });
+        throttle.set_intensity(settings.wishes_for(device.number).intensity());
+        Arc::new(throttle)
+    };
     let throttles: Vec<_> = devices.iter().map(throttle).collect();
     let mut governed: Vec<_> =
         (devices.iter().zip(&throttles).filter(|(device, _)| limits(device).is_active()))

@@ -40,6 +40,31 @@ pub struct Wishes {
     pub bytes: Option<u64>,
 }
 
+/// cgminer's `-I`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Intensity {
+    /// Launches are so short that a desktop stays responsive.
+    Dynamic,
+    /// A launch has at most 2 to this power of hashes.
+    Bits(u32),
+}
+
+impl Wishes {
+    pub fn intensity(self) -> Option<Intensity> {
+        let fixed = self.intensity.map(|bits| Intensity::Bits(bits.get()));
+        fixed.or(self.launch_time.map(|_| Intensity::Dynamic))
+    }
+
+    /// As in cgminer, an intensity of 0 is none.
+    pub fn set_intensity(&mut self, intensity: Option<Intensity>, dynamic_launch_time: Duration) {
+        (self.intensity, self.launch_time) = match intensity {
+            Some(Intensity::Bits(bits)) => (NonZeroU32::new(bits), None),
+            Some(Intensity::Dynamic) => (None, Some(dynamic_launch_time)),
+            None => (None, None),
+        };
+    }
+}
+
 /// How a device runs scrypt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {

@@ -8,7 +8,8 @@ use crate::cli::Format;
 use crate::commands::export;
 use crate::cpu::{Cores, Isa};
 use crate::device::check;
-use crate::hasher::NFactor;
+use crate::hasher::{Hasher, NFactor, Scan};
+use crate::pow::Header;
 use crate::testing::program::{self, Extra, REGISTERS, Step};
 use crate::testing::{cores, has, seeded, vectors};
 use adit_shaders::{Dialect, Style, Traced, Tracer};
@@ -179,6 +180,20 @@ fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
         let plan = bitecoin::Plan::new(&route, shape, Wishes::default()).unwrap();
         let mut engine = bitecoin::Bitecoin::new(open(KernelSet::Bitecoin(shape)), plan).unwrap();
         crate::bitecoin::check::self_test(&mut engine).unwrap();
+    }
+}
+
+#[test]
+fn a_scan_that_would_overrun_the_buffers_is_refused() {
+    let Some((route, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
+    let (nfactor, wishes) = (NFactor::LITECOIN, Wishes::default());
+    let shape = plan::shape(Form::Plain, nfactor, &route, wishes, &mut Vec::new()).unwrap();
+    let plan = Plan::new(shape, &route, wishes, &mut Vec::new()).unwrap();
+    let gpu = open(&route, Form::Plain, None, |_| ()).unwrap();
+    let mut scrypt = Scrypt::new(gpu, plan, |_| ()).unwrap();
+    for (nfactor, count) in [(11.try_into().unwrap(), 1), (nfactor, plan.hashes + 1)] {
+        let refusal = scrypt.start(&Scan::showing_all(nfactor, Header([0; 80]), count, 0));
+        assert!(refusal.unwrap_err().to_string().contains("does not fit"));
     }
 }
 

@@ -13,7 +13,7 @@ use std::thread::JoinHandle;
 use tokio::sync::mpsc::{self, Receiver};
 
 /// A device waits when this many shares or reports have not been taken yet.
-pub const BACKLOG: usize = 64;
+const BACKLOG: usize = 64;
 
 /// What steers the devices and watches them.
 #[derive(Clone, Default)]
@@ -28,7 +28,7 @@ pub struct Crew {
     pub controls: Controls,
     /// Each with the number of its device.
     pub news: Receiver<(usize, News)>,
-    /// Each with the number of its pool.
+    /// Each with the id of its pool.
     pub shares: Receiver<(usize, Share)>,
     stop: Stop,
     gpu_threads: Vec<JoinHandle<()>>,
@@ -64,13 +64,18 @@ impl Crew {
         }
         Ok(crew)
     }
+
+    /// Tells the devices to stop. They still hand over the shares that they have found.
+    pub fn stop(&mut self) {
+        self.stop.set();
+        self.news.close();
+    }
 }
 
 impl Drop for Crew {
     /// Each GPU's thread kills its worker as it ends.
     fn drop(&mut self) {
-        self.stop.set();
-        self.news.close();
+        self.stop();
         self.shares.close();
         self.gpu_threads.drain(..).for_each(|thread| drop(thread.join()));
     }

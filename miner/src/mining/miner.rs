@@ -36,12 +36,26 @@ pub struct Miner {
     pub scheduler: Arc<Scheduler>,
     /// Takes the device's number with each piece of news.
     pub news: Sender<(usize, News)>,
-    /// Takes the pool's number with each share.
+    /// Takes the pool's id with each share.
     pub shares: Sender<(usize, Share)>,
 }
 
 impl Miner {
-    pub fn run(self) {
+    /// The device is set up afresh whenever the user gives it another intensity.
+    pub fn run(mut self) {
+        while !self.settings.supervision.stop.is_set() {
+            self.keep_working();
+            let mut wishes = self.settings.wishes_for(self.device.number);
+            wishes.set_intensity(self.throttle.intensity(), self.settings.dynamic_launch_time);
+            (self.settings.wishes, self.settings.tunes) = (vec![wishes], false);
+        }
+    }
+
+    fn has_new_intensity(&self) -> bool {
+        self.throttle.intensity() != self.settings.wishes_for(self.device.number).intensity()
+    }
+
+    fn keep_working(&self) {
         let tell = |status| self.tell(News::Status(status));
         let (device, settings) = (&self.device, &self.settings);
         let tune = |running| {
@@ -80,10 +94,13 @@ impl Miner {
         while !stop.is_set() {
             // To rest or to stop, it first lets the pipeline run empty.
             let duty = self.throttle.duty();
-            let may_start = duty > 0.0 && rest < SHORTEST_REST && worked < time;
+            let is_outdated = self.has_new_intensity();
+            let may_start = !is_outdated && duty > 0.0 && rest < SHORTEST_REST && worked < time;
             let shortage = if may_start { self.top_up(&mut pipeline)? } else { None };
             let Some(finished) = pipeline.finish()? else {
-                if worked >= time && rest.is_zero() {
+                if is_outdated {
+                    break;
+                } else if worked >= time && rest.is_zero() {
                     if !idle.is_zero() {
                         self.tell(News::Hashed { count: 0, time: idle });
                     }
@@ -135,16 +152,19 @@ impl Miner {
     /// Hashes each candidate again on the CPU, and passes on those that meet all 256 bits of the
     /// target.
     fn submit(&self, work: &Work, candidates: &[u32]) -> Result<(), Fault> {
+        // One wrong candidate does not cost the right ones beside it.
+        let mut result = Ok(());
         for (done, &offset) in candidates.iter().enumerate() {
-            if done >= CANDIDATES_OF_AN_OLD_JOB && !self.scheduler.is_current(&work.job) {
+            let is_worthwhile = || result.is_ok() && self.scheduler.is_current(&work.job);
+            if done >= CANDIDATES_OF_AN_OLD_JOB && !is_worthwhile() {
                 break;
             }
             let header = work.first.advanced(offset);
             let digest = scalar::digest(header, self.settings.nfactor);
             if digest.top() > work.job.target.top() {
-                return Err(Fault::Wrong(format!(
+                result = result.and(Err(Fault::Wrong(format!(
                     "for header {header} it reported a hash that misses the target"
-                )));
+                ))));
             }
             if digest.meets(work.job.target) {
                 let (job, extranonce2) = (Arc::clone(&work.job), work.extranonce2.clone());
@@ -158,6 +178,6 @@ impl Miner {
                 self.shares.blocking_send((work.pool, share)).map_err(|_| Fault::Stopped)?;
             }
         }
-        Ok(())
+        result
     }
 }

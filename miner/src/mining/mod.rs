@@ -1,6 +1,8 @@
 //! Mining. Data moves one way: pool, job, scheduler, device, candidates, CPU check, pool.
 
+mod clients;
 mod crew;
+mod health;
 mod hours;
 mod miner;
 mod pools;
@@ -10,6 +12,7 @@ mod scheduler;
 pub mod solve;
 mod tally;
 
+pub use health::Trouble;
 pub use hours::Hours;
 pub use pools::{Pool, Strategy};
 pub use rig::Rig;
@@ -19,22 +22,23 @@ use crate::cli::Until;
 use crate::dashboard::Dashboard;
 use crate::device::keeper::Status;
 use crate::device::{Choice, Device, Settings};
-use crate::job::Share;
-use crate::runtime::{self, Outcome};
-use crate::upstream::{self, Event, Upstream};
-use crate::{api, log};
+use crate::runtime::{self, Outcome, Then};
+use crate::upstream::{self, Upstream};
+use crate::{api, log, stderr};
 use anyhow::{Result, bail};
-use crew::{BACKLOG, Crew};
+use clients::Clients;
+use crew::Crew;
 use hours::Due;
 use miner::News;
 use report::Report;
 use std::cell::RefCell;
+use std::pin::pin;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
-use tokio::sync::{Notify, mpsc};
-use tokio::task::JoinSet;
 use tokio::time;
 
+/// At the end of a run, the devices get this long to hand over what they have found.
+const HANDOVER_LIMIT: Duration = Duration::from_secs(2);
 /// How often the clock and the keys are looked at.
 const TICK: Duration = Duration::from_millis(100);
 
@@ -59,158 +63,130 @@ pub fn run(
     settings: Settings,
     orders: impl AsyncFnOnce(&[Device]) -> Result<Orders>,
 ) -> Result<Outcome<Rig>> {
-    crate::stderr::start_writer()?;
-    runtime::with_devices(choice, &settings, async |devices, signal| {
+    stderr::start_writer()?;
+    runtime::with_devices(choice, &settings, async |devices, mut signal| {
         let orders = orders(devices).await?;
         let servers = orders.servers.bind().await?;
         let mut dashboard = orders.has_dashboard.then(Dashboard::open).transpose()?;
         let mut crew = Crew::start(devices, &settings, dashboard.is_some() || servers.is_any())?;
+        let report = Report::new(orders.is_quiet, orders.status_every);
         let mut rig = Rig::new(
             devices,
             crew.controls.clone(),
             orders.strategy,
             orders.options.clone(),
-            Report::new(orders.is_quiet),
+            report,
         );
-        orders
-            .upstreams
-            .iter()
-            .for_each(|(upstream, quota)| rig.pools.add(upstream.clone(), *quota));
+        rig.share_limit = orders.until.shares;
+        for (upstream, quota) in &orders.upstreams {
+            rig.pools.add(upstream.clone(), *quota);
+        }
 
-        let run = Rc::new(Run {
-            rig: RefCell::new(rig),
-            until: orders.until,
-            has_enough: Notify::new(),
-            outboxes: RefCell::default(),
-        });
-        let tasks = tokio::task::LocalSet::new();
-        let result = tasks
-            .run_until(async {
-                tokio::select! {
-                    biased;
-                    () = signal => Ok(()),
-                    () = run.has_enough.notified() => Ok(()),
-                    result = run.watch(&orders, &mut crew.news, &mut dashboard) => result,
-                    () = run.deliver(&mut crew.shares) => Ok(()),
-                    () = servers.serve(&run.rig) => Ok(()),
+        let (rig, tasks) = (Rc::new(RefCell::new(rig)), tokio::task::LocalSet::new());
+        let mine = async {
+            let mut clients = Clients::new(Rc::clone(&rig));
+            let result = tokio::select! {
+                biased;
+                () = &mut signal => Ok(Then::Exit),
+                result = watch(&orders, &rig, &mut crew, &mut clients, &mut dashboard) => result,
+                () = servers.serve(&rig) => Ok(Then::Exit),
+            };
+            let mut winding_down = pin!(wind_down(&rig, &mut crew, clients));
+            // A signal that comes now overrules a restart.
+            tokio::select! {
+                () = &mut winding_down => result,
+                () = signal, if matches!(result, Ok(Then::Restart)) => {
+                    winding_down.await;
+                    Ok(Then::Exit)
                 }
-            })
-            .await;
+            }
+        };
+        let result = tasks.run_until(mine).await;
         drop((tasks, dashboard, crew));
-        let rig = Rc::into_inner(run).expect("its tasks have ended").rig.into_inner();
-        Ok(Outcome {
-            summary: Some(rig).filter(|rig| rig.tally.hashes() > 0),
-            result: result.map(|()| runtime::Then::Exit),
-        })
+        let rig = Rc::into_inner(rig).expect("its tasks have ended").into_inner();
+        Ok(Outcome { summary: Some(rig).filter(|rig| rig.tally.hashes() > 0), result })
     })
 }
 
-struct Run {
-    rig: RefCell<Rig>,
-    until: Until,
-    has_enough: Notify,
-    /// Where each pool's client takes its shares.
-    outboxes: RefCell<Vec<mpsc::Sender<Share>>>,
-}
-
-impl Run {
-    async fn deliver(&self, shares: &mut mpsc::Receiver<(usize, Share)>) {
-        while let Some((pool, share)) = shares.recv().await {
-            let outbox = self.outboxes.borrow()[pool].clone();
-            // A client that has given up takes no more.
-            let _ = outbox.send(share).await;
+/// Follows the devices and the clock, until something ends the run.
+async fn watch(
+    orders: &Orders,
+    rig: &RefCell<Rig>,
+    crew: &mut Crew,
+    clients: &mut Clients,
+    dashboard: &mut Option<Dashboard>,
+) -> Result<Then> {
+    let (mut ticks, mut hours) = (time::interval(TICK), orders.hours);
+    ticks.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
+    let (mut first_ready, mut last_status) = (None::<Instant>, Instant::now());
+    loop {
+        tokio::select! {
+            biased;
+            _ = ticks.tick() => {}
+            Some((device, news)) = crew.news.recv() => {
+                if matches!(news, News::Status(Status::Ready(_))) {
+                    first_ready.get_or_insert_with(Instant::now);
+                }
+                rig.borrow_mut().handle_news(device, news)?;
+                continue;
+            }
+            Some((pool, share)) = crew.shares.recv() => {
+                clients.submit(pool, share);
+                continue;
+            }
         }
-        std::future::pending().await
-    }
 
-    /// Starts a client for each pool that has none yet. Each gives its number and why it ended.
-    fn connect(self: &Rc<Self>, clients: &mut JoinSet<(usize, anyhow::Error)>) {
-        let (rig, mut outboxes) = (self.rig.borrow(), self.outboxes.borrow_mut());
-        for (number, pool) in rig.pools.list.iter().enumerate().skip(outboxes.len()) {
-            let (run, upstream, (outbox, shares)) =
-                (Rc::clone(self), pool.upstream.clone(), mpsc::channel(BACKLOG));
-            log::line(format_args!("Connecting to {}", upstream.address()));
-            outboxes.push(outbox);
-            clients.spawn_local(async move {
-                (number, upstream.run(shares, |event| run.handle_event(number, event)).await)
+        clients.follow_rig();
+        let rig = &mut *rig.borrow_mut();
+        let due = hours.due(jiff::Zoned::now().time());
+        if std::mem::replace(&mut rig.is_off_hours, due == Due::Wait) != rig.is_off_hours {
+            log::line(if rig.is_off_hours {
+                "Waiting for --sched-start"
+            } else {
+                "It is time to mine"
             });
         }
-    }
-
-    fn handle_event(&self, pool: usize, event: Event) {
-        let mut rig = self.rig.borrow_mut();
-        let has_enough = |rig: &Rig| {
-            self.until.shares.is_some_and(|shares| rig.tally.counts.accepted.shares >= shares.get())
-        };
-        if !has_enough(&rig) {
-            rig.handle_event(pool, event);
+        if let Some(dashboard) = dashboard {
+            dashboard.tick(rig);
         }
-        if has_enough(&rig) {
-            self.has_enough.notify_one();
+        rig.schedule();
+        if last_status.elapsed() >= orders.status_every {
+            last_status = Instant::now();
+            rig.report.status(&rig.pools, &rig.tally);
         }
-    }
 
-    /// Follows the devices, the clients and the clock, until one of them ends the run.
-    async fn watch(
-        self: &Rc<Self>,
-        orders: &Orders,
-        news: &mut mpsc::Receiver<(usize, News)>,
-        dashboard: &mut Option<Dashboard>,
-    ) -> Result<()> {
-        let (mut clients, mut ticks, mut hours) =
-            (JoinSet::new(), time::interval(TICK), orders.hours);
-        ticks.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
-        let (mut first_ready, mut last_status) = (None::<Instant>, Instant::now());
-        loop {
-            self.connect(&mut clients);
-            tokio::select! {
-                biased;
-                _ = ticks.tick() => {}
-                Some((device, news)) = news.recv() => {
-                    if matches!(news, News::Status(Status::Ready(_))) {
-                        first_ready.get_or_insert_with(Instant::now);
-                    }
-                    self.rig.borrow_mut().handle_news(device, news)?;
-                    continue;
-                }
-                Some(ended) = clients.join_next() => {
-                    let (number, why) = ended?;
-                    if clients.is_empty() {
-                        return Err(why);
-                    }
-                    log::line(format_args!("Pool {why}. It is not tried again"));
-                    self.rig.borrow_mut().pools.list[number].handle_loss(false, Instant::now());
-                }
-            }
-
-            let rig = &mut *self.rig.borrow_mut();
-            let due = hours.due(jiff::Zoned::now().time());
-            if std::mem::replace(&mut rig.is_off_hours, due == Due::Wait) != rig.is_off_hours {
-                log::line(if rig.is_off_hours {
-                    "Waiting for --sched-start"
-                } else {
-                    "It is time to mine"
-                });
-            }
-            if let Some(dashboard) = dashboard {
-                dashboard.tick(rig);
-            }
-            rig.schedule();
-            if last_status.elapsed() >= orders.status_every {
-                last_status = Instant::now();
-                rig.report.status(&rig.pools, &rig.tally);
-            }
-            let is_time_up = first_ready
-                .zip(orders.until.seconds)
-                .is_some_and(|(ready, limit)| ready.elapsed() >= limit);
-            if is_time_up && rig.pools.list.iter().all(|pool| pool.jobs == 0) {
-                bail!(
-                    "got no work from the pool: {}",
-                    rig.report.last_loss.as_deref().unwrap_or("it sent no job")
-                );
-            } else if is_time_up || rig.ending.is_some() || due == Due::End {
-                return Ok(());
-            }
+        let is_time_up = first_ready
+            .zip(orders.until.seconds)
+            .is_some_and(|(ready, limit)| ready.elapsed() >= limit);
+        let last_loss = rig.report.last_loss.as_deref();
+        if let Some(then) = rig.ending {
+            return Ok(then);
+        } else if rig.pools.have_all_given_up() {
+            bail!("{}", last_loss.unwrap_or("no pool is left"));
+        } else if is_time_up && !rig.has_had_a_job {
+            bail!("got no work from the pool: {}", last_loss.unwrap_or("it sent no job"));
+        } else if is_time_up || due == Due::End {
+            return Ok(Then::Exit);
         }
     }
+}
+
+/// Stops the devices, and sees to it that every block that they have found is saved.
+async fn wind_down(rig: &RefCell<Rig>, crew: &mut Crew, clients: Clients) {
+    rig.borrow_mut().ending.get_or_insert(Then::Exit);
+    rig.borrow_mut().schedule();
+    clients.stop();
+    crew.stop();
+    // Only a node's client takes shares now. A scan at a large N may take long, and is not waited for.
+    let deadline = time::Instant::now() + HANDOVER_LIMIT;
+    while clients.has_node()
+        && let Ok(Some((pool, share))) = time::timeout_at(deadline, crew.shares.recv()).await
+    {
+        clients.submit(pool, share);
+    }
+    crew.shares.close();
+    while let Ok((pool, share)) = crew.shares.try_recv() {
+        clients.submit(pool, share);
+    }
+    clients.finish().await;
 }

@@ -1,5 +1,6 @@
 //! Which of the pools gets the hashes. Every pool stays connected, so a switch takes no time.
 
+use super::health::{Health, Trouble};
 use super::scheduler::Offer;
 use super::tally::Counts;
 use crate::job::Job;
@@ -11,6 +12,10 @@ use std::time::{Duration, Instant};
 const HEAD_START: Duration = Duration::from_secs(2);
 /// With no other pool up, the last job of one that may resume is worked on for this long.
 const GRACE: Duration = Duration::from_secs(3);
+/// A pool that is of no use is first left for the failover's delay, but for at least this long.
+const MIN_SUSPENSION: Duration = Duration::from_secs(5);
+/// The same under the strategies that have no delay.
+const USUAL_SUSPENSION: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Strategy {
@@ -36,6 +41,8 @@ impl Strategy {
 }
 
 pub struct Pool {
+    /// It never changes. Its number, which is its place in the list, does when a pool is removed.
+    pub id: usize,
     pub upstream: Upstream,
     pub quota: u32,
     pub is_enabled: bool,
@@ -44,6 +51,12 @@ pub struct Pool {
     /// The job that it had when it was lost, and until when that may be worked on.
     last_job: Option<(Arc<Job>, Instant)>,
     is_on_probation: bool,
+    /// Whether it has neither given a job nor failed yet.
+    is_silent: bool,
+    pub has_given_up: bool,
+    /// Whether its client is yet to be told to make a new connection.
+    pub needs_reconnection: bool,
+    pub health: Health,
     pub jobs: u64,
     pub losses: u64,
     pub counts: Counts,
@@ -60,13 +73,13 @@ impl Pool {
 
     pub fn handle_job(&mut self, job: Arc<Job>, now: Instant) {
         self.job = Some((job, self.job.take().map_or(now, |(_, since)| since)));
-        self.jobs += 1;
+        (self.is_silent, self.jobs) = (false, self.jobs + 1);
     }
 
     pub fn handle_loss(&mut self, may_resume: bool, now: Instant) {
         let last = self.job.take().map(|(job, _)| (job, now + GRACE)).or(self.last_job.take());
         self.last_job = last.filter(|_| may_resume);
-        (self.is_on_probation, self.losses) = (true, self.losses + 1);
+        (self.is_silent, self.is_on_probation, self.losses) = (false, true, self.losses + 1);
     }
 }
 
@@ -78,26 +91,78 @@ pub struct Pools {
     /// The pool in use, and since when.
     active: Option<(usize, Instant)>,
     started: Instant,
+    next_id: usize,
 }
 
 impl Pools {
     pub fn new(strategy: Strategy, now: Instant) -> Self {
-        Self { list: Vec::new(), order: Vec::new(), strategy, active: None, started: now }
+        Self {
+            list: Vec::new(),
+            order: Vec::new(),
+            strategy,
+            active: None,
+            started: now,
+            next_id: 0,
+        }
     }
 
     pub fn add(&mut self, upstream: Upstream, quota: u32) {
         self.order.push(self.list.len());
         self.list.push(Pool {
+            id: self.next_id,
             upstream,
             quota,
             is_enabled: true,
             job: None,
             last_job: None,
             is_on_probation: false,
+            is_silent: true,
+            has_given_up: false,
+            needs_reconnection: false,
+            health: Health::default(),
             jobs: 0,
             losses: 0,
             counts: Counts::default(),
         });
+        self.next_id += 1;
+    }
+
+    /// The pools after it move up by one number.
+    pub fn remove(&mut self, number: usize) -> Pool {
+        let renumbered =
+            |other: usize| (other != number).then(|| other - usize::from(other > number));
+        self.order = self.order.iter().copied().filter_map(renumbered).collect();
+        self.active = self.active.and_then(|(active, since)| Some((renumbered(active)?, since)));
+        self.list.remove(number)
+    }
+
+    pub fn number_of(&self, id: usize) -> Option<usize> {
+        self.list.iter().position(|pool| pool.id == id)
+    }
+
+    pub fn have_all_given_up(&self) -> bool {
+        self.list.iter().all(|pool| pool.has_given_up)
+    }
+
+    /// Whether a pool other than `number` is up and not suspended.
+    pub fn has_backup_for(&self, number: usize, now: Instant) -> bool {
+        let mut others = self.list.iter().enumerate().filter(|&(other, _)| other != number);
+        others.any(|(_, pool)| pool.is_up() && pool.health.trouble(now).is_none())
+    }
+
+    /// Passes a pool over for a while, where there is another. It gives the length of that while.
+    pub fn suspend(&mut self, number: usize, trouble: Trouble, now: Instant) -> Duration {
+        let first = match self.strategy {
+            Strategy::Failover(delay) => delay.max(MIN_SUSPENSION),
+            _ => USUAL_SUSPENSION,
+        };
+        self.list[number].health.suspend(trouble, first, now)
+    }
+
+    /// A suspended pool is still better than none.
+    fn is_usable(&self, number: usize, now: Instant) -> bool {
+        let pool = &self.list[number];
+        pool.is_up() && (pool.health.trouble(now).is_none() || !self.has_backup_for(number, now))
     }
 
     /// Gives `pools` the highest priorities, in that order, and moves to the first at once if it is up.
@@ -106,14 +171,14 @@ impl Pools {
             pools.iter().position(|pool| pool == number).unwrap_or(usize::MAX)
         });
         let first = &mut self.list[self.order[0]];
-        first.is_on_probation = false;
+        (first.is_on_probation, first.health) = (false, Health::default());
         if first.is_up() {
             self.active = Some((self.order[0], now));
         }
     }
 
     /// The first pool after the active one that is up, going round.
-    pub fn next_up(&self) -> Option<usize> {
+    pub fn next_up(&self, now: Instant) -> Option<usize> {
         let after = self
             .active
             .and_then(|(active, _)| self.order.iter().position(|&pool| pool == active))
@@ -124,17 +189,18 @@ impl Pools {
             .skip(after)
             .take(self.order.len())
             .copied()
-            .find(|&pool| self.list[pool].is_up())
+            .find(|&pool| self.is_usable(pool, now))
     }
 
     /// The jobs to work on now.
     pub fn choose(&mut self, now: Instant) -> Vec<Offer> {
         let offer = |pool: usize, quota| {
-            Some(Offer { pool, job: Arc::clone(self.list[pool].job()?), quota })
+            let pool = &self.list[pool];
+            Some(Offer { pool: pool.id, job: Arc::clone(pool.job()?), quota })
         };
-        let up = || self.order.iter().copied().filter(|&pool| self.list[pool].is_up());
-        let staying = self.active.filter(|&(pool, _)| self.list[pool].is_up());
-        let is_silent = |&pool: &usize| self.list[pool].jobs + self.list[pool].losses == 0;
+        let up = || self.order.iter().copied().filter(|&pool| self.is_usable(pool, now));
+        let staying = self.active.filter(|&(pool, _)| self.is_usable(pool, now));
+        let is_silent = |&pool: &usize| self.list[pool].is_silent;
         let is_early = now < self.started + HEAD_START && self.order.first().is_some_and(is_silent);
 
         let chosen = match (self.strategy, staying) {
@@ -152,9 +218,9 @@ impl Pools {
                     || pool.job.as_ref().is_some_and(|&(_, since)| now >= since + delay)
             }),
             (Strategy::Failover(_) | Strategy::LoadBalance, _) => up().next(),
-            (Strategy::Rotate(turn), Some((_, since))) if now >= since + turn => self.next_up(),
+            (Strategy::Rotate(turn), Some((_, since))) if now >= since + turn => self.next_up(now),
             (_, Some((active, _))) => Some(active),
-            (_, None) => self.next_up(),
+            (_, None) => self.next_up(now),
         };
         let Some(chosen) = chosen else {
             let pool = self.active.map(|(pool, _)| pool).filter(|&pool| self.list[pool].is_enabled);
@@ -162,7 +228,7 @@ impl Pools {
                 .and_then(|pool| self.list[pool].last_job.clone())
                 .filter(|&(_, until)| now < until);
             return Vec::from_iter(pool.zip(last).map(|(pool, (job, _))| Offer {
-                pool,
+                pool: self.list[pool].id,
                 job,
                 quota: 1,
             }));
@@ -180,7 +246,7 @@ mod tests {
     use crate::upstream::Options;
 
     /// Runs a script with a step for each second: `+1` is a job from pool 1, `-1` its loss, `~1` a loss
-    /// that may be resumed, `>1` a switch to it. It gives the pools that are chosen after each.
+    /// that may be resumed, `>1` a switch to it, `!1` its suspension and `x1` its removal. It gives the pools that are chosen after each.
     fn run(strategy: Strategy, script: &str) -> String {
         let start = Instant::now();
         let mut pools = Pools::new(strategy, start);
@@ -197,6 +263,8 @@ mod tests {
                 "+" => pools.list[number].handle_job(Job::example(0, 4, 1.0), now),
                 loss @ ("-" | "~") => pools.list[number].handle_loss(loss == "~", now),
                 ">" => pools.prefer(&[number], now),
+                "!" => drop(pools.suspend(number, Trouble::Stalled, now)),
+                "x" => drop(pools.remove(number)),
                 _ => {}
             }
             let chosen: String =
@@ -212,6 +280,18 @@ mod tests {
         assert_eq!(run(failover, "+1 +0 -0 +0 -0 +0 . . >1 -1 -0"), ". 0 1 1 1 1 1 0 1 0 .");
         assert_eq!(run(failover, "+1 . . +0"), ". . 1 0");
         assert_eq!(run(failover, "+0 ~0 ~0 . . +0"), "0 0 0 0 . 0");
+    }
+
+    #[test]
+    fn a_suspended_pool_is_passed_over_while_there_is_another_and_is_then_tried_again() {
+        let failover = Strategy::Failover(Duration::ZERO);
+        assert_eq!(run(failover, "+0 !0 +1 . . . . !0 -1"), "0 0 1 1 1 1 0 1 0");
+        assert_eq!(run(Strategy::LoadBalance, "+0 +1 !0 !1"), "0 01 1 01");
+    }
+
+    #[test]
+    fn a_pool_keeps_its_id_when_one_before_it_is_removed() {
+        assert_eq!(run(Strategy::RoundRobin, "+0 +1 +2 -0 x0 . -0"), "0 0 0 1 1 1 2");
     }
 
     #[test]

@@ -1,12 +1,14 @@
 //! Turns what happens into lines of the log, with plain diagnoses.
 
-use super::pools::Pools;
+use super::health::Trouble;
+use super::pools::{Pool, Pools};
 use super::scheduler::Offer;
 use super::tally::Tally;
 use crate::pow::Difficulty;
 use crate::upstream::{Event, Receipt, Upstream, Verdict};
 use crate::{log, text};
 use std::fmt::Display;
+use std::time::Duration;
 
 /// How many lines the pools may cause between two status lines, besides those of shares.
 const POOL_LINES: u32 = 20;
@@ -19,7 +21,8 @@ const SUSPICIOUS_REJECTIONS: u64 = 5;
 pub struct Report {
     /// Whether accepted shares are left out.
     is_quiet: bool,
-    /// Each pool in use, with its job's difficulty and previous block.
+    pub status_every: Duration,
+    /// The id of each pool in use, with its job's difficulty and previous block.
     current: Vec<(usize, Difficulty, [u8; 32])>,
     last_pools: Vec<usize>,
     pub blocks_seen: u64,
@@ -30,24 +33,31 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(is_quiet: bool) -> Self {
-        Self { is_quiet, ..Self::default() }
+    pub fn new(is_quiet: bool, status_every: Duration) -> Self {
+        Self { is_quiet, status_every, ..Self::default() }
     }
 
     pub fn event(&mut self, pools: &Pools, tally: &Tally, number: usize, event: Event) {
         let upstream = &pools.list[number].upstream;
-        let (kind, address) = (
-            if matches!(upstream, Upstream::Node(_)) { "Node" } else { "Pool" },
-            upstream.address(),
-        );
+        let (kind, address) = (kind(upstream), upstream.address());
         match event {
             Event::Connected(how) => log::line(format_args!("{kind} {how}")),
-            Event::Job(_) => {}
+            // News of blocks goes straight to the log.
+            Event::Job(_) | Event::Block(_) | Event::UnsavedBlock(_) => {}
             Event::Verdict(receipt, verdict) => {
                 self.verdict(pools, tally, number, &receipt, &verdict)
             }
             Event::Notice(notice) => self.pool_line(format_args!("{kind} {address}: {notice}")),
-            Event::Block(news) => log::line(format_args!("{kind} {address}: {news}")),
+            Event::Stalled => {
+                self.pool_line(format_args!("{kind} {address}: it has stopped answering shares"));
+            }
+            Event::GaveUp(why) => {
+                // The last pool's end is the run's, whose error says why.
+                if !pools.have_all_given_up() {
+                    log::line(format_args!("{kind} {why}. It is not tried again"));
+                }
+                self.last_loss = Some(why);
+            }
             Event::Lost { why, retry_in, .. } => {
                 log::line(format_args!(
                     "{kind} {why}. Connecting again in {}",
@@ -56,6 +66,19 @@ impl Report {
                 self.last_loss = Some(why);
             }
         }
+    }
+
+    pub fn suspension(pool: &Pool, trouble: Trouble, length: Duration) {
+        let what = match trouble {
+            Trouble::Rejecting => "refuses every share",
+            Trouble::Stalled => "answers no share",
+        };
+        log::line(format_args!(
+            "Warning: {} {} {what}, so it is left for {}",
+            kind(&pool.upstream).to_lowercase(),
+            pool.upstream.address(),
+            text::span(length.as_secs_f64())
+        ));
     }
 
     /// The devices have been given other jobs.
@@ -68,7 +91,8 @@ impl Report {
         if pools.list.len() > 1 && !in_use.is_empty() && in_use != self.last_pools {
             let names: Vec<_> = in_use
                 .iter()
-                .map(|&pool| format!("pool {pool} ({})", pools.list[pool].upstream.address()))
+                .filter_map(|&id| pools.number_of(id))
+                .map(|pool| format!("pool {pool} ({})", pools.list[pool].upstream.address()))
                 .collect();
             log::line(format_args!("Mining on {}", names.join(" and ")));
             self.last_pools = in_use;
@@ -79,7 +103,7 @@ impl Report {
                 self.pool_line(format_args!(
                     "Difficulty {}{}",
                     text::difficulty(difficulty.get()),
-                    at(pools, pool)
+                    pools.number_of(pool).map(|number| at(pools, number)).unwrap_or_default()
                 ));
             }
             if before.is_some_and(|old| old.2 != block) && pool == self.current[0].0 {
@@ -161,7 +185,9 @@ impl Report {
         if !log::is_captured() {
             log::line(line);
         }
-        let is_pool = matches!(pools.list[pool].upstream, Upstream::Pool(_));
+        let is_pool = pools
+            .number_of(pool)
+            .is_some_and(|number| matches!(pools.list[number].upstream, Upstream::Pool(_)));
         if is_pool
             && difficulty.hashes() / rate > POOL_PATIENCE
             && self.too_high.replace(difficulty) != Some(difficulty)
@@ -172,6 +198,10 @@ impl Report {
             ));
         }
     }
+}
+
+fn kind(upstream: &Upstream) -> &'static str {
+    if matches!(upstream, Upstream::Node(_)) { "Node" } else { "Pool" }
 }
 
 /// Names the pool, where there is more than one.

@@ -1,18 +1,19 @@
 //! All that is known of a run, which the log, the API and the dashboard show and steer.
 
 use super::crew::Controls;
+use super::health::Trouble;
 use super::miner::News;
 use super::pools::{Pools, Strategy};
 use super::report::Report;
 use super::scheduler::{Offer, Scheduler};
-use super::tally::{DeviceTally, State, Tally};
-use crate::device::keeper::Status;
+use super::tally::{DeviceTally, Tally};
 use crate::device::{Device, Roster};
 use crate::runtime::Then;
 use crate::sensors::{Place, Sensors};
 use crate::upstream::{self, Event};
 use anyhow::Result;
 use std::fmt;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -28,6 +29,9 @@ pub struct Rig {
     pub is_off_hours: bool,
     /// What follows the run, once something has asked for its end.
     pub ending: Option<Then>,
+    /// The run ends after this many accepted shares.
+    pub share_limit: Option<NonZeroU64>,
+    pub has_had_a_job: bool,
     pub report: Report,
     roster: Roster,
     scheduler: Arc<Scheduler>,
@@ -51,6 +55,8 @@ impl Rig {
             offers: Vec::new(),
             is_off_hours: false,
             ending: None,
+            share_limit: None,
+            has_had_a_job: false,
             report,
             roster: Roster::new(devices),
             scheduler,
@@ -58,7 +64,7 @@ impl Rig {
         }
     }
 
-    /// Fails when the last device has gone off.
+    /// Fails when no device can be made to work.
     pub fn handle_news(&mut self, number: usize, news: News) -> Result<()> {
         let status = match news {
             News::Hashed { count, time } => {
@@ -67,38 +73,55 @@ impl Rig {
             }
             News::Status(status) => status,
         };
-        let device = self.tally.device(number);
-        match &status {
-            Status::Ready(setup) => device.state = State::Ready(setup.clone()),
-            Status::Off { .. } => device.state = State::Off,
-            Status::Failed(fault) => {
-                device.wrong_results += u64::from(matches!(fault, crate::fault::Fault::Wrong(_)))
-            }
-            Status::Notice(_) => {}
-        }
+        self.tally.device(number).handle_status(&status);
         self.roster.handle(number, &status)
     }
 
-    pub fn handle_event(&mut self, number: usize, event: Event) {
-        let pool = &mut self.pools.list[number];
+    /// Takes an event of the pool with `id`.
+    pub fn handle_event(&mut self, id: usize, event: Event) {
+        let (Some(number), false) = (self.pools.number_of(id), self.has_enough()) else { return };
+        let (pool, now) = (&mut self.pools.list[number], Instant::now());
+        let mut trouble = None;
         match &event {
-            Event::Job(job) => pool.handle_job(Arc::clone(job), Instant::now()),
-            Event::Lost { may_resume, .. } => pool.handle_loss(*may_resume, Instant::now()),
+            Event::Job(job) => {
+                pool.handle_job(Arc::clone(job), now);
+                self.has_had_a_job = true;
+            }
+            Event::Lost { may_resume, .. } => pool.handle_loss(*may_resume, now),
+            Event::GaveUp(_) => {
+                pool.handle_loss(false, now);
+                pool.has_given_up = true;
+            }
             Event::Verdict(receipt, verdict) => {
                 pool.counts.add(receipt, verdict);
                 self.tally.counts.add(receipt, verdict);
                 self.tally.device(receipt.device).counts.add(receipt, verdict);
+                trouble = pool.health.handle_verdict(verdict, now).then_some(Trouble::Rejecting);
             }
+            Event::Stalled => trouble = Some(Trouble::Stalled),
             _ => {}
         }
         self.report.event(&self.pools, &self.tally, number, event);
+        if let Some(trouble) = trouble.filter(|_| self.pools.has_backup_for(number, now)) {
+            let length = self.pools.suspend(number, trouble, now);
+            // A connection that is not read will not come back to life.
+            self.pools.list[number].needs_reconnection = trouble == Trouble::Stalled;
+            Report::suspension(&self.pools.list[number], trouble, length);
+        }
+        if self.has_enough() {
+            self.ending = Some(Then::Exit);
+        }
         self.schedule();
+    }
+
+    fn has_enough(&self) -> bool {
+        self.share_limit.is_some_and(|limit| self.tally.counts.accepted.shares >= limit.get())
     }
 
     /// Gives the devices the jobs that are due now.
     pub fn schedule(&mut self) {
         let mut offers = self.pools.choose(Instant::now());
-        offers.retain(|_| !self.is_off_hours);
+        offers.retain(|_| !self.is_off_hours && self.ending.is_none());
         let is_same = |(new, old): (&Offer, &Offer)| Arc::ptr_eq(&new.job, &old.job);
         if offers.len() != self.offers.len() || !offers.iter().zip(&self.offers).all(is_same) {
             self.scheduler.set(offers.clone());
@@ -107,8 +130,25 @@ impl Rig {
         }
     }
 
-    pub fn is_active(&self, pool: usize) -> bool {
-        self.offers.iter().any(|offer| offer.pool == pool)
+    /// Whether the pool with this number gets hashes.
+    pub fn is_active(&self, number: usize) -> bool {
+        self.offers.iter().any(|offer| offer.pool == self.pools.list[number].id)
+    }
+
+    /// Starts every count and the clock afresh.
+    pub fn zero_counts(&mut self) {
+        (self.started, self.report.blocks_seen) = (Instant::now(), 0);
+        self.tally.zero();
+        for pool in &mut self.pools.list {
+            (pool.counts, pool.jobs, pool.losses) = Default::default();
+        }
+    }
+
+    pub fn zero_best_share(&mut self) {
+        let devices = self.tally.devices.values_mut().map(|device| &mut device.counts);
+        let pools = self.pools.list.iter_mut().map(|pool| &mut pool.counts);
+        let all = devices.chain(pools).chain([&mut self.tally.counts]);
+        all.for_each(|counts| counts.best_share = 0.0);
     }
 
     /// Its temperature and its power.

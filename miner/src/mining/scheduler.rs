@@ -34,6 +34,7 @@ struct State {
 
 #[derive(Clone)]
 pub struct Offer {
+    /// The pool's id.
     pub pool: usize,
     pub job: Arc<Job>,
     pub quota: u32,

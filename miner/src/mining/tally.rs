@@ -1,6 +1,8 @@
 //! The counts of a run, and its summary.
 
 use crate::device::Device;
+use crate::device::keeper::Status;
+use crate::fault::Fault;
 use crate::governor::Throttle;
 use crate::text;
 use crate::upstream::{Receipt, Verdict};
@@ -68,6 +70,17 @@ pub enum State {
     Off,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Faults {
+    /// How often it has failed in the middle of its work.
+    pub while_working: u64,
+    /// How often nothing could make it work.
+    pub times_off: u64,
+    /// The Unix time of the last of either kind.
+    pub last: i64,
+    pub was_last_off: bool,
+}
+
 pub struct DeviceTally {
     pub device: Device,
     pub throttle: Arc<Throttle>,
@@ -75,11 +88,32 @@ pub struct DeviceTally {
     pub hashes: u64,
     pub counts: Counts,
     pub wrong_results: u64,
+    pub faults: Faults,
+    /// How many scans it has finished, and the Unix time of the last.
+    pub finished_scans: (u64, i64),
     /// The latest scans: when each ended, its hashes, and how long it took.
     scans: VecDeque<(Instant, u32, Duration)>,
 }
 
 impl DeviceTally {
+    pub fn handle_status(&mut self, status: &Status) {
+        let (faults, now) = (&mut self.faults, jiff::Timestamp::now().as_second());
+        match status {
+            Status::Ready(setup) => self.state = State::Ready(setup.clone()),
+            Status::Failed(fault) => {
+                self.wrong_results += u64::from(matches!(fault, Fault::Wrong(_)));
+                faults.while_working += 1;
+                (faults.last, faults.was_last_off) = (now, false);
+            }
+            Status::Off { .. } => {
+                self.state = State::Off;
+                faults.times_off += 1;
+                (faults.last, faults.was_last_off) = (now, true);
+            }
+            Status::Notice(_) => {}
+        }
+    }
+
     /// Its current rate, which is 0 once a scan is overdue.
     pub fn rate(&self) -> f64 {
         let is_working = |&&(end, _, time): &&(Instant, u32, Duration)| {
@@ -114,6 +148,8 @@ impl Tally {
                     hashes: 0,
                     counts,
                     wrong_results: 0,
+                    faults: Faults::default(),
+                    finished_scans: (0, 0),
                     scans,
                 },
             )
@@ -135,9 +171,17 @@ impl Tally {
         self.span = Some((self.span.map_or(now - time, |(start, _)| start), now));
         let device = self.device(device);
         device.hashes += u64::from(count);
+        device.finished_scans = (device.finished_scans.0 + 1, jiff::Timestamp::now().as_second());
         device.scans.push_back((now, count, time));
         while device.scans.front().is_some_and(|&(end, ..)| now - end > RECENT) {
             device.scans.pop_front();
+        }
+    }
+
+    pub fn zero(&mut self) {
+        (self.counts, self.span) = Default::default();
+        for device in self.devices.values_mut() {
+            (device.hashes, device.counts, device.wrong_results) = Default::default();
         }
     }
 

@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 use tokio_socks::tcp::Socks5Stream;
 
 /// The most time for connecting, and for sending one message.
-pub const TIME_LIMIT: Duration = Duration::from_secs(15);
+const TIME_LIMIT: Duration = Duration::from_secs(15);
 
 pub async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     tokio::time::timeout(TIME_LIMIT, work).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()))

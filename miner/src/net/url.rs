@@ -1,4 +1,4 @@
-//! A pool's URL. No error repeats it, since it may hold a password.
+//! A pool's URL. It may hold a password, so only [`Url::without_login`] may be shown.
 
 use std::fmt;
 use std::net::Ipv6Addr;
@@ -34,7 +34,7 @@ impl fmt::Display for Address {
     }
 }
 
-/// `[socks5:HOST:PORT|][SCHEME://][USER[:PASSWORD]@]HOST:PORT[/][#xnsub]`
+/// `[socks5:HOST:PORT|][SCHEME://][USER[:PASSWORD]@]HOST:PORT[/][#OPTION...]`
 pub struct Url {
     pub proxy: Option<Proxy>,
     pub scheme: Scheme,
@@ -79,6 +79,11 @@ impl FromStr for Proxy {
 pub enum UrlError {
     #[error("the scheme {0}:// is not supported; use stratum+tcp://HOST:PORT")]
     Scheme(String),
+    #[error(
+        "adit does not speak https://, since a node's RPC has no TLS. Use http://HOST:PORT, through \
+         an SSH tunnel if the node is far away. For a pool with TLS, use stratum+ssl://HOST:PORT"
+    )]
+    Https,
     #[error("only SOCKS5 proxies are supported")]
     Proxy,
     #[error("the host is missing; use HOST:PORT")]
@@ -112,17 +117,38 @@ impl FromStr for Url {
 }
 
 impl Url {
-    fn without_proxy(text: &str) -> Result<Self, UrlError> {
+    /// `text`, which need not be a valid URL, with `***` in place of any login.
+    pub fn without_login(text: &str) -> String {
+        let Some((login, place)) = text.trim().rsplit_once('@') else { return text.trim().into() };
+        match Self::split_scheme(login) {
+            ("", _) => format!("***@{place}"),
+            (scheme, _) => format!("{scheme}://***@{place}"),
+        }
+    }
+
+    /// Whether `text`, which need not be a valid URL, would be a node's if there is a payout address.
+    pub fn may_be_node(text: &str) -> bool {
+        let scheme = Self::split_scheme(text.trim()).0.to_lowercase();
+        !text.trim().is_empty()
+            && text.parse::<Self>().map_or(["", "http", "https"].contains(&&*scheme), |url| {
+                matches!(url.scheme, Scheme::Unnamed | Scheme::Http)
+            })
+    }
+
+    fn split_scheme(text: &str) -> (&str, &str) {
         let is_scheme =
             |scheme: &str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
-        let text = text.trim();
-        let (scheme, rest) =
-            text.split_once("://").filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("", text));
+        text.split_once("://").filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("", text))
+    }
+
+    fn without_proxy(text: &str) -> Result<Self, UrlError> {
+        let (scheme, rest) = Self::split_scheme(text.trim());
         let scheme = match &*scheme.to_lowercase() {
             "" => Scheme::Unnamed,
             "stratum+tcp" | "stratum" | "tcp" => Scheme::Stratum,
             "stratum+ssl" | "stratum+tcps" | "stratum+tls" | "ssl" => Scheme::Tls,
             "http" => Scheme::Http,
+            "https" => return Err(UrlError::Https),
             _ => return Err(UrlError::Scheme(scheme.into())),
         };
 
@@ -133,9 +159,14 @@ impl Url {
             Some((user, None)) => (Some(user.into()), None),
             None => (None, None),
         };
-        let without_suffix = rest.strip_suffix("#xnsub");
-        let place = without_suffix.unwrap_or(rest).trim_end_matches('/');
-        if place.contains(['/', '#', '?']) {
+        // These are bfgminer's options. Its others, such as #skipcbcheck, turn off what adit never does.
+        let (place, options) = rest.split_once('#').unwrap_or((rest, ""));
+        let has_option = |name: &str| {
+            options.split(['#', '/', ',']).any(|option| option.eq_ignore_ascii_case(name))
+        };
+        let scheme = if has_option("tls") { Scheme::Tls } else { scheme };
+        let place = place.trim_end_matches('/');
+        if place.contains(['/', '?']) {
             return Err(UrlError::Path);
         }
         let missing = if place.is_empty() { UrlError::NoHost } else { UrlError::NoPort };
@@ -150,7 +181,7 @@ impl Url {
             address: Address::new(host, port.get())?,
             user,
             password,
-            extranonce_subscribe: without_suffix.is_some(),
+            extranonce_subscribe: has_option("xnsub"),
         })
     }
 }
@@ -179,6 +210,26 @@ mod tests {
         let url: Url = "stratum+tcp://me.1:p@s:s/#@pool.example:3333#xnsub".parse().unwrap();
         assert_eq!((url.user.as_deref(), url.password.as_deref()), (Some("me.1"), Some("p@s:s/#")));
         assert!(url.extranonce_subscribe);
+    }
+
+    #[test]
+    fn options_may_come_in_any_number_and_order() {
+        for (options, subscribes) in
+            [("/#skipcbcheck#xnsub", true), ("#xnsub#skipcbcheck", true), ("/#skipcbcheck", false)]
+        {
+            let url: Url = format!("pool.example:3333{options}").parse().unwrap();
+            assert_eq!((url.address.port, url.extranonce_subscribe), (3333, subscribes));
+        }
+    }
+
+    #[test]
+    fn a_url_is_shown_without_any_login() {
+        let shown =
+            ["ftp://u:p@ss@host:x", "u:a://b@host", "socks5:u:p@a:1|http://u:p@b", " host "];
+        assert_eq!(
+            shown.map(Url::without_login),
+            ["ftp://***@host:x", "***@host", "***@b", "host"]
+        );
     }
 
     #[test]

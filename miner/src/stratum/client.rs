@@ -1,194 +1,216 @@
-//! Runs sessions one after another, with back-off between them.
+//! One session after another, with back-off between them, as a state machine. It holds the shares that
+//! cannot be sent yet, so it takes each one at once whatever the pool does.
 
 use super::Config;
 use super::session::{End, Phase, Session, Subscription};
 use crate::job::Share;
-use crate::net::{Address, Backoff, Stream, in_time};
+use crate::net::{Address, Backoff};
 use crate::upstream::{Event, Receipt, Verdict};
-use anyhow::anyhow;
 use std::collections::VecDeque;
-use std::io;
 use std::time::{Duration, Instant};
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::sync::mpsc::Receiver;
-use tokio::time;
 
-/// A coinbase with payouts in it makes for long lines, but not this long.
-const LONGEST_LINE: usize = 1 << 20;
-
-/// How many shares are held while there is no connection, and for how long.
-const MOST_HELD: usize = 32;
+/// How many shares are held while the pool is slow or away, and for how long.
+const MAX_HELD: usize = 256;
 const HELD_FOR: Duration = Duration::from_secs(120);
-const TICK: Duration = Duration::from_millis(250);
 /// A connection that was logged in for this long was a success, and the back-off starts again.
 const STEADY: Duration = Duration::from_secs(30);
 
-/// Mines on the pool for as long as that is possible, and then says why it is not.
-pub async fn run(
-    config: &Config,
-    shares: Receiver<Share>,
-    report: impl Fn(Event),
-) -> anyhow::Error {
-    let mut client = Client {
-        config,
-        shares,
-        report,
-        bare: false,
-        has_logged_in: false,
-        backoff: Backoff::default(),
-        subscription: None,
-        held: VecDeque::new(),
-    };
-    let mut address = config.address.clone();
-    loop {
-        let end = client.connect(&address).await;
-        let why = format!("{address}: {end}");
-        let is_redirect = matches!(end, End::Redirect { .. });
-        // A login that has worked may be refused for a while, say when the pool restarts.
-        if matches!(end, End::Refused(_)) && !client.has_logged_in {
-            return anyhow!(why);
-        } else if !is_redirect && client.backoff.is_spent(config.options.retries) {
-            return anyhow!("{why}; giving up, as --retries says");
-        }
-
-        let mut retry_in = client.backoff.fail();
-        address = config.address.clone();
-        if let End::Redirect { address: other, wait } = end {
-            (address, retry_in) = (other, retry_in.max(wait));
-            client.subscription = None;
-        }
-        (client.report)(Event::Lost { why, retry_in, may_resume: client.subscription.is_some() });
-        client.holding_shares(time::sleep(retry_in)).await;
-    }
+pub enum Action {
+    /// It is answered with [`Client::handle_connected`] or [`Client::handle_broken`].
+    Connect(Address),
+    /// A line, with its newline.
+    Send(String),
+    Close,
 }
 
-struct Client<'c, R> {
+enum State<'c> {
+    Waiting { until: Instant },
+    Connecting,
+    Open { session: Box<Session<'c>>, since: Instant },
+    GaveUp,
+}
+
+pub struct Client<'c> {
     config: &'c Config,
-    shares: Receiver<Share>,
-    report: R,
+    /// Where the connection goes, which after a redirection is not the configured place.
+    address: Address,
+    state: State<'c>,
     /// Whether to subscribe without naming the miner.
     bare: bool,
     has_logged_in: bool,
     backoff: Backoff,
+    /// What the next session at `address` may try to resume.
     subscription: Option<Subscription>,
-    /// Shares that were found while there was no connection, each with when.
-    held: VecDeque<(Share, Instant)>,
+    /// Each with its receipt, and when it was found. The next to go is first.
+    held: VecDeque<(Share, Receipt, Instant)>,
+    must_close: bool,
+    events: VecDeque<Event>,
 }
 
-impl<R: Fn(Event)> Client<'_, R> {
-    /// Takes the shares that come while `work` runs, so that no device waits for this pool.
-    async fn holding_shares<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let mut work = std::pin::pin!(work);
-        loop {
-            tokio::select! {
-                result = &mut work => return result,
-                Some(share) = self.shares.recv() => self.hold(share),
-            }
+impl<'c> Client<'c> {
+    pub fn new(config: &'c Config, now: Instant) -> Self {
+        Self {
+            config,
+            address: config.address.clone(),
+            state: State::Waiting { until: now },
+            bare: false,
+            has_logged_in: false,
+            backoff: Backoff::default(),
+            subscription: None,
+            held: VecDeque::new(),
+            must_close: false,
+            events: VecDeque::new(),
         }
     }
 
-    fn hold(&mut self, share: Share) {
-        if self.subscription.is_some() && self.held.len() < MOST_HELD {
-            self.held.push_back((share, Instant::now()));
+    pub fn has_given_up(&self) -> bool {
+        matches!(self.state, State::GaveUp)
+    }
+
+    pub fn poll_action(&mut self, now: Instant) -> Option<Action> {
+        if std::mem::take(&mut self.must_close) {
+            return Some(Action::Close);
+        }
+        match &mut self.state {
+            State::Waiting { until } if now >= *until => {
+                self.state = State::Connecting;
+                Some(Action::Connect(self.address.clone()))
+            }
+            State::Open { session, .. } => loop {
+                if let Some(line) = session.poll_line() {
+                    return Some(Action::Send(line));
+                }
+                if !session.is_mining() || !session.has_room(now) {
+                    return None;
+                }
+                match self.held.pop_front()? {
+                    (share, _, found) if now < found + HELD_FOR => {
+                        session.handle_share(&share, now)
+                    }
+                    (_, receipt, _) => {
+                        self.events.push_back(Event::Verdict(receipt, Verdict::Discarded))
+                    }
+                }
+            },
+            _ => None,
+        }
+    }
+
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.collect_events();
+        self.events.pop_front()
+    }
+
+    pub fn handle_connected(&mut self, now: Instant) {
+        let (address, earlier) = (self.address.clone(), self.subscription.clone());
+        let session = Box::new(Session::new(self.config, address, self.bare, earlier, now));
+        self.state = State::Open { session, since: now };
+    }
+
+    /// The connection could not be made, has failed, or is to be given up.
+    pub fn handle_broken(&mut self, why: String, now: Instant) {
+        if matches!(self.state, State::Connecting | State::Open { .. }) {
+            self.end(End::Broken(why), now);
+        }
+    }
+
+    pub fn handle_line(&mut self, line: &[u8], now: Instant) {
+        if let State::Open { session, .. } = &mut self.state
+            && let Err(end) = session.handle_line(line, now)
+        {
+            self.end(end, now);
+        }
+    }
+
+    pub fn handle_tick(&mut self, now: Instant) {
+        if let State::Open { session, .. } = &mut self.state
+            && let Err(end) = session.handle_tick(now)
+        {
+            self.end(end, now);
+        }
+    }
+
+    /// A share that is a whole block goes first, and is the last to be dropped.
+    pub fn handle_share(&mut self, share: Share, now: Instant) {
+        let receipt = Receipt::of(&share);
+        if receipt.meets_block_target {
+            self.held.push_front((share, receipt, now));
         } else {
-            self.discard(&share);
+            self.held.push_back((share, receipt, now));
+        }
+        let is_mining = matches!(&self.state, State::Open { session, .. } if session.is_mining());
+        if !is_mining && self.subscription.is_none() {
+            self.discard_held();
+        } else if self.held.len() > MAX_HELD {
+            let oldest = self.held.iter().position(|(_, receipt, _)| !receipt.meets_block_target);
+            let dropped = self.held.remove(oldest.unwrap_or(MAX_HELD));
+            self.events
+                .extend(dropped.map(|(_, receipt, _)| Event::Verdict(receipt, Verdict::Discarded)));
         }
     }
 
-    fn discard(&self, share: &Share) {
-        (self.report)(Event::Verdict(Receipt::of(share), Verdict::Discarded));
+    fn discard_held(&mut self) {
+        let receipts = self.held.drain(..).map(|(_, receipt, _)| receipt);
+        self.events.extend(receipts.map(|receipt| Event::Verdict(receipt, Verdict::Discarded)));
     }
 
-    async fn connect(&mut self, address: &Address) -> End {
-        let stream = match self.holding_shares(self.config.path.connect(address)).await {
-            Ok(stream) => stream,
-            Err(error) => return End::Broken(format!("cannot connect: {error}")),
-        };
-        let started = Instant::now();
-        let mut session = Session::new(
-            self.config,
-            address.clone(),
-            self.bare,
-            self.subscription.clone(),
-            started,
-        );
-        let Err(end) = self.converse(&mut session, stream).await;
-        session.handle_close();
-        self.report_events(&mut session);
-        if session.phase() == Phase::Mining {
-            self.subscription = session.subscription();
-        }
-        match session.phase() {
-            // Some pools hang up on a subscription that they dislike, so the other kind is next.
-            Phase::Subscribing { .. } => self.bare = !self.bare,
-            Phase::Mining if started.elapsed() >= STEADY => self.backoff = Backoff::default(),
-            _ => {}
-        }
-        end
-    }
-
-    async fn converse(
-        &mut self,
-        session: &mut Session<'_>,
-        stream: Box<dyn Stream>,
-    ) -> Result<std::convert::Infallible, End> {
-        let broken = |error: io::Error| End::Broken(error.to_string());
-        let (reader, mut writer) = tokio::io::split(stream);
-        let (mut reader, mut line, mut ticks) =
-            (BufReader::new(reader), Vec::new(), time::interval(TICK));
-        loop {
-            let is_mining = session.phase() == Phase::Mining;
-            while is_mining && let Some((share, found)) = self.held.pop_front() {
-                if found.elapsed() < HELD_FOR {
-                    session.handle_share(&share, Instant::now())
-                } else {
-                    self.discard(&share)
-                }
-            }
-            self.report_events(session);
-            while let Some(line) = session.poll_line() {
-                in_time(async {
-                    writer.write_all(line.as_bytes()).await.and(writer.flush().await)
-                })
-                .await
-                .map_err(broken)?;
-            }
-            tokio::select! {
-                read = read_line(&mut reader, &mut line) => {
-                    session.handle_line(&read.map_err(broken)?, Instant::now())?;
-                }
-                Some(share) = self.shares.recv(), if session.has_room(Instant::now()) => {
-                    if is_mining { session.handle_share(&share, Instant::now()) } else { self.hold(share) }
-                }
-                _ = ticks.tick() => session.handle_tick(Instant::now())?,
-            }
-            // A flood of lines must not keep signals and the devices' news waiting.
-            tokio::task::yield_now().await;
-        }
-    }
-
-    fn report_events(&mut self, session: &mut Session<'_>) {
+    fn collect_events(&mut self) {
+        let State::Open { session, .. } = &mut self.state else { return };
         while let Some(event) = session.poll_event() {
             match event {
                 Event::Connected(_) => self.has_logged_in = true,
                 Event::Verdict(_, Verdict::Accepted { .. }) => self.backoff = Backoff::default(),
                 _ => {}
             }
-            (self.report)(event);
+            self.events.push_back(event);
         }
     }
-}
 
-/// The next line. If this is cancelled, `partial` keeps what has come so far for the next call.
-pub async fn read_line(
-    reader: &mut (impl AsyncBufRead + Unpin),
-    partial: &mut Vec<u8>,
-) -> io::Result<Vec<u8>> {
-    let room = LONGEST_LINE + 1 - partial.len();
-    reader.take(room as u64).read_until(b'\n', partial).await?;
-    match partial.last() {
-        Some(b'\n') => Ok(std::mem::take(partial)),
-        _ if partial.len() > LONGEST_LINE => Err(io::Error::other("it sent a line of over 1 MiB")),
-        _ => Err(io::Error::other("it closed the connection")),
+    fn close_session(&mut self, now: Instant) {
+        let State::Open { session, since } = &mut self.state else { return };
+        session.handle_close();
+        match session.phase() {
+            // Some pools hang up on a subscription that they dislike, so the other kind is next.
+            Phase::Subscribing { .. } => self.bare = !self.bare,
+            Phase::Authorizing => {}
+            Phase::Mining => {
+                self.subscription = session.subscription();
+                if now >= *since + STEADY {
+                    self.backoff = Backoff::default();
+                }
+            }
+        }
+        self.collect_events();
+    }
+
+    fn end(&mut self, end: End, now: Instant) {
+        self.close_session(now);
+        self.must_close = true;
+        let why = format!("{}: {end}", self.address);
+        let (next, wait) = match end {
+            End::Redirect { address, wait } => (address, wait),
+            // A login that has worked may be refused for a while, say when the pool restarts.
+            End::Refused(_) if !self.has_logged_in => return self.give_up(why),
+            _ if self.backoff.is_spent(self.config.options.retries) => {
+                return self.give_up(format!("{why}; giving up, as --retries says"));
+            }
+            _ => (self.config.address.clone(), Duration::ZERO),
+        };
+        // A subscription means nothing to another server.
+        if std::mem::replace(&mut self.address, next) != self.address {
+            self.subscription = None;
+        }
+        let (retry_in, may_resume) = (self.backoff.fail().max(wait), self.subscription.is_some());
+        if !may_resume {
+            self.discard_held();
+        }
+        self.state = State::Waiting { until: now + retry_in };
+        self.events.push_back(Event::Lost { why, retry_in, may_resume });
+    }
+
+    fn give_up(&mut self, why: String) {
+        self.discard_held();
+        self.state = State::GaveUp;
+        self.events.push_back(Event::GaveUp(why));
     }
 }

@@ -1,5 +1,6 @@
 //! Decodes what a pool sends. Stratum has no standard, so harmless differences are accepted.
 
+use super::refusal::Refusal;
 use crate::job::{Extranonce, Root, Template};
 use crate::pow::Difficulty;
 use hex::FromHex;
@@ -10,6 +11,8 @@ use std::time::Duration;
 /// No pool is known to go beyond 8, and no miner beyond 100.
 const LARGEST_EXTRANONCE2: u8 = 128;
 const LONGEST_RECONNECT_WAIT: u64 = 60;
+/// A parsed value takes up to a hundred times the memory of its text. A job has a few dozen.
+const MAX_VALUES: usize = 10_000;
 
 pub enum Message {
     /// `id` is null if no answer is wanted.
@@ -42,13 +45,6 @@ pub struct Notify {
     pub clean: bool,
 }
 
-/// A reply that says no. `text` is the pool's own, and may be empty.
-#[derive(Debug, Default, PartialEq)]
-pub struct Refusal {
-    pub code: Option<i64>,
-    pub text: String,
-}
-
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Malformed {
     #[error("a line that is not a JSON object")]
@@ -66,6 +62,9 @@ pub enum Malformed {
 }
 
 pub fn decode(line: &str) -> Result<Message, Malformed> {
+    if line.bytes().filter(|byte| b",[{".contains(byte)).count() > MAX_VALUES {
+        return Err(Malformed::Json);
+    }
     let mut message: Value =
         serde_json::from_str(line).ok().filter(Value::is_object).ok_or(Malformed::Json)?;
     let id = message["id"].take();
@@ -138,12 +137,15 @@ fn notify(params: &Value) -> Result<Notify, Malformed> {
     Ok(Notify { id, template, clean: params[8] == true })
 }
 
-/// A reply says yes only with a result other than `false` or `null`, and no error.
+/// A reply says no with an error, with a reason, or with a result of `false` or none at all.
+/// A result of `null` is left to the request that it answers.
 fn outcome(mut reply: Value) -> Result<Value, Refusal> {
     let is_nothing = |value: &Value| value.is_null() || *value == false;
+    let is_no = reply.get("result").is_none_or(|result| *result == false)
+        || reply["result"].is_null() && !reply["reject-reason"].is_null();
     let result = reply["result"].take();
     let (code, said) = match &reply["error"] {
-        error if result == true || (is_nothing(error) && !is_nothing(&result)) => {
+        error if result == true || (is_nothing(error) && !is_no) => {
             return Ok(result);
         }
         error @ Value::Array(_) => (&error[0], &error[1]),

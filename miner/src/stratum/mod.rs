@@ -1,11 +1,15 @@
-//! The Stratum v1 client. [`session`] is the protocol, with no I/O and no clock of its own, and
-//! [`client`] runs it over a connection and reconnects.
+//! The Stratum v1 client. [`session`] is one connection and [`client`] is one session after another.
+//! Neither has I/O or a clock of its own: [`driver`] gives them both.
 
 mod client;
+mod driver;
 mod message;
+mod refusal;
 pub mod session;
+#[cfg(test)]
+mod simulation;
 
-pub use client::{read_line, run};
+pub use driver::{read_line, run};
 
 use crate::net::{Address, Path};
 use crate::pow::Difficulty;

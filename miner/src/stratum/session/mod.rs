@@ -3,22 +3,24 @@
 //!
 //! Its memory is bounded whatever the pool does, as long as both are polled after each input.
 
+mod jobs;
 #[cfg(test)]
 mod scripted;
 mod submissions;
 #[cfg(test)]
 mod tests;
 
-use super::message::{self, Call, Malformed, Message, Notify, Refusal};
+use super::message::{self, Call, Malformed, Message, Notify};
+use super::refusal::Refusal;
 use super::{Config, Redirects};
 use crate::job::{Extranonce, Job, Share};
 use crate::net::Address;
 use crate::pow::Difficulty;
 use crate::upstream::{Event, Receipt, Verdict};
 use crate::{secret, text};
+use jobs::LiveJobs;
 use serde_json::{Value, json};
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 use submissions::Submissions;
 
@@ -26,8 +28,6 @@ const AGENT: &str = concat!("adit/", env!("CARGO_PKG_VERSION"));
 
 /// How long a pool may take to let us in.
 const LOGIN_LIMIT: Duration = Duration::from_secs(30);
-/// Shares are sent for this many of the latest jobs, if none of them said that it was clean.
-const LIVE_JOBS: usize = 16;
 
 /// The ids of requests. Those of shares come after them.
 const SUBSCRIBE: u64 = 1;
@@ -57,11 +57,13 @@ pub enum Phase {
     Mining,
 }
 
-/// What a pool knows a miner by. If it gives the same extranonce for the same id, it has resumed.
-#[derive(Clone, Debug, PartialEq)]
+/// What a pool knows a miner by. It has resumed only if it gives both the id and the extranonce
+/// again, because a pool that has restarted may hand out the same extranonce and job ids anew.
+#[derive(Clone, Debug)]
 pub struct Subscription {
     id: String,
     extranonce: Extranonce,
+    jobs: LiveJobs,
 }
 
 pub struct Session<'c> {
@@ -69,15 +71,15 @@ pub struct Session<'c> {
     address: Address,
     phase: Phase,
     subscription_id: Option<String>,
-    /// The subscription to resume. It is dropped if the pool does not.
+    /// The subscription to resume. It is dropped if the pool does not, or else at the first job.
     earlier: Option<Subscription>,
     /// These two are for the next job. The difficulty is unknown until the pool names one.
     extranonce: Option<Extranonce>,
     difficulty: Option<Difficulty>,
     /// A job that came before the extranonce did.
     early: Option<Notify>,
-    /// The jobs that the pool still takes shares for. The newest is last.
-    live: VecDeque<Arc<Job>>,
+    live: LiveJobs,
+    is_resumed: bool,
     submissions: Submissions,
     /// When the pool's time to say something runs out.
     patience: Instant,
@@ -102,7 +104,8 @@ impl<'c> Session<'c> {
             extranonce: None,
             difficulty: None,
             early: None,
-            live: VecDeque::new(),
+            live: LiveJobs::default(),
+            is_resumed: false,
             submissions: Submissions::new(FIRST_SHARE),
             patience: now + LOGIN_LIMIT.min(config.options.silence_limit),
             lines: VecDeque::new(),
@@ -121,6 +124,7 @@ impl<'c> Session<'c> {
         Some(Subscription {
             id: self.subscription_id.clone()?,
             extranonce: self.extranonce.clone()?,
+            jobs: self.earlier.as_ref().map_or(&self.live, |earlier| &earlier.jobs).clone(),
         })
     }
 
@@ -133,6 +137,11 @@ impl<'c> Session<'c> {
         self.events.pop_front()
     }
 
+    /// Whether the pool has let us in and sent a job. Until then, no share can be judged fit to send.
+    pub fn is_mining(&self) -> bool {
+        self.phase == Phase::Mining && self.live.newest().is_some()
+    }
+
     /// Whether the pool has answered enough shares for another to be sent.
     pub fn has_room(&self, now: Instant) -> bool {
         self.submissions.has_room(now)
@@ -143,6 +152,10 @@ impl<'c> Session<'c> {
         self.events.extend(
             expired.into_iter().map(|receipt| Event::Verdict(receipt, Verdict::Unanswered)),
         );
+        if self.submissions.is_hopeless(now) {
+            return Err(End::Broken("the pool has stopped answering shares".into()));
+        }
+        self.events.extend(self.submissions.poll_stall(now).then_some(Event::Stalled));
         if now < self.patience {
             return Ok(());
         }
@@ -164,19 +177,10 @@ impl<'c> Session<'c> {
     }
 
     pub fn handle_share(&mut self, share: &Share, now: Instant) {
-        // The pool may have sent the same work again since, under another name or difficulty.
-        let live = self.live.iter().find(|live| live.fingerprint == share.job.fingerprint);
-        // A pool that has resumed still knows its old jobs, at least until the next block.
-        let block = |job: &Arc<Job>| job.template.previous_block;
-        let is_resumed =
-            self.earlier.as_ref().is_some_and(|earlier| earlier.extranonce == share.job.extranonce)
-                && self.live.back().is_none_or(|newest| block(newest) == block(&share.job));
-        let Some(job) =
-            live.or(is_resumed.then_some(&share.job)).filter(|job| share.digest.meets(job.target))
-        else {
+        let Some((job, difficulty)) = self.live.taking(share) else {
             return self.events.push_back(Event::Verdict(Receipt::of(share), Verdict::Discarded));
         };
-        let receipt = Receipt { difficulty: job.difficulty, ..Receipt::of(share) };
+        let receipt = Receipt { difficulty, ..Receipt::of(share) };
         let [time, nonce] = [job.template.time, share.nonce].map(|word| format!("{word:08x}"));
         let params =
             json!([self.config.user, job.id, hex::encode(&share.extranonce2), time, nonce]);
@@ -256,21 +260,28 @@ impl<'c> Session<'c> {
             self.early = Some(notify);
             return;
         };
-        if notify.clean {
-            // The first job of a connection is always called clean.
-            self.earlier.take_if(|_| !self.live.is_empty());
+        // A pool calls the first job of a connection clean, though once it has resumed it still knows
+        // the earlier jobs on the same block.
+        if let Some(earlier) = self.earlier.take() {
+            self.live = earlier.jobs;
+            self.live.keep_on(notify.template.previous_block);
+            self.live.raise_to(self.scaled_difficulty());
+        } else if notify.clean {
             self.live.clear();
         }
         self.adopt(Job::new(notify.id, notify.template, extranonce, self.scaled_difficulty()));
     }
 
-    /// A difficulty applies from the next job, except that the first replaces our guess at once.
+    /// A lower difficulty applies from the next job. A higher one applies at once, as Miningcore
+    /// enforces it, and so does the first, which replaces our guess.
     fn handle_difficulty(&mut self, difficulty: Difficulty) {
         let was_guessed = self.difficulty.replace(difficulty).is_none();
-        if was_guessed && let Some(job) = self.live.pop_back() {
-            self.live.clear();
+        let scaled = self.scaled_difficulty();
+        self.live.raise_to(scaled);
+        self.earlier.iter_mut().for_each(|earlier| earlier.jobs.raise_to(scaled));
+        if let Some(job) = self.live.newest().filter(|job| was_guessed || job.difficulty < scaled) {
             let (template, extranonce) = (job.template.clone(), job.extranonce.clone());
-            self.adopt(Job::new(job.id.clone(), template, extranonce, self.scaled_difficulty()));
+            self.adopt(Job::new(job.id.clone(), template, extranonce, scaled));
         }
     }
 
@@ -281,18 +292,13 @@ impl<'c> Session<'c> {
     }
 
     fn adopt(&mut self, job: Job) {
-        // A name that is used again no longer stands for the work that it had.
-        self.live.retain(|live| live.fingerprint != job.fingerprint && live.id != job.id);
-        if self.live.len() == LIVE_JOBS {
-            self.live.pop_front();
-        }
-        self.live.push_back(Arc::new(job));
+        self.live.add(job);
         self.announce_job();
     }
 
     /// Work starts only after the login, so that no share is sent before it.
     fn announce_job(&mut self) {
-        let newest = self.live.back().filter(|_| self.phase == Phase::Mining);
+        let newest = self.live.newest().filter(|_| self.phase == Phase::Mining);
         self.events.extend(newest.cloned().map(Event::Job));
     }
 
@@ -303,11 +309,18 @@ impl<'c> Session<'c> {
         now: Instant,
     ) -> Result<(), End> {
         match (self.phase, id, result) {
+            (Phase::Subscribing { .. }, Some(SUBSCRIBE), Ok(Value::Null)) => {
+                return self.handle_reply(id, Err(Refusal::default()), now);
+            }
             (Phase::Subscribing { .. }, Some(SUBSCRIBE), Ok(result)) => {
                 let extranonce =
                     message::extranonce(&result[1], &result[2]).map_err(|what| broken_by(&what))?;
                 self.subscription_id = message::subscription_id(&result[0]);
-                self.earlier.take_if(|earlier| earlier.extranonce != extranonce);
+                self.earlier.take_if(|earlier| {
+                    earlier.extranonce != extranonce
+                        || self.subscription_id.as_ref() != Some(&earlier.id)
+                });
+                self.is_resumed = self.earlier.is_some();
                 self.extranonce = Some(extranonce);
                 self.phase = Phase::Authorizing;
                 self.request(
@@ -324,9 +337,14 @@ impl<'c> Session<'c> {
                     self.aside(&refusal)
                 )));
             }
+            // p2pool says `null` where others say `true`.
             (Phase::Authorizing, Some(AUTHORIZE), Ok(_)) => self.handle_login(),
-            (Phase::Authorizing, Some(AUTHORIZE), Err(refusal)) => {
+            (Phase::Authorizing, Some(AUTHORIZE), Err(refusal)) if refusal.blames_the_login() => {
                 return Err(End::Refused(self.aside(&refusal)));
+            }
+            (Phase::Authorizing, Some(AUTHORIZE), Err(refusal)) => {
+                let aside = self.aside(&refusal);
+                return Err(End::Broken(format!("the pool did not let the miner in{aside}")));
             }
             (_, Some(id), result) => {
                 if let Some((receipt, sent)) = self.submissions.remove(id) {
@@ -346,7 +364,7 @@ impl<'c> Session<'c> {
     fn handle_login(&mut self) {
         self.phase = Phase::Mining;
         let (address, user) = (&self.address, text::printable(&self.config.user));
-        let resumed = if self.earlier.is_some() { ", with the subscription resumed" } else { "" };
+        let resumed = if self.is_resumed { ", with the subscription resumed" } else { "" };
         self.events.push_back(Event::Connected(format!("{address}: logged in as {user}{resumed}")));
         if self.config.extranonce_subscribe {
             self.request(EXTRANONCE_SUBSCRIBE, "mining.extranonce.subscribe", json!([]));
@@ -364,25 +382,18 @@ impl<'c> Session<'c> {
     fn verdict(&self, result: Result<Value, Refusal>, after: Duration) -> Verdict {
         let refusal = match result {
             Ok(result) if result == true => return Verdict::Accepted { after },
+            Ok(Value::Null) => Refusal::default(),
             Ok(result) => Refusal { code: None, text: result.to_string() },
             Err(refusal) => refusal,
-        };
-        // Codes differ between pools, so the text counts too.
-        let says = |code, phrases: &[&str]| {
-            refusal.code == Some(code)
-                || phrases.iter().any(|phrase| refusal.text.to_lowercase().contains(phrase))
         };
         let reason = Some(self.safe(&refusal.text)).filter(|text| !text.is_empty());
         let reason = reason
             .or(refusal.code.map(|code| format!("error {code}")))
             .unwrap_or("no reason given".into());
-        if says(21, &["stale", "job not found"]) {
+        if refusal.is_stale() {
             return Verdict::Stale { reason };
         }
-        Verdict::Rejected {
-            reason,
-            for_low_difficulty: says(23, &["low diff", "above target", "high-hash"]),
-        }
+        Verdict::Rejected { reason, for_low_difficulty: refusal.is_for_low_difficulty() }
     }
 
     /// The pool's text, fit to be shown. A pool may echo the password.

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::pow::Digest;
+use std::sync::Arc;
 
 pub struct Pool<'c> {
     pub session: Session<'c>,

@@ -6,7 +6,7 @@ use crate::cpu::scalar;
 use crate::stratum::Options;
 use crate::testing;
 use proptest::prelude::*;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     Config::new(Address::new("pool.example", 3333).unwrap(), "worker.1".into(), "s3\"cret".into())
@@ -61,7 +61,7 @@ fn the_recorded_conversations_give_their_jobs_and_verdicts() {
                 );
             } else if methods[&line["id"].to_string()] == "mining.submit" {
                 // The recorded answer goes to a share of ours, under that share's id.
-                let live = pool.session.live.back().cloned().unwrap_or(Arc::clone(&stand_in));
+                let live = pool.session.live.newest().cloned().unwrap_or(Arc::clone(&stand_in));
                 line["id"] = pool.submit(&live, 0).unwrap()["id"].take();
                 pool.say(line);
                 story.extend(pool.verdicts().into_iter().map(|verdict| match verdict {
@@ -144,18 +144,18 @@ fn optional_requests_follow_the_login_and_are_not_waited_for() {
 }
 
 #[test]
-fn difficulty_and_extranonce_apply_from_the_next_job() {
+fn a_lower_difficulty_and_an_extranonce_apply_from_the_next_job() {
     let config = Config {
         options: Options { diff_multiplier: 256.0, ..Options::default() },
         ..CONFIG.clone()
     };
     let mut pool = Pool::mining(&config);
     let first = pool.notify("a", 0, true).unwrap();
-    pool.call("mining.set_difficulty", json!([8]));
+    pool.call("mining.set_difficulty", json!([0.125]));
     pool.call("mining.set_extranonce", json!(["aabb", 12]));
     assert!(pool.job().is_none());
     let second = pool.notify("b", 0, false).unwrap();
-    assert_eq!([first.difficulty.get(), second.difficulty.get()], [256.0, 2048.0]);
+    assert_eq!([first.difficulty.get(), second.difficulty.get()], [256.0, 32.0]);
     assert_eq!(second.extranonce.extranonce1, [0xaa, 0xbb]);
     assert_eq!(pool.submit(&first, 0).unwrap()["params"][2], "01000000");
     assert_eq!(pool.submit(&second, 0).unwrap()["params"][2], "010000000000000000000000");
@@ -172,6 +172,39 @@ fn the_first_difficulty_applies_at_once_and_stops_shares_that_miss_it() {
     pool.heard();
     assert_eq!(pool.submit(&guessed, 0x1000), None);
     assert!(pool.submit(&guessed, 0xfff).is_some());
+}
+
+#[test]
+fn a_higher_difficulty_holds_at_once_for_every_live_job() {
+    let mut pool = Pool::mining(&CONFIG);
+    let jobs = [pool.notify("a", 1, true).unwrap(), pool.notify("b", 2, false).unwrap()];
+    pool.call("mining.set_difficulty", json!([16]));
+    let raised = pool.job().unwrap();
+    assert_eq!((&*raised.id, raised.difficulty.get()), ("b", 16.0));
+    pool.call("mining.set_difficulty", json!([1]));
+    for job in &jobs {
+        assert_eq!(pool.submit(job, 0x1000), None);
+        assert_eq!(pool.submit(job, 0xfff).unwrap()["params"][1], job.id);
+    }
+}
+
+#[test]
+fn a_pool_that_answers_no_share_has_stalled_though_it_sends_jobs() {
+    let mut pool = Pool::mining(&CONFIG);
+    let job = pool.notify("a", 0, true).unwrap();
+    let stalls_in = |pool: &mut Pool<'_>, seconds| {
+        pool.wait(seconds)?;
+        let has_stalled = pool.events().iter().any(|event| matches!(event, Event::Stalled));
+        pool.notify("a", 0, false);
+        Ok(has_stalled)
+    };
+    (0..2).for_each(|top| drop(pool.submit(&job, top)));
+    assert_eq!(stalls_in(&mut pool, 60), Ok(false));
+    pool.submit(&job, 2);
+    let stalls = [9, 1, 1, 60].map(|seconds| stalls_in(&mut pool, seconds));
+    assert_eq!(stalls, [false, true, false, true].map(Ok));
+    let end = End::Broken("the pool has stopped answering shares".into());
+    assert_eq!(stalls_in(&mut pool, 49), Err(end));
 }
 
 #[test]
@@ -213,6 +246,7 @@ fn each_shape_of_answer_gets_its_verdict() {
         ),
         (json!({ "result": false, "error": true }), rejected("no reason given", false)),
         (json!({ "result": "maybe" }), rejected("\"maybe\"", false)),
+        (json!({ "result": null, "error": null }), rejected("no reason given", false)),
         (json!({}), rejected("no reason given", false)),
     ] {
         answer["id"] = pool.submit(&job, 0).unwrap()["id"].take();
@@ -401,7 +435,7 @@ proptest! {
             let ends = [pool.try_say(message), pool.try_call("mining.notify", mutant), pool.session.handle_line(&noise, pool.now)];
             let shown = ends.into_iter().filter_map(Result::err).map(|end| end.to_string()).chain(pool.notices());
             prop_assert!(!shown.collect::<String>().contains(char::is_control));
-            prop_assert!(pool.session.live.len() <= LIVE_JOBS);
+            prop_assert!(pool.session.live.len() <= jobs::MAX_LIVE_JOBS);
         }
     }
 }

@@ -1,0 +1,113 @@
+//! The hash that a config file or a pool's entry asks for, in the words of other miners.
+
+use super::values;
+use crate::hasher::NFactor;
+use crate::text::printable;
+use anyhow::{Result, anyhow};
+
+/// The keys whose value names a hash.
+const NAME_KEYS: [&str; 3] = ["algorithm", "algo", "kernel"];
+/// The switches with which forks of cgminer and bfgminer turn to another hash.
+const SWITCHES: [&str; 20] = [
+    "sha256",
+    "sha256d",
+    "neoscrypt",
+    "scrypt-jane",
+    "scrypt-chacha",
+    "scrypt-vert",
+    "nscrypt",
+    "keccak",
+    "skein",
+    "blake",
+    "blake256",
+    "blake2s",
+    "groestl",
+    "qubit",
+    "quark",
+    "x11",
+    "x13",
+    "x15",
+    "lyra2re",
+    "darkcoin",
+];
+/// The SHA-256 code of cgminer and bfgminer. Their saved files name it beside `"scrypt": true`.
+const SHA256_CODE: [&str; 13] = [
+    "poclbm", "phatk", "diablo", "diakgcn", "auto", "fastauto", "c", "4way", "via", "cryptopp",
+    "sse2_32", "sse2_64", "sse4_64",
+];
+
+/// What one object of a config file says about its hash.
+#[derive(Clone, Default)]
+pub struct Wanted {
+    /// The first hash that it names and adit does not mine.
+    foreign: Option<String>,
+    /// It names scrypt, if only by a kernel.
+    is_scrypt: bool,
+    /// The N that the name stands for, and the N of a key of its own, which wins.
+    named_cost: Option<NFactor>,
+    nfactor: Option<NFactor>,
+}
+
+impl Wanted {
+    pub fn is_key(key: &str) -> bool {
+        key == "nfactor" || NAME_KEYS.contains(&key) || SWITCHES.contains(&key)
+    }
+
+    /// Takes one of the keys that [`Self::is_key`] knows.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let mut names = value.split(',').map(str::trim).filter(|name| !name.is_empty());
+        if key == "nfactor" {
+            let last = names.next_back().map(values::nfactor).transpose();
+            self.nfactor = last.map_err(|why| anyhow!(why))?.or(self.nfactor);
+        } else if NAME_KEYS.contains(&key) {
+            names.for_each(|name| self.set_name(name));
+        } else if values::switch(value).map_err(|why| anyhow!(why))? {
+            self.set_name(key);
+        }
+        Ok(())
+    }
+
+    fn set_name(&mut self, name: &str) {
+        match values::algorithm(name) {
+            // A kernel serves any N, so it names none.
+            Ok(_) if values::is_scrypt_kernel(name) => self.is_scrypt = true,
+            Ok(cost) => (self.is_scrypt, self.named_cost) = (true, Some(cost)),
+            Err(_) => _ = self.foreign.get_or_insert(printable(name)),
+        }
+    }
+
+    /// Takes `"scrypt": true`, beside which the name of SHA-256 code means nothing.
+    pub fn set_scrypt(&mut self) {
+        self.foreign.take_if(|name| SHA256_CODE.contains(&&*name.to_lowercase()));
+    }
+
+    /// The same, with what it leaves open taken from `general`.
+    pub fn or(&self, general: &Self) -> Self {
+        let names_hash = self.is_scrypt || self.foreign.is_some();
+        let source = if names_hash { self } else { general };
+        Self { nfactor: self.cost().or(general.cost()), ..source.clone() }
+    }
+
+    /// The same, with no word on N.
+    pub fn without_cost(&self) -> Self {
+        Self { named_cost: None, nfactor: None, ..self.clone() }
+    }
+
+    pub fn cost(&self) -> Option<NFactor> {
+        self.nfactor.or(self.named_cost)
+    }
+
+    /// Why a run of scrypt at `cost` must not mine for it, if it must not.
+    pub fn mismatch(&self, cost: NFactor) -> Option<String> {
+        if let Some(name) = &self.foreign {
+            return Some(format!("it is for the algorithm \"{name}\", and adit mines scrypt"));
+        }
+        let wanted = self.cost().filter(|&wanted| wanted != cost)?;
+        Some(format!(
+            "it is for scrypt with N = {}, and this run has N = {} (--nfactor {} would mine it)",
+            wanted.n(),
+            cost.n(),
+            u32::from(wanted)
+        ))
+    }
+}

@@ -1,0 +1,102 @@
+//! Turns the listed pools into those that are mined on. One that cannot be used is skipped with a
+//! warning, as long as another can.
+
+use super::pools::Listed;
+use crate::net::Url;
+use crate::upstream::{Options, Upstream};
+use crate::{log, secret};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+/// The values of a flag that is given once for all nodes, or once for each.
+pub struct PerNode<'v, T> {
+    values: &'v [T],
+    /// The positions of the nodes, in order. Those that are turned off or mistyped count too, so that
+    /// the others keep their values.
+    nodes: Vec<usize>,
+}
+
+impl<'v, T: PartialEq> PerNode<'v, T> {
+    pub fn new(flag: &str, values: &'v [T], listed: &[Listed]) -> Result<Self> {
+        let is_node = |pool: &&Listed| pool.url.as_deref().is_some_and(Url::may_be_node);
+        let mut nodes: Vec<_> = listed.iter().filter(is_node).map(|pool| pool.position).collect();
+        nodes.sort_unstable();
+        ensure!(
+            values.len() == nodes.len() || values.iter().all(|value| *value == values[0]),
+            "{flag} is given {} times for {}. Give it once for all nodes, or once for each",
+            values.len(),
+            crate::text::counted(nodes.len() as u64, "node")
+        );
+        Ok(Self { values, nodes })
+    }
+
+    pub fn of(&self, pool: &Listed) -> Option<&'v T> {
+        let nth = self.nodes.iter().position(|&position| position == pool.position)?;
+        self.values.get(nth).or(self.values.first())
+    }
+}
+
+/// `spare_password` is for a pool that has none of its own.
+pub fn upstream(
+    pool: &Listed,
+    spare_password: Option<&str>,
+    extranonce_subscribe: bool,
+    mut options: Options,
+) -> Result<Upstream> {
+    let url = pool.url.as_deref().filter(|url| !url.trim().is_empty()).context("it has no URL")?;
+    let url = if pool.needs_tls { format!("{}#tls", url.trim()) } else { url.into() };
+    let has_own = url.parse::<Url>().is_ok_and(|url| url.password.is_some());
+    let password = pool.password.as_deref().or(spare_password.filter(|_| !has_own));
+    if let Some(proxy) = &pool.proxy {
+        options.proxy = Some(proxy.parse().context("invalid proxy")?);
+    }
+    let mut upstream = Upstream::new(&url, pool.user.as_deref(), password, &options)?;
+    if let Upstream::Pool(config) = &mut upstream {
+        config.extranonce_subscribe |= pool.extranonce_subscribe.unwrap_or(extranonce_subscribe);
+    }
+    Ok(upstream)
+}
+
+/// What `open` makes of each pool that is turned on, with its quota.
+pub fn usable(
+    listed: &[Listed],
+    open: impl Fn(&Listed) -> Result<Upstream>,
+) -> Result<Vec<(Upstream, u32)>> {
+    let (mut usable, mut skipped) = (Vec::new(), Vec::new());
+    for pool in listed {
+        let opened = match &pool.flaw {
+            _ if pool.is_disabled => Err(anyhow!("it is disabled")),
+            Some(flaw) => Err(anyhow!("{flaw}")),
+            None => open(pool),
+        };
+        match opened {
+            Ok(upstream) => usable.push((upstream, pool.quota.unwrap_or(1))),
+            Err(why)
+                if listed.len() == 1
+                    && pool.flaw.is_none()
+                    && !pool.is_disabled
+                    && pool.url.is_some() =>
+            {
+                return Err(why);
+            }
+            Err(why) => {
+                skipped.push((pool.is_disabled, format!("{} is skipped: {why:#}", name(pool))))
+            }
+        }
+    }
+    if usable.is_empty() {
+        let reasons: Vec<_> = skipped.into_iter().map(|(_, reason)| reason).collect();
+        bail!("no pool can be used: {}", reasons.join("; "));
+    }
+    for (is_disabled, reason) in skipped {
+        log::line(format_args!("{} {reason}", if is_disabled { "Note:" } else { "Warning:" }));
+    }
+    Ok(usable)
+}
+
+fn name(pool: &Listed) -> String {
+    let url = Url::without_login(pool.url.as_deref().unwrap_or_default());
+    match secret::masked(&url, &[pool.password.as_deref().unwrap_or_default()]) {
+        url if url.is_empty() => format!("entry {} of the pools", pool.position + 1),
+        url => format!("the pool {url}"),
+    }
+}

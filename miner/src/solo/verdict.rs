@@ -1,0 +1,123 @@
+//! Decides from a node's answers what has become of a block.
+//!
+//! The answer to `submitblock` does not always settle it. `duplicate` is said of a stale block too.
+//! Litecoin 0.8 says `null` of a block whose parent it lacks, and drops it, and says `rejected` of one
+//! that it has already. A node of another coin calls any block invalid. So where an answer is open to
+//! doubt, the node is asked whether it has the block, or else the block's parent.
+
+use super::rpc::{self, Answer, RpcError};
+
+/// What a node has said to `submitblock`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Claim {
+    Taken,
+    Duplicate,
+    /// Another block holds that height.
+    Stale,
+    /// The node cannot take the block yet, for this reason.
+    TooEarly(String),
+    /// With the reason.
+    Invalid(String),
+    /// It is refused, and no reason is given.
+    Rejected,
+    /// The result is of a kind that BIP 22 does not have.
+    Unclear,
+}
+
+impl Claim {
+    /// `shown` is the same reason, fit to be shown.
+    pub fn of_reason(reason: &str, shown: String) -> Self {
+        match reason {
+            "duplicate" => Self::Duplicate,
+            "rejected" | "" => Self::Rejected,
+            // Up to Litecoin 0.14, `bad-prevblk` is also said of a parent that is only missing.
+            "prev-blk-not-found" | "bad-prevblk" | "time-too-new" => Self::TooEarly(shown),
+            _ if reason.contains("inconclusive") || reason.starts_with("stale") => Self::Stale,
+            _ => Self::Invalid(shown),
+        }
+    }
+}
+
+/// What is known of the node, as it bears on one block.
+#[derive(Clone, Copy)]
+pub struct Context {
+    /// It has built on the block's parent, and has not been away since.
+    pub has_parent: bool,
+    /// It is so old that it may say `null` of a block that it drops.
+    pub is_old: bool,
+}
+
+/// A claim that has to be checked.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Check {
+    Block(Claim),
+    Parent(Claim),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Next {
+    Accepted,
+    Stale,
+    /// With the reason.
+    Invalid(String),
+    LookUp(Check),
+    /// The node was not reached, so the block is sent again soon. The text says why.
+    Resend(String),
+    /// The node has not judged the block, and may do so later. The text says why.
+    Wait(String),
+}
+
+/// What follows from the reply to `submitblock`, or with a `check` from the reply to that.
+pub fn next(check: Option<Check>, reply: Result<Answer, RpcError>, context: Context) -> Next {
+    use RpcError::{Refused, Unreadable};
+    match (check, reply) {
+        (None, Ok(Answer::Claim(claim))) => after_claim(claim, context),
+        (None, Err(Refused { code: rpc::DECODE_FAILED, message })) => {
+            after_claim(Claim::Invalid(message), context)
+        }
+        (Some(Check::Block(_)), Ok(Answer::Confirmations(1..))) => Next::Accepted,
+        (Some(Check::Block(_)), Ok(_)) => after_claim(Claim::Stale, context),
+        (
+            Some(Check::Block(Claim::Rejected)),
+            Err(Refused { code: rpc::INVALID_ADDRESS_OR_KEY, .. }),
+        ) => after_claim(Claim::Invalid("rejected".into()), context),
+        (Some(Check::Block(_)), Err(Refused { code: rpc::INVALID_ADDRESS_OR_KEY, .. })) => {
+            Next::Wait("the node has not kept it".into())
+        }
+        (Some(Check::Parent(claim)), Ok(_)) => believe(claim),
+        (Some(Check::Parent(_)), Err(Refused { code: rpc::INVALID_ADDRESS_OR_KEY, .. })) => {
+            Next::Wait("the node lacks the block before it".into())
+        }
+        // A node that cannot be asked has to be taken at its word.
+        (
+            Some(Check::Block(claim) | Check::Parent(claim)),
+            Err(Refused { code: rpc::METHOD_NOT_FOUND, .. } | Unreadable { .. }),
+        ) => believe(claim),
+        (_, Err(error @ Refused { .. })) => Next::Wait(error.to_string()),
+        (_, Err(error)) => Next::Resend(error.to_string()),
+        (None, Ok(_)) => believe(Claim::Unclear),
+    }
+}
+
+fn after_claim(claim: Claim, Context { has_parent, is_old }: Context) -> Next {
+    match claim {
+        Claim::Taken if has_parent || !is_old => Next::Accepted,
+        Claim::Taken | Claim::Duplicate | Claim::Rejected | Claim::Unclear => {
+            Next::LookUp(Check::Block(claim))
+        }
+        Claim::Stale | Claim::Invalid(_) if !has_parent => Next::LookUp(Check::Parent(claim)),
+        _ => believe(claim),
+    }
+}
+
+fn believe(claim: Claim) -> Next {
+    match claim {
+        // A duplicate is ours, from a try whose answer was lost.
+        Claim::Taken | Claim::Duplicate => Next::Accepted,
+        Claim::Stale => Next::Stale,
+        Claim::Invalid(reason) => Next::Invalid(reason),
+        Claim::Rejected => Next::Invalid("rejected".into()),
+        Claim::TooEarly(reason) => Next::Wait(format!("the node says: {reason}")),
+        Claim::Unclear => Next::Wait("the node's answer to submitblock is no verdict".into()),
+    }
+}
