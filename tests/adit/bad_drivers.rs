@@ -3,7 +3,9 @@
 use crate::mock_pool::Pool;
 use crate::program::{Adit, Ended, eventually, has_backend, is_running};
 use crate::stand_in::{LIBRARY, faulty};
+use serde_json::{Value, json};
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 /// Mines a few shares on the practice pool, which fails the run if one is wrong.
 fn demo(adit: &Adit, flags: &str) -> Ended {
@@ -33,8 +35,54 @@ fn a_compiler_that_aborts_costs_one_worker_and_is_remembered_for_its_version() {
 
     let [record] = &adit.files(".cache/adit")[..] else { panic!("there is not one record") };
     fs::write(record, "{\"format\": 1, \"fai").unwrap();
-    demo(&adit, "").exits(0).logs(crash).logs(PLAIN);
+    demo(&adit, "").exits(0).logs(crash).logs("Trying it once more").logs(PLAIN);
     demo(&adit.with("STAND_IN", "updated"), "").exits(0).logs(TUNED);
+}
+
+#[test]
+fn a_record_of_format_1_holds_for_a_week_and_for_its_version_of_adit() {
+    let Some(adit) = faulty("spill") else { return };
+    demo(&adit, "").exits(0).logs(PLAIN);
+    let (path, adit) = (adit.files(".cache/adit").remove(0), adit.with("STAND_IN", ""));
+    let saved: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    let mut sample = json!({
+        "format": 1, "algorithm": "scrypt", "api": "opencl", "device": saved["device"],
+        "driver": saved["driver"], "failed": ["tuned"],
+    });
+    let starts_with = |record: &Value, days_old: u64, setup| {
+        fs::write(&path, record.to_string()).unwrap();
+        let written = SystemTime::now() - Duration::from_secs(days_old * 24 * 3600);
+        fs::File::open(&path).unwrap().set_modified(written).unwrap();
+        demo(&adit, "").exits(0).logs(setup);
+    };
+    // The first release wrote no version, and is version 0.1.0.
+    starts_with(&sample, 6, if env!("CARGO_PKG_VERSION") == "0.1.0" { PLAIN } else { TUNED });
+    starts_with(&saved, 8, TUNED);
+    sample["adit"] = "0.0.9".into();
+    starts_with(&sample, 0, TUNED);
+}
+
+#[test]
+fn a_time_out_at_the_start_is_neither_remembered_nor_tuned_into() {
+    let Some(adit) = faulty("freeze") else { return };
+    let ended = demo(&adit, "--driver-timeout 20 --phone-limits").exits(0).logs(PLAIN);
+    ended.logs("the driver hung for 20 s").never_logs("tuning while it mines");
+    assert!(!adit.path(".cache/adit").exists());
+}
+
+#[test]
+fn a_malformed_reply_costs_only_its_worker() {
+    for reply in [
+        "{not JSON",
+        r#""Opened""#,
+        r#"{"Failed":"Stopped"}"#,
+        r#"{"Finished":{"candidates":[4000000000],"outputs":[]}}"#,
+        r#"{"Finished":{"candidates":[1,1],"outputs":[]}}"#,
+    ] {
+        let Some(adit) = faulty("forge") else { return };
+        let ended = demo(&adit.with("STAND_IN_REPLY", reply), "").exits(0);
+        ended.logs("its worker sent a malformed reply").logs(PLAIN);
+    }
 }
 
 #[test]
@@ -58,6 +106,7 @@ fn the_plain_kernels_get_past_what_has_broken_compilers() {
     ] {
         let Some(adit) = faulty(faults) else { return };
         demo(&adit, flags).exits(0).logs(symptom).logs(PLAIN);
+        assert_eq!(adit.path(".cache/adit").exists(), faults != "freeze", "{faults}");
     }
 }
 
@@ -153,12 +202,13 @@ fn a_fault_in_mid_run_moves_on_to_the_next_rung_with_no_wrong_share() {
 }
 
 #[test]
-fn a_device_that_stops_hashing_is_noticed_where_no_share_is_due() {
+fn a_device_that_stops_hashing_is_noticed_where_no_share_is_due_and_is_tried_again() {
     let Some(adit) = faulty("skip,late,always") else { return };
-    let ended = adit
-        .run(&format!("demo {LIBRARY} --backend opencl --difficulty 1e9 --seconds 1000"))
-        .exits(1);
-    ended.logs("no usable device").logs("where the CPU gives").prints("2 wrong results");
+    let process =
+        adit.start(&format!("demo {LIBRARY} --backend opencl --difficulty 1e9 --seconds 1000"));
+    process.await_log("It will be tried again in 5.0 s", 1);
+    process.await_log("It will be tried again in 10 s", 1);
+    process.stop().exits(0).logs("where the CPU gives").prints(" wrong results");
 }
 
 #[test]

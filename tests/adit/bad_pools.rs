@@ -1,6 +1,6 @@
 //! Pools that refuse, break or flood.
 
-use crate::mock_pool::Pool;
+use crate::mock_pool::{Miner, Pool};
 use crate::program::{Adit, Process};
 use serde_json::json;
 
@@ -90,8 +90,7 @@ fn shares_that_are_all_too_easy_bring_a_hint() {
     let (pool, _adit, process) = start("");
     let mut miner = pool.start("aa", 0.001);
     for _ in 0..5 {
-        let id = miner.receive().unwrap()["id"].take();
-        miner.send(&json!({ "id": id, "result": null, "error": [23, "low difficulty share"] }));
+        miner.refuse(&json!([23, "low difficulty share"]));
     }
     process.await_log("--diff-multiplier", 1);
     process
@@ -100,4 +99,119 @@ fn shares_that_are_all_too_easy_bring_a_hint() {
         .logs("Rejected share")
         .logs("(low difficulty share)")
         .prints("0 accepted, 5 rejected");
+}
+
+#[test]
+fn a_full_server_is_tried_again_and_p2pools_null_is_a_login() {
+    let (pool, _adit, process) = start("");
+    let mut miner = pool.accept();
+    miner.subscribe("aa");
+    miner.refuse(&json!([21, "Server full", null]));
+
+    let mut miner = pool.accept();
+    miner.subscribe("");
+    miner.answer("mining.authorize", &json!(null));
+    miner.set_difficulty(0.01);
+    miner.notify("1", true);
+    miner.accept_shares(2);
+    process.stop().exits(0).logs("(it says: Server full). Connecting again").never_logs("password");
+}
+
+#[test]
+fn a_higher_difficulty_holds_with_no_new_job() {
+    let (pool, _adit, process) = start("");
+    let mut miner = pool.start("aa", 0.0005);
+    miner.accept_shares(5);
+    miner.set_difficulty(0.008);
+    miner.sync();
+    miner.accept_shares(10);
+    process.stop().exits(0);
+}
+
+/// Gives a job, and leaves once shares for it are waiting in the miner.
+fn give_a_job_and_leave(mut miner: Miner) {
+    miner.set_difficulty(0.0001);
+    miner.notify("1", true);
+    miner.accept_shares(3);
+}
+
+#[test]
+fn a_pool_that_has_restarted_gets_no_old_share() {
+    let (pool, _adit, process) = start("");
+    let mut miner = pool.accept();
+    miner.log_in_as("before", "aa");
+    give_a_job_and_leave(miner);
+
+    let mut miner = pool.accept();
+    assert_eq!(miner.log_in_as("after", "aa"), "before");
+    miner.set_difficulty(0.0001);
+    miner.notify("2", true);
+    assert!((0..40).all(|_| miner.accept_share() == "2"));
+    process.stop().exits(0).never_logs("resumed");
+}
+
+#[test]
+fn a_reconnection_to_the_same_place_resumes_the_subscription() {
+    let (pool, _adit, process) = start("");
+    let mut miner = pool.accept();
+    miner.log_in_as("mine", "aa");
+    miner.call("client.reconnect", &json!(["127.0.0.1", pool.port(), 0]));
+    assert_eq!(pool.accept().log_in_as("mine", "aa"), "mine");
+    process.await_log("with the subscription resumed", 1);
+}
+
+#[test]
+fn a_share_of_a_forgotten_job_is_stale_and_an_escaped_password_is_masked() {
+    let (pool, adit) = (Pool::new(), Adit::new());
+    let process = adit.start(&format!("-o {} -O worker:hun\"ter/é2 -G -t 1", pool.url()));
+    let mut miner = pool.start("aa", 0.001);
+    miner.refuse(&json!([-1, "Job '1' not found"]));
+    miner.refuse(&json!("Invalid JobID"));
+    miner.refuse(&json!([20, r#"no: ["worker", "hun\"ter\/\u00e92"]"#]));
+    process.await_log(r#"(no: ["worker", "***"])"#, 1);
+    process.stop().exits(0).prints("0 accepted, 1 rejected, 2 stale");
+}
+
+/// Accepts every share of `miner` from now on.
+fn serve_for_ever(mut miner: Miner) {
+    std::thread::spawn(move || {
+        while let Some(request) = miner.receive() {
+            miner.send(&json!({ "id": request["id"], "result": true }));
+        }
+    });
+}
+
+#[test]
+fn a_pool_that_stops_reading_is_left_and_tried_again() {
+    let (backup, flags) = (Pool::new(), "--failover-switch-delay 0 --timeout 1000");
+    let (pool, _adit, process) = start(&format!("{} {flags}", backup.flags()));
+    let _deaf = pool.start("aa", 0.001);
+    serve_for_ever(backup.start("bb", 0.001));
+    process.await_log("answers no share, so it is left for", 1);
+    process.await_log("from CPU at pool 1", 1);
+    pool.start("cc", 0.001).accept_shares(3);
+    process.stop().exits(0);
+}
+
+#[test]
+fn a_pool_that_stops_reading_holds_up_no_other() {
+    let other = Pool::new();
+    let (pool, _adit, process) = start(&format!("{} --load-balance --timeout 1000", other.flags()));
+    // Every hash is a share there, far more than may wait for it.
+    let _deaf = pool.start("aa", 1e-300);
+    other.start("bb", 0.001).accept_shares(40);
+    assert!(process.stop().exits(0).out.contains("too late to send"));
+}
+
+#[test]
+fn a_pool_that_rejects_every_share_is_left_and_tried_again() {
+    let backup = Pool::new();
+    let (pool, _adit, process) = start(&format!("{} --failover-switch-delay 0", backup.flags()));
+    let mut miner = pool.start("aa", 0.002);
+    serve_for_ever(backup.start("bb", 0.002));
+    while process.count("Mining on pool 0") < 2 || !process.has_logged("refuses every share") {
+        miner.refuse(&json!([24, "Unauthorized worker"]));
+    }
+    miner.accept_shares(3);
+    process.stop().exits(0).logs("so it is left for 5.0 s").logs("from CPU at pool 1");
 }

@@ -18,7 +18,7 @@ fn each_mistake_gets_one_line_that_names_it() {
         ("--scrypt", "no pool was given"),
         ("-t 2", "nothing to do"),
         ("-o 127.0.0.1:1", "no user was given"),
-        ("-o 127.0.0.1 -u a", "invalid pool URL: the port is missing"),
+        ("-o 127.0.0.1 -u a", "invalid pool URL \"127.0.0.1\": the port is missing"),
         ("-o a:hunter22@127.0.0.1:x", "the port is not a number"),
         ("-o ftp://a:hunter22@127.0.0.1:1", "the scheme ftp:// is not supported"),
         ("-o 127.0.0.1:1 -O hunter22", "-O takes USER:PASSWORD"),

@@ -2,20 +2,25 @@
 
 #![cfg(target_os = "linux")]
 
+mod api;
 mod bad_drivers;
+mod bad_nodes;
 mod bad_pools;
 mod bitecoin;
 mod command_line;
+mod configs;
 mod environment;
 mod hashes;
 mod kernels;
 mod libraries;
 mod mining;
+mod mock_node;
 mod mock_pool;
 mod node;
 mod phone;
 mod program;
 mod rig;
+mod rig_life;
 mod secure;
 mod solo;
 mod stand_in;

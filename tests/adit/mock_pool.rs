@@ -26,6 +26,15 @@ impl Pool {
         format!("--scrypt -o 127.0.0.1:{} -u worker -p hunter22", self.port())
     }
 
+    pub fn url(&self) -> String {
+        format!("stratum+tcp://127.0.0.1:{}", self.port())
+    }
+
+    /// Whether a connection is waiting.
+    pub fn was_called(&self) -> bool {
+        self.0.accept().is_ok()
+    }
+
     pub fn accept(&self) -> Miner {
         let (stream, _) = eventually(|| "a connection".into(), || self.0.accept().ok());
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
@@ -88,6 +97,29 @@ impl Miner {
     pub fn subscribe(&mut self, extranonce1: &str) -> Value {
         self.extranonce1 = extranonce1.into();
         self.answer("mining.subscribe", &json!([[], extranonce1, 4]))
+    }
+
+    /// Lets the miner in under a subscription `id`, and gives the id that it asked to resume.
+    pub fn log_in_as(&mut self, id: &str, extranonce1: &str) -> Value {
+        self.extranonce1 = extranonce1.into();
+        let result = json!([[["mining.notify", id]], extranonce1, 4]);
+        let wish = self.answer("mining.subscribe", &result)[1].clone();
+        self.answer("mining.authorize", &json!(true));
+        wish
+    }
+
+    /// Answers the next request with `error`.
+    pub fn refuse(&mut self, error: &Value) {
+        let id = self.receive().expect("the miner left")["id"].take();
+        self.send(&json!({ "id": id, "result": null, "error": error }));
+    }
+
+    /// Waits until the miner has read all that was sent, and accepts the shares before that unseen.
+    pub fn sync(&mut self) {
+        self.send(&json!({ "id": "sync", "method": "mining.ping" }));
+        while let Some(message) = self.receive().filter(|message| message["id"] != "sync") {
+            self.send(&json!({ "id": message["id"], "result": true }));
+        }
     }
 
     pub fn set_extranonce(&mut self, extranonce1: &str) {

@@ -96,9 +96,24 @@ impl Adit {
 
     /// Starts the program with `arguments`, which are split at spaces.
     pub fn start(&self, arguments: &str) -> Process {
+        self.start_as(Path::new(env!("CARGO_BIN_EXE_adit")), arguments, |_| ())
+    }
+
+    /// The same, but `prepare` has the last word on how.
+    pub fn start_with(&self, arguments: &str, prepare: impl FnOnce(&mut Command)) -> Process {
+        self.start_as(Path::new(env!("CARGO_BIN_EXE_adit")), arguments, prepare)
+    }
+
+    /// The same, from another copy of the program.
+    pub fn start_as(
+        &self,
+        program: &Path,
+        arguments: &str,
+        prepare: impl FnOnce(&mut Command),
+    ) -> Process {
         let logs = TempDir::new().unwrap();
         let log = |name| File::create(logs.path().join(name)).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_adit"));
+        let mut command = Command::new(program);
         command.args(arguments.split(' ').filter(|argument| !argument.is_empty()));
         command
             .current_dir(&self.home)
@@ -110,6 +125,7 @@ impl Adit {
             .stdin(Stdio::null())
             .stdout(log("out"))
             .stderr(log("err"));
+        prepare(&mut command);
         Process { child: command.spawn().unwrap(), logs }
     }
 
@@ -153,6 +169,10 @@ impl Process {
         self.await_log(text, 1);
         let log = self.read("err");
         log.split_once(text).unwrap().1.split_whitespace().next().unwrap().into()
+    }
+
+    pub fn is_running(&self) -> bool {
+        is_running(self.child.id())
     }
 
     pub fn signal(&self, signal: i32) {

@@ -1,19 +1,10 @@
-//! What someone who runs a rig uses: several pools, a config file, the API and the metrics.
+//! What someone who runs a rig uses: several pools, redirections, and the shell's help.
 
 use crate::mock_pool::Pool;
 use crate::program::{Adit, eventually};
-use serde_json::{Value, json};
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use serde_json::json;
 
 const SMALL: &str = "--backend cpu -t 1";
-
-fn ask(address: &str, request: &str) -> String {
-    let (mut stream, mut answer) = (TcpStream::connect(address).unwrap(), String::new());
-    // The server hangs up on some requests.
-    let _ = stream.write_all(request.as_bytes()).and_then(|()| stream.read_to_string(&mut answer));
-    answer.trim_end_matches('\0').into()
-}
 
 #[test]
 fn a_pool_that_closes_is_left_and_the_primary_is_returned_to() {
@@ -85,60 +76,6 @@ fn a_new_extranonce_holds_from_the_next_job() {
     miner.notify("2", true);
     miner.accept_shares(3);
     process.stop().exits(0);
-}
-
-#[test]
-fn a_config_from_notepad_mines_and_runs_no_command() {
-    let (pool, adit) = (Pool::new(), Adit::new().with("ADIT_PASSWORD", "secret"));
-    let pools = json!([{ "url": format!("127.0.0.1:{}", pool.port()), "user": "worker" }]);
-    let config = format!(
-        "\u{feff}{{\r\n\"pools\": {pools},\r\n\"gpu-fan\": \"0-85\",\r\n\"gpu-engine\": 900,\r\n\
-         \"intensty\": \"13\",\r\n\"monitor\": \"touch ran\",\r\n\"include\": \"more.conf\"\r\n}}\r\n"
-    );
-    adit.write("more.conf", r#"{"threads": 1.0, "backend": " cpu ", "log": "5", "scrypt": true}"#);
-    adit.write(".cgminer/cgminer.conf", &config);
-    let process = adit.start("--scrypt");
-    let mut miner = pool.accept();
-    miner.subscribe("aa");
-    assert_eq!(miner.answer("mining.authorize", &json!(true)), json!(["worker", "secret"]));
-    miner.set_difficulty(0.01);
-    miner.notify("1", true);
-    miner.accept_shares(1);
-    let ended = process.stop().exits(0).logs("the nearest is \"intensity\"").never_logs("secret");
-    ended.logs("ignores gpu-engine, gpu-fan").logs("1 thread");
-    assert!(!adit.path("ran").exists());
-
-    adit.write("bad.conf", "{\n\"scrypt\": true\n\"user\": \"x\"}");
-    adit.run("-c bad.conf").exits(2).logs("line 3");
-}
-
-#[test]
-fn the_api_reads_by_default_and_controls_only_when_opened() {
-    for (flag, status) in [("", "STATUS=E"), ("--api-allow W:127.0.0.1", "STATUS=S")] {
-        let (pool, adit) = (Pool::new(), Adit::new());
-        let servers = "--api-listen --api-port 0 --metrics 0";
-        let process = adit.start(&format!("{} {SMALL} {servers} {flag}", pool.flags()));
-        let [api, metrics] = ["the API on ", "metrics on "].map(|text| process.word_after(text));
-        assert!(api.starts_with("127.0.0.1:") && metrics.starts_with("127.0.0.1:"));
-        let mut miner = pool.start("aa", 0.01);
-        miner.accept_shares(3);
-        process.await_log("Accepted", 3);
-
-        let summary: Value = serde_json::from_str(&ask(&api, r#"{"command":"summary"}"#)).unwrap();
-        assert_eq!(summary["SUMMARY"][0]["Accepted"], 3);
-        assert!(summary["SUMMARY"][0]["KHS av"].as_f64().unwrap() > 0.0);
-        let pools = ask(&api, "pools");
-        assert!(pools.contains("User=worker") && !pools.contains("hunter22"), "{pools}");
-        assert_eq!(ask(&api, &format!("{{\"command\":\"{}", "x".repeat(9000))), "");
-        assert!(ask(&api, "switchpool|0").starts_with(status));
-        assert!(ask(&metrics, "GET /metrics HTTP/1.1\r\n\r\n").contains("# TYPE adit_"));
-        if flag.is_empty() {
-            process.stop().exits(0);
-        } else {
-            ask(&api, "quit");
-            process.wait().exits(0);
-        }
-    }
 }
 
 #[test]

@@ -155,6 +155,7 @@ DEFINE(clEnqueueNDRangeKernel) {
     launches++;
     if (fault("lazy-memory") && allocated > 12 << 20) return -4;
     if (launch_fault("hang")) hang();
+    if (launch_fault("forge")) printf("\n\036adit %s\n", getenv("STAND_IN_REPLY")), fflush(stdout);
     if (launch_fault("crash")) raise(SIGBUS), raise(SIGBUS);
     return launch_fault("skip") ? 0 : REAL();
 }
