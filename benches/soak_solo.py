@@ -74,6 +74,10 @@ class Node:
             time.sleep(0.1)
         raise TimeoutError(f"litecoind does not answer {method}")
 
+    def has(self, name: str) -> bool:
+        request = {"id": 0, "method": "getblock", "params": [name]}
+        return self.post(json.dumps(request).encode())[0] == 200
+
     def prepare(self) -> None:
         """A node gives templates only once it has a peer and a recent block."""
         self.call("addnode", f"127.0.0.1:{self.peer.getsockname()[1]}", "onetry")
@@ -103,7 +107,7 @@ class Ledger:
     def note(self, block: str) -> str:
         header = bytes.fromhex(block[:160])
         name = hashlib.sha256(hashlib.sha256(header).digest()).digest()[::-1].hex()
-        self.parents[name] = block[8:72]
+        self.parents[name] = header[4:36][::-1].hex()
         return name
 
     def on_disk(self) -> set[str]:
@@ -176,7 +180,7 @@ def mine_a_chain(adit: str, flags: list[str], end: float, folder: Path) -> Count
         miner = subprocess.Popen([adit, *solo, *flags], stdout=log, stderr=log)
         try:
             node.prepare()
-            while time.monotonic() < end and node.call("getblockcount") < LAST_HEIGHT - 60:
+            while time.monotonic() < end and node.call("getblockcount") < LAST_HEIGHT - 80:
                 for _ in range(random.randrange(100, 400)):
                     ledger.on_disk()
                     time.sleep(0.01)
@@ -190,12 +194,21 @@ def mine_a_chain(adit: str, flags: list[str], end: float, folder: Path) -> Count
                 node.prepare()
             miner.send_signal(signal.SIGINT)
             counts["BAD EXITS"] += miner.wait(60) != 0
+            # One more run has to get rid of each block whose parent the node has.
+            left = ledger.on_disk()
+            last_run = [adit, *solo, *flags, "--seconds", "3"]
+            subprocess.run(last_run, stdout=log, stderr=log, timeout=120, check=True)
+            still_left = left & ledger.on_disk()
+            counts["NEVER RESENT"] = sum(node.has(ledger.parents[name]) for name in still_left)
         finally:
             miner.kill()
             proxy.shutdown()
             node.close()
         log.seek(0)
-        claimed = re.findall(r"\(([0-9a-f]{64})\) was accepted", log.read())
+        said = log.read()
+    claimed = re.findall(r"\(([0-9a-f]{64})\) was accepted", said)
+    settled = re.findall(r"\(([0-9a-f]{64})\) (?:was not taken|is stale)", said)
+    counts["NEVER REPORTED"] = len(ledger.taken - {*claimed, *settled} - ledger.on_disk())
     counts["FALSELY CALLED ACCEPTED"] = len(set(claimed) - ledger.taken)
     counts["SENT UNSAVED"] = len(ledger.sent_unsaved)
     counts["REJECTED"] = len(list(ledger.folder.glob("*.rejected")))

@@ -55,12 +55,21 @@ pub fn line(message: impl Display) {
 pub fn vital_line(message: impl Display) {
     match &mut *sink() {
         Sink::Captured { vital, .. } => vital.push(stamped(message)),
-        _ => write(&stamped(message)),
+        _ => write_vital(&stamped(message)),
     }
+}
+
+/// Whether a vital line is waiting for the dashboard to close.
+pub fn holds_vital_line() -> bool {
+    matches!(&*sink(), Sink::Captured { vital, .. } if !vital.is_empty())
 }
 
 fn write(line: &str) {
     stderr::write(format!("{line}\n").as_bytes());
+}
+
+fn write_vital(line: &str) {
+    stderr::write_vital(format!("{line}\n").as_bytes());
 }
 
 pub fn silence() {
@@ -86,6 +95,7 @@ pub fn captured(count: usize) -> Vec<String> {
 pub fn release() {
     let before = std::mem::replace(&mut *sink(), Sink::Plain { left_out: 0 });
     if let Sink::Captured { latest, vital } = before {
-        latest.iter().chain(&vital).for_each(|line| write(line));
+        latest.iter().for_each(|line| write(line));
+        vital.iter().for_each(|line| write_vital(line));
     }
 }

@@ -50,6 +50,9 @@ pub fn signal() -> io::Result<impl Future<Output = ()>> {
     use std::task::Poll;
     use tokio::signal::unix::{SignalKind, signal};
 
+    // A write beyond `ulimit -f` then fails as on a full disk, where it would kill the program.
+    // SAFETY: ignoring a signal runs no code.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     // `nohup` starts a program with SIGHUP ignored, and it has to stay so.
     let hangup = (!is_ignored(libc::SIGHUP)).then_some(SignalKind::hangup());
     let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup);

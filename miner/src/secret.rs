@@ -6,9 +6,11 @@ use crate::text;
 const MIN_MASKED_LENGTH: usize = 4;
 /// This is far more than is shown, and bounds the time that a search takes.
 const MAX_SEARCHED_CHARS: usize = 16 << 10;
+/// Four rounds of escaping put this many before a quote.
+const MAX_BACKSLASHES: usize = 15;
 
 /// `foreign` as [printable](text::printable) text, with `***` for each of the `secrets` in it.
-/// A secret is also found where it is escaped for JSON, any number of times, or for a URL.
+/// A secret is also found where it is escaped for JSON, even several times, or for the web.
 pub fn masked(foreign: &str, secrets: &[&str]) -> String {
     let secrets = secrets.iter().filter(|secret| secret.len() >= MIN_MASKED_LENGTH);
     let line = text::one_line(&String::from_iter(foreign.chars().take(MAX_SEARCHED_CHARS)));
@@ -17,7 +19,8 @@ pub fn masked(foreign: &str, secrets: &[&str]) -> String {
     while shown.len() <= 4 * text::MAX_SHOWN_CHARS
         && let Some(next) = rest.chars().next()
     {
-        let after = secrets.clone().filter_map(|secret| strip_secret(rest, secret));
+        let ways = secrets.clone().flat_map(|secret| [(secret, false), (secret, true)]);
+        let after = ways.filter_map(|(secret, is_web)| strip_secret(rest, secret, is_web));
         match after.min_by_key(|after| after.len()).filter(|after| after.len() < rest.len()) {
             Some(after) => (shown, rest) = (shown + "***", after),
             None => {
@@ -30,26 +33,36 @@ pub fn masked(foreign: &str, secrets: &[&str]) -> String {
 }
 
 /// What follows `secret`, if `text` starts with it. Each round of escaping adds backslashes, so
-/// their number is not compared.
-fn strip_secret<'t>(text: &'t str, secret: &str) -> Option<&'t str> {
+/// their number is not compared. With `is_web`, a character may also be written as in a URL or in HTML.
+fn strip_secret<'t>(text: &'t str, secret: &str, is_web: bool) -> Option<&'t str> {
     secret.chars().try_fold(text, |text, wanted| {
-        let bare = text.trim_start_matches('\\');
-        let is_escaped = bare.len() < text.len();
-        let units = wanted.encode_utf16(&mut [0; 2]).to_vec();
-        let as_unicode = units.iter().try_fold(text, |text, unit| {
-            strip_code(text.trim_start_matches('\\'), 'u', 4, (*unit).into())
+        let bare = strip_backslashes(text);
+        let as_unicode = wanted.encode_utf16(&mut [0; 2]).iter().try_fold(text, |text, unit| {
+            strip_code(strip_backslashes(text), 'u', 4, (*unit).into())
         });
-        let mut bytes = String::from(wanted).into_bytes().into_iter();
-        let as_percent = bytes.try_fold(bare, |text, byte| strip_code(text, '%', 2, byte.into()));
         let as_letter = ["\tt", "\nn", "\rr", "\u{8}b", "\u{c}f"]
             .iter()
-            .find_map(|pair| bare.strip_prefix(pair.strip_prefix(wanted)?));
+            .find_map(|pair| bare.strip_prefix(pair.strip_prefix(wanted)?))
+            .filter(|_| bare.len() < text.len());
+        let as_percent = (wanted.encode_utf8(&mut [0; 4]).bytes())
+            .try_fold(bare, |text, byte| strip_code(text, '%', 2, byte.into()))
+            .filter(|_| is_web);
         let as_itself = match wanted {
             '\\' => Some(bare),
-            _ => bare.strip_prefix(&text::one_line(&wanted.to_string())),
+            _ => text::shown_as(wanted).map_or(Some(bare), |shown| {
+                bare.strip_prefix(|found: char| found.eq_ignore_ascii_case(&shown))
+            }),
         };
-        as_unicode.or(as_letter.filter(|_| is_escaped)).or(as_percent).or(as_itself)
+        let as_entity = ["&&amp;", "<&lt;", ">&gt;", "\"&quot;", "'&#39;", "'&#x27;"]
+            .iter()
+            .find_map(|pair| bare.strip_prefix(pair.strip_prefix(wanted)?))
+            .filter(|_| is_web);
+        as_unicode.or(as_letter).or(as_percent).or(as_entity).or(as_itself)
     })
+}
+
+fn strip_backslashes(text: &str) -> &str {
+    &text[text.bytes().take(MAX_BACKSLASHES).take_while(|&byte| byte == b'\\').count()..]
 }
 
 /// What follows, if `text` starts with `mark` and then `value` in so many hex `digits`.
@@ -82,6 +95,8 @@ mod tests {
 
     #[test]
     fn a_short_secret_is_left_and_a_long_text_is_cut_after_masking() {
+        assert_eq!(masked("s3cr%25et s3cr%2525et", &["s3cr%25et"]), "*** ***");
+        assert_eq!(masked("tr0ub&amp;dor", &["Tr0ub&dor"]), "***");
         assert_eq!(masked("extranonce", &["x"]), "extranonce");
         let shown = masked(&format!("{}hunter22", "-".repeat(597)), &["hunter22"]);
         assert!(shown.ends_with("-***"), "{shown}");

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// A reader that takes nothing for this long is not waited for at the end of a run.
+/// At the end of a run, a reader is waited for this long.
 pub const READER_PATIENCE: Duration = Duration::from_secs(3);
 /// With this many bytes waiting for the reader, the queue counts as full.
 const MAX_BACKLOG: usize = 1 << 20;
@@ -19,12 +19,18 @@ const CHUNK: usize = 4096;
 struct Queue {
     has_writer: bool,
     bytes: VecDeque<u8>,
+    /// How many of the first bytes have to go for the last vital one to have gone.
+    vital_bytes: usize,
     /// When the write that is under way began.
     writing_since: Option<Instant>,
 }
 
-static QUEUE: Mutex<Queue> =
-    Mutex::new(Queue { has_writer: false, bytes: VecDeque::new(), writing_since: None });
+static QUEUE: Mutex<Queue> = Mutex::new(Queue {
+    has_writer: false,
+    bytes: VecDeque::new(),
+    vital_bytes: 0,
+    writing_since: None,
+});
 static CHANGED: Condvar = Condvar::new();
 
 fn queue() -> MutexGuard<'static, Queue> {
@@ -50,6 +56,7 @@ fn write_queue() {
         let last_newline = waiting.bytes.range(..longest).rposition(|&byte| byte == b'\n');
         let chunk =
             Vec::from_iter(waiting.bytes.drain(..last_newline.map_or(longest, |at| at + 1)));
+        waiting.vital_bytes = waiting.vital_bytes.saturating_sub(chunk.len());
         waiting.writing_since = Some(Instant::now());
         drop(waiting);
         write_now(&chunk);
@@ -58,9 +65,20 @@ fn write_queue() {
     }
 }
 
-fn write_now(bytes: &[u8]) {
-    // Mining goes on when nobody reads the log any more.
-    let _ = io::stderr().write_all(bytes);
+fn write_now(mut bytes: &[u8]) {
+    while !bytes.is_empty() {
+        match io::stderr().write(bytes) {
+            Ok(count @ 1..) => bytes = &bytes[count..],
+            Err(error) if is_passing(&error) => std::thread::sleep(Duration::from_millis(10)),
+            // Mining goes on when nobody reads the log any more.
+            _ => return,
+        }
+    }
+}
+
+/// Whether a read or a write may be tried again. Another program may have left the terminal non-blocking.
+pub fn is_passing(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock)
 }
 
 pub fn write(bytes: &[u8]) {
@@ -71,6 +89,13 @@ pub fn write(bytes: &[u8]) {
     } else {
         write_now(bytes);
     }
+}
+
+/// The same, for bytes that [`flush`] must not give up on while the reader takes anything at all.
+pub fn write_vital(bytes: &[u8]) {
+    write(bytes);
+    let mut queue = queue();
+    queue.vital_bytes = queue.bytes.len();
 }
 
 /// Whether the reader is so far behind that only what must not be lost should still be written.
@@ -84,10 +109,18 @@ pub fn is_drained() -> bool {
     queue.bytes.is_empty() && queue.writing_since.is_none()
 }
 
-/// Waits until the reader has taken everything, or has stopped reading.
+/// Waits until the reader has taken everything, or has stopped reading. What a slow reader has not
+/// taken in time is dropped, so that it is not in the way of the last lines.
 pub fn flush() {
-    let is_stuck = || queue().writing_since.is_some_and(|since| since.elapsed() > READER_PATIENCE);
-    while !is_drained() && !is_stuck() {
+    let started = Instant::now();
+    while !is_drained() {
+        let mut queue = queue();
+        if queue.writing_since.is_some_and(|since| since.elapsed() > READER_PATIENCE) {
+            return;
+        } else if started.elapsed() > READER_PATIENCE && queue.vital_bytes == 0 {
+            return queue.bytes.clear();
+        }
+        drop(queue);
         std::thread::sleep(Duration::from_millis(2));
     }
 }

@@ -16,7 +16,7 @@ const MAX_CACHE_FILE: u64 = 1 << 20;
 
 /// The text of a cache file. One that is missing, damaged or far too large counts as not there.
 pub fn read_cache(path: &Path) -> Option<String> {
-    read_text(path, MAX_CACHE_FILE).ok()
+    read_text(Some(path).filter(|path| path.is_file())?, MAX_CACHE_FILE).ok()
 }
 
 /// Whether the file was written less than `lifetime` ago. One from far in the future is not.

@@ -9,10 +9,14 @@ fn is_unruly(c: char) -> bool {
         || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// What stands for a character in [`one_line`], if anything does.
+pub fn shown_as(c: char) -> Option<char> {
+    Some(if c.is_whitespace() { ' ' } else { c }).filter(|&c| !is_unruly(c))
+}
+
 /// `text` as one line with no control characters.
 pub fn one_line(text: &str) -> String {
-    let spaced = text.chars().map(|c| if c.is_whitespace() { ' ' } else { c });
-    spaced.filter(|&c| !is_unruly(c)).collect()
+    text.chars().filter_map(shown_as).collect()
 }
 
 /// Text from a pool or a driver as one line of limited length.

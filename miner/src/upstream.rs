@@ -56,9 +56,10 @@ impl Upstream {
         Ok(Self::Pool(stratum::Config {
             address: url.address,
             path: Path { proxy, trust: (url.scheme == Scheme::Tls).then(|| options.trust.clone()) },
-            user: user.context(
-                "no user was given: use -u with the name or address that the pool knows",
-            )?,
+            user: user.context(match url.scheme {
+                Scheme::Http => "no user was given: use -u for a pool, or --coinbase-addr to mine solo on a node",
+                _ => "no user was given: use -u with the name or address that the pool knows",
+            })?,
             password: password.unwrap_or("x".into()),
             extranonce_subscribe: url.extranonce_subscribe,
             options: options.stratum,
@@ -121,8 +122,10 @@ pub enum Event {
     Block(String),
     /// News that holds the only copy of a block.
     UnsavedBlock(String),
-    /// The pool still talks, but has stopped answering shares.
+    /// The pool or node still gives jobs, but has stopped answering shares.
     Stalled,
+    /// Whether shares are coming faster than the pool takes them. It is told when that changes.
+    Congested(bool),
     /// It will not be tried again, for this reason.
     GaveUp(String),
     /// The connection failed or ended, and another will be tried.

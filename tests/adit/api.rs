@@ -196,6 +196,16 @@ fn a_restart_reads_the_config_again() {
 }
 
 #[test]
+fn a_restart_does_not_find_the_same_shares_again() {
+    let (pool, adit) = (Pool::new(), Adit::new());
+    let (_process, api) = start(&adit, &[&pool], SMALL);
+    let mut before = pool.start("aa", 0.001);
+    let first_share = before.receive().unwrap()["params"].take();
+    ask(&api, "restart");
+    assert_ne!(pool.start("aa", 0.001).receive().unwrap()["params"], first_share);
+}
+
+#[test]
 fn idle_clients_make_way_for_one_that_asks() {
     let (pool, adit) = (Pool::new(), Adit::new());
     let (_process, api) = start(&adit, &[&pool], SMALL);

@@ -63,11 +63,32 @@ fn a_record_of_format_1_holds_for_a_week_and_for_its_version_of_adit() {
 }
 
 #[test]
-fn a_time_out_at_the_start_is_neither_remembered_nor_tuned_into() {
+fn a_device_that_a_time_out_has_demoted_is_not_tuned() {
     let Some(adit) = faulty("freeze") else { return };
     let ended = demo(&adit, "--driver-timeout 20 --phone-limits").exits(0).logs(PLAIN);
     ended.logs("the driver hung for 20 s").never_logs("tuning while it mines");
     assert!(!adit.path(".cache/adit").exists());
+}
+
+#[test]
+fn a_tuning_that_could_not_try_the_best_kernels_expires() {
+    let Some(adit) = faulty("spill") else { return };
+    let flags = "--phone-limits --lookup-gap 1 --worksize 64 --thread-concurrency 64";
+    adit.run(&format!("tune {LIBRARY} --backend opencl {flags} --seconds 0.01")).exits(0);
+    let (adit, flags) = (adit.with("STAND_IN", ""), format!("{flags} --no-tune"));
+    demo(&adit, &flags).exits(0).logs(PLAIN);
+    let eight_days_ago = SystemTime::now() - Duration::from_secs(8 * 24 * 3600);
+    fs::File::open(&adit.files(".cache/adit")[0]).unwrap().set_modified(eight_days_ago).unwrap();
+    demo(&adit, &flags).exits(0).logs(TUNED);
+}
+
+#[test]
+fn solve_does_not_wait_for_a_device_that_is_off() {
+    let Some(adit) = faulty("skip,late,always") else { return };
+    let header = format!("{}ffff001c00000000", "00".repeat(72));
+    adit.run(&format!("solve {header} {LIBRARY} --backend opencl"))
+        .exits(1)
+        .logs("no usable device");
 }
 
 #[test]

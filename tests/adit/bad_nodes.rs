@@ -1,9 +1,10 @@
 //! Nodes that stall, crash, hide behind a failing proxy or are ten years old. No block may be lost.
 
 use crate::mock_node::{Node, Reply, Version, hash_of, script_of};
-use crate::program::{Adit, Process, eventually};
+use crate::program::{Adit, Process, eventually, succeed};
 use serde_json::json;
 use std::fs;
+use std::process::Command;
 
 /// A node that answers `method` with `reply` until it is mended, and a miner on it.
 fn start(method: &'static str, reply: fn() -> Reply) -> (Node, Adit, Process) {
@@ -139,11 +140,65 @@ fn every_block_on_the_tip_is_sent_however_fast_the_templates_come() {
     let (node, adit) = (Node::new(Version::V0_21), Adit::new());
     node.state().advances = false;
     let process = adit.start(&node.flags());
-    process.await_log("was accepted", 8);
+    process.await_log("was accepted", 22);
     let ended = process.stop().exits(0).prints(" 0 rejected, 0 stale");
-    // A block may be left out only while 16 of its template are waiting.
-    let found = node.state().accepted.len() + adit.files("blocks").len();
-    assert!(found >= 16 || !ended.out.contains("too late to send"), "{}", ended.out);
+    assert!(!ended.out.contains("too late to send"), "{}", ended.out);
+}
+
+#[test]
+fn a_block_whose_call_stalls_holds_up_no_new_one() {
+    let (node, adit, process) = start("submitblock", || Reply::Stall);
+    let stuck = node.first_block();
+    process.signal(libc::SIGKILL);
+    process.wait();
+
+    // A block of an earlier run stalls, and so does the first new one. Their calls have 30 s.
+    let saved = adit
+        .files("blocks")
+        .iter()
+        .map(|path| fs::read_to_string(path).unwrap())
+        .collect::<String>();
+    let mut first_new = None;
+    node.set_fault(move |method, params| {
+        let block = params[0].as_str().filter(|_| method == "submitblock")?;
+        (saved.contains(block) || first_new.get_or_insert(block.to_owned()) == block)
+            .then_some(Reply::Stall)
+    });
+    let process = adit.start(&node.flags());
+    process.await_log("was accepted", 1);
+    process
+        .stop()
+        .exits(0)
+        .never_logs(&format!("({}) was accepted", hash_of(&stuck)))
+        .never_logs("within 30 s");
+}
+
+#[test]
+fn a_node_that_does_not_tell_its_tip_is_mined_on_without_a_break() {
+    for reply in
+        [bad_gateway, || Reply::Http(403, String::new()), || Reply::Error(-32601, String::new())]
+    {
+        let (node, _adit, process) = start("getbestblockhash", reply);
+        node.set_fault(move |method, _| match method {
+            "getbestblockhash" => Some(reply()),
+            "submitblock" => Some(Reply::Result(json!("inconclusive"))),
+            _ => None,
+        });
+        node.await_calls("getbestblockhash", 1);
+        node.await_calls("getblocktemplate", node.count("getblocktemplate") + 2);
+        process.stop().exits(0).never_logs("Connecting again");
+    }
+}
+
+#[test]
+fn an_old_node_that_takes_a_stale_block_in_silence_is_asked_about_it() {
+    let (node, adit) = (Node::new(Version::V0_8), Adit::new());
+    node.set_fault(|method, _| {
+        (method == "getblock").then(|| Reply::Result(json!({ "confirmations": 0 })))
+    });
+    let process = adit.start(&node.flags());
+    process.await_log("was not taken (another block holds that height)", 1);
+    process.stop().exits(0).never_logs("was accepted");
 }
 
 #[test]
@@ -193,9 +248,36 @@ fn with_no_folder_it_warns_at_the_start_and_logs_each_block_even_when_silenced()
         let process = adit.start(&format!("{} {flag}", node.flags()));
         let block = node.first_block();
         let log = process.stop().exits(0).logs(&format!("so here it is: {block}")).log;
+        assert!(
+            adit.path(&format!(".cache/adit/blocks/block-1000-{}.json", hash_of(&block))).exists()
+        );
         let warning = log.find("Warning: no block can be saved in blocks");
         assert_eq!(warning.is_some_and(|at| Some(at) < log.find("mining solo")), flag.is_empty());
     }
+}
+
+#[test]
+fn a_file_that_vanishes_is_saved_again_and_a_pipe_among_the_files_is_left() {
+    let (node, adit) = (Node::new(Version::V0_21), Adit::new());
+    node.set_fault(|method, _| (method == "submitblock").then(bad_gateway));
+    adit.write("blocks/other", "");
+    succeed(Command::new("mkfifo").arg(adit.path("blocks/block-1-ff.json")));
+    let process = adit.start(&node.flags());
+    let block = node.first_block();
+    fs::remove_file(adit.path(&format!("blocks/block-1000-{}.json", hash_of(&block)))).unwrap();
+    process.stop().exits(0).logs("block-1-ff.json is left as it is: it is not a plain file");
+    assert!(is_saved(&adit, &block));
+}
+
+#[test]
+fn a_node_that_gives_templates_and_takes_no_block_is_left_for_the_backup() {
+    let (nodes, adit) = ([(); 2].map(|()| Node::new(Version::V0_21)), Adit::new());
+    nodes[0].set_fault(|method, _| (method == "submitblock").then(bad_gateway));
+    let process =
+        adit.start(&format!("{} -o {} -O miner:hunter22", nodes[0].flags(), nodes[1].url()));
+    process.await_log("answers no share, so it is left for", 1);
+    nodes[1].first_block();
+    process.stop().exits(0);
 }
 
 #[test]
@@ -203,7 +285,8 @@ fn a_huge_reply_takes_a_small_multiple_of_its_size() {
     let (node, _adit, process) = start("getblocktemplate", || Reply::Http(503, String::new()));
     let shapes =
         [("[", r#"{"":0},"#, "0]"), (r#"{"id":0,"result":{"rules":["#, r#""","#, r#"""]}}"#)];
-    for (start, item, end) in shapes {
+    for (start, item, end) in shapes.into_iter().chain([(r#"{"id":0,"result":""#, "\x7f", r#""}"#)])
+    {
         let mut reply = Some(format!("{start}{}{end}", item.repeat((63 << 20) / item.len())));
         node.set_fault(move |method, _| {
             (method == "getblocktemplate")

@@ -144,15 +144,19 @@ fn a_pool_that_has_restarted_gets_no_old_share() {
 
     let mut miner = pool.accept();
     assert_eq!(miner.log_in_as("after", "aa"), "before");
+    // The extranonce and the job's id are the same, and the work is not.
+    miner.coinbase_end = "ff";
     miner.set_difficulty(0.0001);
-    miner.notify("2", true);
-    assert!((0..40).all(|_| miner.accept_share() == "2"));
+    miner.notify("1", true);
+    miner.accept_shares(40);
     process.stop().exits(0).never_logs("resumed");
 }
 
 #[test]
 fn a_reconnection_to_the_same_place_resumes_the_subscription() {
     let (pool, _adit, process) = start("");
+    // A pool that once hung up, as when it restarted, still gets a subscription id later.
+    pool.accept().receive();
     let mut miner = pool.accept();
     miner.log_in_as("mine", "aa");
     miner.call("client.reconnect", &json!(["127.0.0.1", pool.port(), 0]));
@@ -201,6 +205,27 @@ fn a_pool_that_stops_reading_holds_up_no_other() {
     let _deaf = pool.start("aa", 1e-300);
     other.start("bb", 0.001).accept_shares(40);
     assert!(process.stop().exits(0).out.contains("too late to send"));
+}
+
+#[test]
+fn a_pool_that_asks_and_never_reads_is_hung_up_on() {
+    let (pool, _adit, process) = start("");
+    let mut miner = pool.start("aa", 1e9);
+    while !process.has_logged("it has stopped reading") {
+        miner.send(&json!({ "id": "x".repeat(500_000), "method": "mining.ping" }));
+    }
+    assert!(process.peak_memory() < 100);
+}
+
+#[test]
+fn a_slow_pool_that_is_the_only_one_slows_the_devices_and_loses_no_share() {
+    let (pool, _adit, process) = start("--shares 600");
+    let mut miner = pool.start("aa", 1e-300);
+    for _ in 0..600 {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+        miner.answer("mining.submit", &json!(true));
+    }
+    assert!(!process.wait().exits(0).out.contains("too late to send"));
 }
 
 #[test]

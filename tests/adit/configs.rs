@@ -55,6 +55,7 @@ fn a_pool_for_another_algorithm_or_one_that_is_turned_off_is_skipped_with_the_re
         json!([{ "name": "x11", "algorithm": "darkcoin-mod" }, { "name": "vtc", "nfactor": "11" }]);
     for (keys, reason) in [
         (json!({ "algorithm": "darkcoin-mod" }), "for the algorithm \"darkcoin-mod\""),
+        (json!({ "Algorithm": "x11" }), "for the algorithm \"x11\""),
         (json!({ "pool-algorithm": "neoscrypt" }), "for the algorithm \"neoscrypt\""),
         (json!({ "kernel": "x13mod,x13mod" }), "for the algorithm \"x13mod\""),
         (json!({ "algo": "scrypt:2048" }), "with N = 2048"),
@@ -82,7 +83,7 @@ fn a_files_own_algorithm_holds_for_the_pools_that_name_none() {
     for mut config in [
         json!({ "algorithm": "darkcoin-mod" }),
         json!({ "neoscrypt": true }),
-        json!({ "default-profile": "x11", "profiles": profiles }),
+        json!({ "default-profile": "X11", "profiles": profiles }),
     ] {
         config["pools"] = json!(pools);
         mine(&config.to_string(), "").logs("and adit mines scrypt");
@@ -93,6 +94,45 @@ fn a_files_own_algorithm_holds_for_the_pools_that_name_none() {
     let adit = Adit::new();
     adit.write("x11.conf", r#"{"url": "127.0.0.1:1", "user": "u", "algo": "x11"}"#);
     adit.run("-c x11.conf").exits(2).logs("no pool can be used").logs("\"x11\"");
+}
+
+#[test]
+fn a_files_nfactor_yields_only_to_that_flag() {
+    let adit = Adit::new();
+    adit.write("n.conf", r#"{"url": "127.0.0.1:1", "user": "u", "nfactor": "20", "memory": "1M"}"#);
+    for (flags, n) in
+        [("", 1 << 20), ("-k zuikkis", 1 << 20), ("-a scrypt", 1 << 20), ("--nfactor 19", 1 << 19)]
+    {
+        adit.run(&format!("-c n.conf -G {flags}")).exits(1).logs(&format!("at N = {n} it needs"));
+    }
+}
+
+#[test]
+fn values_that_only_other_miners_take_stop_nothing() {
+    let pool =
+        entry("GOOD", json!({ "nfactor": "0", "description": ["a", "b"], "profile": "ltc" }));
+    let config =
+        json!({ "pools": [pool], "time-limit": -1, "devices": "gtx750", "request-diff": "0" });
+    mine(&config.to_string(), "")
+        .logs("the config key \"devices\" is ignored")
+        .never_logs("skipped");
+
+    let profiles = json!([{ "name": "ltc" }, { "name": "unused", "nfactor": "high" }]);
+    mine(&json!({ "pools": [pool], "profiles": profiles }).to_string(), "").never_logs("Warning");
+}
+
+#[test]
+fn a_login_with_no_url_is_for_the_command_lines_pool_and_for_those_that_have_none() {
+    let login = r#""user": "worker", "pass": "hunter22""#;
+    mine(&format!(r#"{{"pools": [{{"url": "GOOD"}}], {login}}}"#), "").never_logs("Warning");
+    let backup = r#""pools": [{"url": "a:b@127.0.0.1:1"}]"#;
+    mine(&format!("{{{backup}, {login}}}"), "-o GOOD").never_logs("Warning");
+}
+
+#[test]
+fn a_user_goes_to_the_url_that_has_none_of_its_own() {
+    let ended = mine("{}", "-o a:b@127.0.0.1:1 -o GOOD -u worker -p hunter22");
+    ended.never_logs("skipped");
 }
 
 #[test]

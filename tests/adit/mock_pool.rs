@@ -42,6 +42,7 @@ impl Pool {
             stream: BufReader::new(stream),
             extranonce1: String::new(),
             difficulty: 1.0,
+            coinbase_end: "",
             seen: HashSet::new(),
         }
     }
@@ -62,6 +63,8 @@ pub struct Miner {
     stream: BufReader<TcpStream>,
     extranonce1: String,
     difficulty: f64,
+    /// The end of each job's coinbase, in hex.
+    pub coinbase_end: &'static str,
     seen: HashSet<Vec<u8>>,
 }
 
@@ -138,7 +141,7 @@ impl Miner {
             id,
             "01020304".repeat(8),
             format!("{id:0>8}"),
-            "",
+            self.coinbase_end,
             [],
             "20000000",
             "1a010ccd",
@@ -155,7 +158,9 @@ impl Miner {
             [0, 1, 2, 3, 4].map(|i| params[i].as_str().unwrap());
         assert_eq!((user, extranonce2.len(), time, nonce.len()), ("worker", 8, "52c7b81a", 8));
 
-        let coinbase = hex::decode(format!("{id:0>8}{}{extranonce2}", self.extranonce1)).unwrap();
+        let coinbase =
+            hex::decode(format!("{id:0>8}{}{extranonce2}{}", self.extranonce1, self.coinbase_end))
+                .unwrap();
         let root = hex::encode(Sha256::digest(Sha256::digest(coinbase)));
         let nonce = u32::from_str_radix(nonce, 16).unwrap().swap_bytes();
         let header = format!("00000020{}{root}1ab8c752cd0c011a{nonce:08x}", "04030201".repeat(8));

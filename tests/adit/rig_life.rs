@@ -5,12 +5,11 @@ use crate::api::ask;
 use crate::mock_pool::Pool;
 use crate::program::{self, Adit, Process, SCRATCH, eventually, has_backend};
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::net::TcpListener;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::ptr::{null, null_mut};
 
 const SMALL: &str = "-G -t 1 --no-tune";
 
@@ -35,20 +34,41 @@ fn a_worker_starts_again_after_the_executable_was_replaced() {
 
 #[test]
 fn a_reader_that_stops_holds_up_neither_mining_nor_the_api_nor_sigterm() {
-    let (pool, adit, (_reader, writer)) = (Pool::new(), Adit::new(), io::pipe().unwrap());
+    let (pool, adit, (reader, writer)) = (Pool::new(), Adit::new(), io::pipe().unwrap());
     // SAFETY: it takes no pointer.
     assert!(unsafe { libc::fcntl(writer.as_raw_fd(), libc::F_SETPIPE_SZ, 4096) } > 0);
-    let api = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let flags = format!("{} {SMALL} --api-listen --api-port {}", pool.flags(), api.port());
+    let flags = format!("{} {SMALL} --api-listen --api-port 0", pool.flags());
     let process = adit.start_with(&flags, |command| {
         command.stdout(writer.try_clone().unwrap()).stderr(writer);
     });
+    let mut lines = BufReader::new(&reader).lines().map(Result::unwrap);
+    let api = lines.find_map(|line| Some(line.split_once("the API on ")?.1.to_owned())).unwrap();
     let mut miner = pool.start("aa", 1e-300);
     // Their lines would fill a pipe of 64 KiB too.
     miner.accept_shares(1000);
-    assert!(ask(&api.to_string(), "summary").starts_with("STATUS=S"));
+    assert!(ask(&api, "summary").starts_with("STATUS=S"));
     process.signal(libc::SIGTERM);
     process.wait().exits(0);
+}
+
+#[test]
+fn a_slow_reader_does_not_hold_up_the_exit_for_its_whole_backlog() {
+    let (pool, adit, (mut reader, writer)) = (Pool::new(), Adit::new(), io::pipe().unwrap());
+    let process =
+        adit.start_with(&format!("{} {SMALL}", pool.flags()), |command| _ = command.stderr(writer));
+    let mut miner = pool.start("aa", 1e-300);
+    miner.accept_shares(3000);
+    process.signal(libc::SIGTERM);
+    let mut log = Vec::new();
+    while (&mut reader).take(4096).read_to_end(&mut log).unwrap() > 0 {
+        std::thread::sleep(std::time::Duration::from_millis(if process.is_running() {
+            1000
+        } else {
+            0
+        }));
+    }
+    process.wait().exits(0).prints("Mined for");
+    assert!(String::from_utf8_lossy(&log).matches("Accepted").count() < 2900);
 }
 
 #[test]
@@ -84,14 +104,16 @@ fn resize(terminal: &File, columns: u16) {
 
 /// A miner whose dashboard is up, and the user's end of its terminal.
 fn on_a_terminal(adit: &Adit, pool: &Pool) -> (Process, File) {
-    let (mut outer, mut inner) = (0, 0);
-    // SAFETY: the call fills in two descriptors that nothing else owns, and the rest may be null.
-    let ends = unsafe {
-        assert_eq!(libc::openpty(&mut outer, &mut inner, null_mut(), null(), null()), 0);
-        [outer, inner].map(|end| File::from_raw_fd(end))
+    let mut options = File::options();
+    let mut terminal =
+        options.read(true).write(true).custom_flags(libc::O_NOCTTY).open("/dev/ptmx").unwrap();
+    // Another program may have left a terminal non-blocking, so this one is.
+    let flags = libc::O_RDWR | libc::O_NOCTTY | libc::O_CLOEXEC | libc::O_NONBLOCK;
+    // SAFETY: neither call takes a pointer, and the second gives a descriptor that nothing else owns.
+    let inner = unsafe {
+        assert_eq!(libc::unlockpt(terminal.as_raw_fd()), 0);
+        File::from_raw_fd(libc::ioctl(terminal.as_raw_fd(), libc::TIOCGPTPEER, flags))
     };
-    // A clone is closed in every child, which the originals are not.
-    let [mut terminal, inner] = ends.map(|end| end.try_clone().unwrap());
     resize(&terminal, 80);
     let take_terminal = || {
         // SAFETY: neither takes a pointer.
@@ -152,11 +174,11 @@ fn a_command_whose_reader_has_gone_finishes_its_work_and_gives_its_true_exit_cod
     adit.start_with("bench -G --json --nfactor 20 --memory 1M", closed).wait().exits(1);
 }
 
-fn limited(resource: libc::__rlimit_resource_t, mebibytes: u64) -> impl FnOnce(&mut Command) {
+fn limited(resource: u8, mebibytes: u64) -> impl FnOnce(&mut Command) {
     let limit = libc::rlimit { rlim_cur: mebibytes << 20, rlim_max: mebibytes << 20 };
     let set_limit = move || {
         // SAFETY: the pointer is to a whole `rlimit`.
-        unsafe { libc::setrlimit(resource, &limit) };
+        unsafe { libc::setrlimit(resource.into(), &limit) };
         Ok(())
     };
     // SAFETY: `setrlimit` may be called between fork and exec.
@@ -166,9 +188,10 @@ fn limited(resource: libc::__rlimit_resource_t, mebibytes: u64) -> impl FnOnce(&
 #[test]
 fn with_too_little_memory_it_shrinks_or_says_what_it_needs() {
     let (adit, hash) = (Adit::new(), format!("hash scrypt {} --nfactor 20", "00".repeat(80)));
-    let ended = adit.start_with(&hash, limited(libc::RLIMIT_DATA, 100)).wait();
+    let ended = adit.start_with(&hash, limited(libc::RLIMIT_DATA as u8, 100)).wait();
     ended.exits(1).logs("out of memory: it needs 128 MiB more");
-    let ended = adit.start_with(&format!("{hash} -G -t 8"), limited(libc::RLIMIT_AS, 700)).wait();
+    let ended =
+        adit.start_with(&format!("{hash} -G -t 8"), limited(libc::RLIMIT_AS as u8, 700)).wait();
     assert_eq!(ended.exits(0).out, adit.run(&hash).out);
     let ended = adit.run("demo -G --nfactor 20 --memory 130M").exits(1);
     ended.logs("at N = 1048576 it needs 256 MiB at the least, and may take 130 MiB");

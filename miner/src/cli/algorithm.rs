@@ -41,14 +41,20 @@ const SHA256_CODE: [&str; 13] = [
 pub struct Wanted {
     /// The first hash that it names and adit does not mine.
     foreign: Option<String>,
+    /// Why its hash cannot be told, if it cannot.
+    doubt: Option<String>,
     /// It names scrypt, if only by a kernel.
     is_scrypt: bool,
     /// The N that the name stands for, and the N of a key of its own, which wins.
     named_cost: Option<NFactor>,
-    nfactor: Option<NFactor>,
+    pub nfactor: Option<NFactor>,
 }
 
 impl Wanted {
+    pub fn in_doubt(why: String) -> Self {
+        Self { doubt: Some(why), ..Self::default() }
+    }
+
     pub fn is_key(key: &str) -> bool {
         key == "nfactor" || NAME_KEYS.contains(&key) || SWITCHES.contains(&key)
     }
@@ -57,7 +63,7 @@ impl Wanted {
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let mut names = value.split(',').map(str::trim).filter(|name| !name.is_empty());
         if key == "nfactor" {
-            let last = names.next_back().map(values::nfactor).transpose();
+            let last = names.rfind(|&name| name != "0").map(values::nfactor).transpose();
             self.nfactor = last.map_err(|why| anyhow!(why))?.or(self.nfactor);
         } else if NAME_KEYS.contains(&key) {
             names.for_each(|name| self.set_name(name));
@@ -83,9 +89,10 @@ impl Wanted {
 
     /// The same, with what it leaves open taken from `general`.
     pub fn or(&self, general: &Self) -> Self {
-        let names_hash = self.is_scrypt || self.foreign.is_some();
+        let names_hash = self.is_scrypt || self.foreign.is_some() || self.doubt.is_some();
         let source = if names_hash { self } else { general };
-        Self { nfactor: self.cost().or(general.cost()), ..source.clone() }
+        let costs = if self.cost().is_some() { self } else { general };
+        Self { nfactor: costs.nfactor, named_cost: costs.named_cost, ..source.clone() }
     }
 
     /// The same, with no word on N.
@@ -99,7 +106,9 @@ impl Wanted {
 
     /// Why a run of scrypt at `cost` must not mine for it, if it must not.
     pub fn mismatch(&self, cost: NFactor) -> Option<String> {
-        if let Some(name) = &self.foreign {
+        if let Some(why) = &self.doubt {
+            return Some(format!("its algorithm is unknown, because {why}"));
+        } else if let Some(name) = &self.foreign {
             return Some(format!("it is for the algorithm \"{name}\", and adit mines scrypt"));
         }
         let wanted = self.cost().filter(|&wanted| wanted != cost)?;

@@ -40,7 +40,7 @@ const GROUPS: [(Fate, &str); 12] = [
     (
         Fate::Warned("adit sizes its launches and finds its platforms itself"),
         "xintensity/X= rawintensity= gpu-platform= kernelfile= launch-config= interactive= \
-         texture-cache= single-memory= bfactor= cuda-schedule=",
+         texture-cache/C= hash-parallel/H= single-memory= bfactor= cuda-schedule=",
     ),
     (
         Fate::Warned("adit chooses its devices by -d and --backend, and drives no ASIC or FPGA"),
@@ -100,13 +100,15 @@ pub fn add_to(command: Command) -> Command {
 }
 
 /// Gives the long flag for each short one whose value shows that it is not meant as cgminer means it:
-/// cpuminer's `-T 120`, ccminer's `-l T14x24`, and bfgminer's `-S opencl:auto`.
+/// cpuminer's `-T 120`, ccminer's `-l T14x24` and `-m 256`, and bfgminer's `-S opencl:auto`.
 pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
     let is_number = |text: &str| text.parse::<f64>().is_ok();
     let meant = |short: &str, value: &str| match short {
         _ if value.is_empty() || value.starts_with('-') => None,
         "-T" if is_number(value) => Some("--timeout"),
         "-l" if value.starts_with("auto") || value.contains('x') => Some("--launch-config"),
+        "-m" if value == "0" => Some("--single-memory"),
+        "-m" if is_number(value) => Some("--diff-multiplier"),
         "-S" => Some("--scan"),
         _ => None,
     };

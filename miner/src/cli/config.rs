@@ -25,6 +25,8 @@ pub struct Config {
     /// Each flag's id, and the argument that gives it.
     pub flags: Vec<(String, String)>,
     pub pools: Vec<Listed>,
+    /// A login that has no URL beside it.
+    pub login: Option<Listed>,
     /// None of them stands here twice.
     pub warnings: Vec<String>,
     /// What the files say of the hash outside any pool or profile.
@@ -45,6 +47,11 @@ pub fn default_path() -> Option<PathBuf> {
 fn text(value: &Value) -> Result<String> {
     match value {
         Value::String(text) => Ok(text.clone()),
+        Value::Number(number)
+            if number.is_f64() && number.as_f64().is_some_and(|float| float.abs() > 1e18) =>
+        {
+            bail!("a number this long loses digits, so put it in quotes")
+        }
         // A float prints 2.0 as 2.
         Value::Number(number) => Ok(number
             .as_f64()
@@ -60,9 +67,11 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
-/// People write comments as keys, since JSON has none.
-fn is_remark(key: &str, value: &Value) -> bool {
-    key.starts_with(['_', '#', '/']) || value.is_null()
+/// The keys of `object` in lower case and with dashes, less those that people write as comments.
+fn settings(object: &Map<String, Value>) -> impl Iterator<Item = (String, &Value)> {
+    let is_remark = |key: &str, value: &Value| key.starts_with(['_', '#', '/']) || value.is_null();
+    let settings = object.iter().filter(move |(key, value)| !is_remark(key, value));
+    settings.map(|(key, value)| (key.to_lowercase().replace('_', "-"), value))
 }
 
 fn long_names(arg: &Arg) -> impl Iterator<Item = &str> {
@@ -112,20 +121,25 @@ impl Config {
         );
 
         let (mut included, mut loose, first_pool) = (Vec::new(), Map::new(), self.pools.len());
-        for (key, value) in &keys {
-            let pool_key = key.strip_prefix("pool-").unwrap_or(key);
-            let is_pool_key = pool_key != key
-                || pools::KEYS.contains(&pool_key) && find_flag(key, command).is_none()
-                || ["url", "user", "pass", "userpass", "quota", "no-extranonce"].contains(&&**key);
+        for (key, value) in settings(&keys) {
+            let key = &key;
+            let is_pool_key = key.starts_with("pool-")
+                || pools::LABELS.contains(&&**key)
+                || pools::KEYS.contains(&&**key) && !pools::ALSO_GENERAL.contains(&&**key);
             let result = items(value).iter().try_for_each(|item| match &**key {
-                _ if is_remark(key, item) => Ok(()),
-                "include" | "includes" | "config" => text(item).map(|name| included.push(name)),
+                _ if item.is_null() => Ok(()),
+                "include" | "includes" | "config" | "default-config" => {
+                    text(item).map(|name| included.push(name))
+                }
                 "pools" => {
                     let pool = self.pool(item, command);
                     self.pools.push(pool);
                     Ok(())
                 }
-                "profiles" => self.profile(item, command),
+                "profiles" => {
+                    self.profile(item, command);
+                    Ok(())
+                }
                 "default-profile" => text(item).map(|name| self.default_profile = Some(name)),
                 "events" => {
                     self.warn("the config key \"events\" is ignored: adit runs no command".into());
@@ -135,7 +149,7 @@ impl Config {
                     text(item).map(|_| _ = loose.insert(key.clone(), value.clone()))
                 }
                 _ if Wanted::is_key(key) => self.hash.set(key, &text(item)?),
-                _ => self.flag(key, item, command),
+                _ => self.flag_or_warning(key, item, command),
             });
             result.with_context(|| format!("\"{}\"", printable(key)))?;
         }
@@ -147,7 +161,7 @@ impl Config {
     }
 
     /// Outside "pools", the nth URL goes with the nth user, as on a command line. A login with no URL
-    /// is for each of the file's pools that has none, or else for the command line's first.
+    /// is for each of the file's pools that has none, and for the command line's first.
     fn add_loose_pools(
         &mut self,
         loose: &Map<String, Value>,
@@ -165,7 +179,16 @@ impl Config {
                 self.pools.push(pool);
                 continue;
             }
-            let harmless = ["user", "pass", "userpass", "name", "description", "no-extranonce"];
+            let harmless = [
+                "user",
+                "username",
+                "pass",
+                "password",
+                "userpass",
+                "name",
+                "description",
+                "no-extranonce",
+            ];
             for key in
                 keys.keys().filter(|key| !harmless.contains(&key.trim_start_matches("pool-")))
             {
@@ -175,28 +198,37 @@ impl Config {
                 ));
             }
             let login = Listed { user: pool.user, password: pool.password, ..Listed::default() };
-            let mut is_spare = login.user.is_some() || login.password.is_some();
-            for other in self.pools[first_pool..].iter_mut().filter(|other| other.user.is_none()) {
+            let has_login = |pool: &Listed| {
+                pool.user.is_some() || pool.url.as_ref().is_some_and(|url| url.contains('@'))
+            };
+            for other in self.pools[first_pool..].iter_mut().filter(|other| !has_login(other)) {
                 other.user.clone_from(&login.user);
                 other.password = other.password.take().or(login.password.clone());
-                is_spare = false;
             }
-            self.pools.extend(is_spare.then_some(login));
+            self.login = self
+                .login
+                .take()
+                .or(Some(login).filter(|login| login.user.is_some() || login.password.is_some()));
         }
     }
 
     /// The hash of the files as a whole.
     pub fn general_hash(&self) -> Wanted {
-        let profile = self.default_profile.as_ref().and_then(|name| self.profiles.get(name));
-        profile.map_or(self.hash.clone(), |profile| profile.or(&self.hash))
+        self.profile_named(self.default_profile.as_deref()).or(&self.hash)
     }
 
-    /// The hash that a pool's own entry and its profile name. It fails if there is no such profile.
-    pub fn hash_of(&self, pool: &Listed) -> Result<Wanted, String> {
-        let Some(name) = &pool.profile else { return Ok(pool.hash.clone()) };
-        let missing =
-            || format!("no profile is named \"{}\", so its algorithm is unknown", printable(name));
-        Ok(pool.hash.or(self.profiles.get(name).ok_or_else(missing)?))
+    /// The hash that a pool's own entry and its profile name.
+    pub fn hash_of(&self, pool: &Listed) -> Wanted {
+        pool.hash.or(&self.profile_named(pool.profile.as_deref()))
+    }
+
+    /// Where the files have no profiles at all, the name of one says nothing.
+    fn profile_named(&self, name: Option<&str>) -> Wanted {
+        let Some(name) = name.filter(|name| !name.is_empty() && !self.profiles.is_empty()) else {
+            return Wanted::default();
+        };
+        let missing = || Wanted::in_doubt(format!("no profile is named \"{}\"", printable(name)));
+        self.profiles.get(&name.to_lowercase()).cloned().unwrap_or_else(missing)
     }
 
     fn warn(&mut self, warning: String) {
@@ -234,9 +266,11 @@ impl Config {
             pool.flaw = Some("an entry of \"pools\" has to be an object".into());
             return pool;
         };
-        for (key, value) in keys.iter().filter(|(key, value)| !is_remark(key, value)) {
-            let key = key.strip_prefix("pool-").unwrap_or(key);
-            if !pools::KEYS.contains(&key) && !Wanted::is_key(key) {
+        for (key, value) in settings(keys) {
+            let key = key.strip_prefix("pool-").unwrap_or(&key);
+            if pools::LABELS.contains(&key) {
+                continue;
+            } else if !pools::KEYS.contains(&key) && !Wanted::is_key(key) {
                 self.misplaced(key, command);
             } else if let Err(error) = text(value).and_then(|value| pool.set(key, &value)) {
                 pool.flaw.get_or_insert(format!("\"{key}\": {error:#}"));
@@ -245,19 +279,37 @@ impl Config {
         pool
     }
 
-    /// A profile with no name is known by its number.
-    fn profile(&mut self, entry: &Value, command: &Command) -> Result<()> {
-        let keys = entry.as_object().context("expected a list of objects")?;
+    /// A profile with no name is known by its number. A mistake in one costs only the pools that use it.
+    fn profile(&mut self, entry: &Value, command: &Command) {
         let (mut name, mut hash) = (self.profiles.len().to_string(), Wanted::default());
-        for (key, value) in keys.iter().filter(|(key, value)| !is_remark(key, value)) {
-            match key.strip_prefix("profile-").unwrap_or(key) {
-                "name" => name = text(value)?,
-                key if Wanted::is_key(key) => hash.set(key, &text(value)?)?,
-                key => self.misplaced(key, command),
-            }
+        let mut mistake = None;
+        for (key, value) in settings(entry.as_object().unwrap_or(&Map::new())) {
+            let result = match key.strip_prefix("profile-").unwrap_or(&key) {
+                "name" => text(value).map(|text| name = text.to_lowercase()),
+                key if Wanted::is_key(key) => text(value).and_then(|text| hash.set(key, &text)),
+                key => {
+                    self.misplaced(key, command);
+                    Ok(())
+                }
+            };
+            mistake = mistake
+                .or(result.err().map(|why| format!("its profile's \"{key}\" is bad: {why}")));
         }
-        self.profiles.insert(name, hash);
-        Ok(())
+        self.profiles.insert(name, mistake.map_or(hash, Wanted::in_doubt));
+    }
+
+    /// Other miners' keys take values that adit's own do not, so a bad one of theirs only gets a warning.
+    fn flag_or_warning(&mut self, key: &str, value: &Value, command: &Command) -> Result<()> {
+        let is_foreign = |arg: &Arg| {
+            // Mining on without one of these two would go elsewhere than the user has said.
+            let is_vital = ["proxy", "coinbase_addr"].contains(&arg.get_id().as_str());
+            arg.is_hide_set() || arg.get_long() != Some(key) && !is_vital
+        };
+        self.flag(key, value, command).or_else(|why| {
+            ensure!(find_flag(key, command).is_some_and(is_foreign), why);
+            self.warn(format!("the config key \"{key}\" is ignored: {why}"));
+            Ok(())
+        })
     }
 
     fn flag(&mut self, key: &str, value: &Value, command: &Command) -> Result<()> {

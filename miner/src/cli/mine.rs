@@ -20,18 +20,37 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+const BFGMINER_PAYOUT_FLAGS: [&str; 16] = [
+    "generate-to",
+    "generate-to-addr",
+    "generate-to-address",
+    "genaddress",
+    "genaddr",
+    "gen-address",
+    "gen-addr",
+    "generate-address",
+    "generate-addr",
+    "coinbase-address",
+    "coinbase-payout",
+    "cbaddress",
+    "cbaddr",
+    "cb-address",
+    "cb-addr",
+    "payout",
+];
+
 // Whatever may hold a password stays text here, because clap would repeat a bad value.
 #[derive(Args)]
 #[command(next_help_heading = "Pools")]
 pub struct Mine {
     /// A pool, as HOST:PORT, stratum+tcp://HOST:PORT or stratum+ssl://HOST:PORT. Give more for failover
-    #[arg(short = 'o', long)]
+    #[arg(short = 'o', long, alias = "pool-url")]
     url: Vec<String>,
     /// The user or worker name. The nth goes with the nth pool
-    #[arg(short, long)]
+    #[arg(short, long, alias = "pool-user")]
     user: Vec<String>,
     /// The password [default: that of --pass-file or ADIT_PASSWORD, or else x]
-    #[arg(short, long, value_name = "PASSWORD", allow_hyphen_values = true)]
+    #[arg(short, long, alias = "pool-pass", value_name = "PASSWORD", allow_hyphen_values = true)]
     pass: Vec<String>,
     /// The user and the password together
     #[arg(short = 'O', long, value_name = "USER:PASSWORD")]
@@ -100,7 +119,7 @@ pub struct Mine {
 #[command(next_help_heading = "Solo mining")]
 struct Solo {
     /// Mine solo on the node at -o, and pay this address. The nth goes with the nth node
-    #[arg(long, aliases = ["coinbase-address", "generate-to"], value_name = "ADDRESS")]
+    #[arg(long, aliases = BFGMINER_PAYOUT_FLAGS, value_name = "ADDRESS")]
     coinbase_addr: Vec<String>,
     /// Text to put into each block
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]

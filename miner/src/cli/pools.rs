@@ -6,8 +6,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use std::path::PathBuf;
 
-/// Other miners' flags for the pool that was named last. Each is `pool-` and a key of a pool's entry.
-const POOL_FLAGS: [&str; 9] = [
+/// Other miners' flags for the pool that was named last. Each is, less any `pool-`, a key of a pool's entry.
+const POOL_FLAGS: [&str; 12] = [
+    "name",
+    "priority",
+    "state",
     "pool-priority",
     "pool-proxy",
     "pool-state",
@@ -23,7 +26,9 @@ const POOL_SWITCHES: [&str; 4] =
     ["pool-disabled", "pool-backup", "pool-no-extranonce", "no-extranonce"];
 
 /// The keys of a pool's entry, besides those that name its hash.
-pub const KEYS: [&str; 23] = [
+pub const KEYS: [&str; 22] = [
+    "username",
+    "password",
     "url",
     "user",
     "pass",
@@ -34,9 +39,6 @@ pub const KEYS: [&str; 23] = [
     "disabled",
     "enabled",
     "backup",
-    "name",
-    "poolname",
-    "description",
     "profile",
     "goal",
     "extranonce-subscribe",
@@ -48,6 +50,12 @@ pub const KEYS: [&str; 23] = [
     "coinbase-addr",
     "cookie-file",
 ];
+
+/// The keys that only describe a pool.
+pub const LABELS: [&str; 3] = ["name", "poolname", "description"];
+/// Those of the [`KEYS`] that outside "pools" hold for every pool.
+pub const ALSO_GENERAL: [&str; 5] =
+    ["proxy", "tls-fingerprint", "coinbase-addr", "cookie-file", "extranonce-subscribe"];
 
 /// It has no `Debug`, because of the password.
 #[derive(Clone, Default)]
@@ -79,8 +87,8 @@ impl Listed {
         let given = Some(text.to_owned()).filter(|text| !text.is_empty());
         match key {
             "url" => self.url = Some(value.into()),
-            "user" => self.user = Some(value.into()),
-            "pass" => self.password = Some(value.into()),
+            "user" | "username" => self.user = Some(value.into()),
+            "pass" | "password" => self.password = Some(value.into()),
             "userpass" => self.set_login(value)?,
             "quota" if given.is_some() => self.set_quota(value)?,
             "priority" => {
@@ -154,15 +162,20 @@ fn in_order<'m>(
 
 /// The pools of the command line, and then those of config files, each by priority. Where the command
 /// line has no URL, its logins replace those of the files.
-pub fn listed(matches: &ArgMatches, mut configured: Vec<Listed>) -> Result<Vec<Listed>> {
+pub fn listed(
+    matches: &ArgMatches,
+    mut configured: Vec<Listed>,
+    login: Option<Listed>,
+) -> Result<Vec<Listed>> {
     let urls = in_order(matches, &["url", "quota"]);
     let mut pools = vec![Listed::default(); urls.len()];
     // A login with no URL in a file is for the first pool of the command line.
     let is_login = |pool: &Listed| pool.url.is_none() && !pool.is_disabled && pool.flaw.is_none();
     if let Some(first) = pools.first_mut()
-        && let Some(at) = configured.iter().position(is_login)
+        && let Some(login) =
+            login.or_else(|| Some(configured.remove(configured.iter().position(is_login)?)))
     {
-        *first = configured.remove(at);
+        *first = login;
     }
     pools.extend(configured);
     ensure!(!pools.is_empty(), "no pool was given: use -o HOST:PORT, or try `adit demo`");
@@ -174,9 +187,17 @@ pub fn listed(matches: &ArgMatches, mut configured: Vec<Listed>) -> Result<Vec<L
         pool.set(id, text)?;
     }
     let own = if urls.is_empty() { pools.len() } else { urls.len() };
+    // Where there is one user for each URL that lacks its own, those are the URLs that are meant.
+    let with_login = Vec::from_iter((0..urls.len()).filter(|&n| urls[n].2.contains('@')));
+    let anonymous = Some(urls.len() - with_login.len()).filter(|&count| count > 0);
+    let [users, passwords] =
+        [["user", "userpass"], ["pass", "userpass"]].map(|ids| in_order(matches, &ids).len());
+    let skipped =
+        if Some(users) == anonymous && passwords <= users { &with_login[..] } else { &[] };
     for (field, ids) in [("user", ["user", "userpass"]), ("password", ["pass", "userpass"])] {
-        for (n, (_, id, text)) in in_order(matches, &ids).into_iter().enumerate() {
-            ensure!(n < own, "there are more {field}s than pools");
+        let given = in_order(matches, &ids);
+        ensure!(given.len() <= own - skipped.len(), "there are more {field}s than pools");
+        for (n, (_, id, text)) in (0..own).filter(|n| !skipped.contains(n)).zip(given) {
             let mut login = Listed::default();
             login.set(id, text)?;
             if field == "user" {

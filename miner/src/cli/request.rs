@@ -60,11 +60,10 @@ fn mark_other_hashes(pools: &mut [Listed], config: &Config, cli: &Cli, given: &A
     let own_urls = ["url", "quota"].map(|id| given.indices_of(id).map_or(0, Iterator::count));
     for pool in pools {
         let is_from_file = pool.position >= own_urls.iter().sum();
-        let hash = config.hash_of(pool);
-        let hash =
-            hash.map(|hash| if is_from_file || !names_scrypt { hash.or(&general) } else { hash });
+        let own = config.hash_of(pool);
+        let hash = if is_from_file || !names_scrypt { own.or(&general) } else { own };
         let cost = cli.devices.cost().unwrap_or(NFactor::LITECOIN);
-        pool.flaw = pool.flaw.take().or(hash.map_or_else(Some, |hash| hash.mismatch(cost)));
+        pool.flaw = pool.flaw.take().or(hash.mismatch(cost));
     }
 }
 
@@ -108,10 +107,14 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
             .chain(&default)
             .try_for_each(|path| config.read(path, &definition()))
             .map_err(usage)?;
-        pools = pools::listed(given, std::mem::take(&mut config.pools)).map_err(usage)?;
+        pools = pools::listed(given, std::mem::take(&mut config.pools), config.login.take())
+            .map_err(usage)?;
         let flags = config.flags.iter().filter(|(id, _)| !is_given(given, id));
         arguments.extend(flags.map(|(_, argument)| argument.into()));
-        let cost = config.general_hash().cost().filter(|_| cli.devices.cost().is_none());
+        // A file's own "nfactor" yields only to that flag, and the N of a name also to --algo.
+        let hash = config.general_hash();
+        let cost = if is_given(given, "algo") { hash.nfactor } else { hash.cost() };
+        let cost = cost.filter(|_| !is_given(given, "nfactor"));
         arguments.extend(cost.map(|cost| format!("--nfactor={}", u32::from(cost)).into()));
     }
     let (mut cli, all) = matches(&arguments)?;

@@ -58,7 +58,10 @@ pub fn algorithm(text: &str) -> Result<NFactor, &'static str> {
         _ => {
             let unknown = "adit mines scrypt or scrypt:N, and Bitecoin with --bitecoin";
             let n = count(name.strip_prefix("scrypt:").ok_or(unknown)?)?;
-            n.is_power_of_two().then(|| n.ilog2()).ok_or("N has to be a power of two")?.try_into()
+            n.is_power_of_two()
+                .then(|| n.ilog2())
+                .ok_or("N has to be a power of two, such as 2048. --nfactor takes its exponent")?
+                .try_into()
         }
     }
 }

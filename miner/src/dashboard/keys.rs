@@ -3,10 +3,11 @@
 //! They are read as plain bytes. crossterm 0.28's event reader holds a key back when it comes
 //! together with a resize, and spins for ever once the terminal is closed.
 
-use crate::threads;
+use crate::{stderr, threads};
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 
 const ESCAPE: u8 = 0x1b;
 const CONTROL_C: u8 = 3;
@@ -44,7 +45,9 @@ fn read_until_closed() {
     loop {
         match io::stdin().read(&mut bytes) {
             Ok(count @ 1..) => pressed().get_or_insert_default().extend(decode(&bytes[..count])),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) if stderr::is_passing(&error) => {
+                std::thread::sleep(Duration::from_millis(20))
+            }
             _ => return pressed().get_or_insert_default().push_back(Key::Quit),
         }
     }

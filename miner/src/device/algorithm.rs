@@ -71,7 +71,9 @@ impl Algorithm for Scrypt {
         settings: &Settings,
     ) -> Result<(Box<Self::Open>, String), Fault> {
         // The check of results fits into the half that is left over, but counts towards --memory.
-        let half_of = |memory: u64| memory / 2 + cpu::scalar::bytes(settings.nfactor);
+        // Where half is too little for a single hash, it takes more.
+        let hash = cpu::scalar::bytes(settings.nfactor);
+        let half_of = |memory: u64| (memory / 2).max(hash).saturating_add(hash).min(memory);
         let bytes = match wishes.bytes {
             Some(bytes) => bytes.min(half_of(system::address_space_left())),
             None => half_of(system::available_memory()),

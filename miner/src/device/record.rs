@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 const FORMAT: u32 = 1;
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// After this long, what has failed is tried again.
 pub const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 

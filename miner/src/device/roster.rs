@@ -3,7 +3,7 @@
 use super::Device;
 use super::keeper::Status;
 use crate::{log, text};
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use std::collections::BTreeMap;
 
 pub struct Roster {
@@ -24,6 +24,12 @@ impl Roster {
         }
     }
 
+    /// Fails with the causes if every device is off.
+    pub fn check_any_is_on(&self) -> Result<()> {
+        let causes: Option<Vec<_>> = self.devices.values().map(|(_, off)| off.clone()).collect();
+        causes.map_or(Ok(()), |causes| Err(anyhow!("no usable device. {}", causes.join(". "))))
+    }
+
     /// Fails when every device is off, and none has ever worked.
     pub fn handle(&mut self, number: usize, status: &Status) -> Result<()> {
         let (device, off) = self.devices.get_mut(&number).expect("only a listed device reports");
@@ -37,10 +43,8 @@ impl Roster {
             Status::Off { cause, retry_in } => {
                 let line =
                     off.insert(format!("{device} ({}) is off: {cause}", device.name)).clone();
-                let causes: Option<Vec<_>> =
-                    self.devices.values().map(|(_, off)| off.clone()).collect();
-                if let Some(causes) = causes.filter(|_| !self.has_worked) {
-                    bail!("no usable device. {}", causes.join(". "));
+                if !self.has_worked {
+                    self.check_any_is_on()?;
                 }
                 let wait = text::span(retry_in.as_secs_f64());
                 log::line(format_args!("{line}. It will be tried again in {wait}"));

@@ -89,7 +89,9 @@ struct Search<'a> {
     tuner: Tuner<'a>,
     relay: Relay<'a>,
     best: Trial,
+    /// The setups that were started, and the rungs that were measured to the end.
     tried: Vec<String>,
+    measured: Vec<String>,
     longest_change: Duration,
 }
 
@@ -100,12 +102,12 @@ impl<'a> Tuner<'a> {
         (self.work)(&mut *running.open, self.effort.trial)?;
         let (best, Self { device, settings, work, effort, .. }) = (self.trial(&mut running)?, self);
         let relay = Relay { settings, work, running: Some(running), spent: Duration::ZERO };
-        let tried = vec![best.name.clone()];
-        let mut search = Search { tuner: self, relay, best, tried, longest_change: effort.trial };
+        let (tried, measured) = (vec![best.name.clone()], vec![best.rung.to_string()]);
+        let mut search =
+            Search { tuner: self, relay, best, tried, measured, longest_change: effort.trial };
         search.run()?;
-        let Search { best, relay, tried, .. } = search;
-        let first = Rung::all(device, settings)[0].to_string();
-        let is_provisional = !tried.iter().any(|name| name.starts_with(&first));
+        let Search { best, relay, measured, .. } = search;
+        let is_provisional = !measured.contains(&Rung::all(device, settings)[0].to_string());
         let saved = tuning::save(device, settings, &best.rung, is_provisional);
         Ok(Tuned { best, saved, relay })
     }
@@ -228,6 +230,8 @@ impl Search<'_> {
             return Ok(None);
         }
         self.tried.push(name);
-        self.tuner.trial(running).map(Some).inspect_err(|_| self.relay.running = None)
+        let trial = self.tuner.trial(running).inspect_err(|_| self.relay.running = None)?;
+        self.measured.push(rung.to_string());
+        Ok(Some(trial))
     }
 }

@@ -24,9 +24,10 @@ struct Tuning {
     worksize: Option<NonZeroU32>,
     lookup_gap: Option<NonZeroU32>,
     interleave: Option<NonZeroU32>,
-    /// The device's first rung could not be measured. That failure may pass, so the tuning expires.
-    #[serde(default)]
-    is_provisional: bool,
+    /// The device's first rung could not be measured. That failure may pass, so the tuning holds only
+    /// for this version of adit, and only as long as a record of the failure would.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provisional_for: Option<String>,
 }
 
 fn subject(device: &Device, settings: &Settings) -> Vec<String> {
@@ -70,7 +71,9 @@ pub fn load(device: &Device, settings: &Settings) -> Option<Rung> {
 
 fn parse(json: &str, is_recent: bool, device: &Device, settings: &Settings) -> Option<Rung> {
     let saved = serde_json::from_str::<Tuning>(json).ok();
-    let saved = saved.filter(|saved| is_recent || !saved.is_provisional)?;
+    let saved = saved.filter(|saved| {
+        saved.provisional_for.as_ref().is_none_or(|version| is_recent && version == record::VERSION)
+    })?;
     let is_saved = |rung: &Rung| rung.backend() == saved.backend && rung.form() == saved.form;
     let Rung { way, wishes } = Rung::all(device, settings).into_iter().find(is_saved)?;
     let Tuning { thread_concurrency, worksize, lookup_gap, interleave, .. } = saved;
@@ -97,7 +100,7 @@ pub fn save(
         worksize,
         lookup_gap,
         interleave,
-        is_provisional,
+        provisional_for: is_provisional.then(|| record::VERSION.into()),
     };
     let folder = store::cache_folder().ok_or(io::Error::other("there is no cache folder"))?;
     store::write(&folder, &file_name(&tuning.subject), &serde_json::to_vec_pretty(&tuning)?)
@@ -134,7 +137,8 @@ mod tests {
             ("vulkan plain".into(), [512, 32, 2].map(NonZeroU32::new))
         );
         assert_eq!(file_name(&subject(&device, &settings)), "tuning-321352a1f2b6.json");
-        let provisional = json.replace("null", r#"null,"is_provisional":true"#);
+        let provisional =
+            json.replace("null", &format!(r#"null,"provisional_for":"{}""#, record::VERSION));
         let opens = |is_recent| parse(&provisional, is_recent, &device, &settings).is_some();
         assert_eq!([true, false].map(opens), [true, false]);
         device.routes[0].driver_version = "1.1".into();

@@ -39,6 +39,8 @@ use tokio::time;
 
 /// At the end of a run, the devices get this long to hand over what they have found.
 const HANDOVER_LIMIT: Duration = Duration::from_secs(2);
+/// While the devices wait for a congested pool, it is looked at this often.
+const CONGESTION_POLL: Duration = Duration::from_millis(5);
 /// How often the clock and the keys are looked at.
 const TICK: Duration = Duration::from_millis(100);
 
@@ -69,6 +71,7 @@ pub fn run(
         let servers = orders.servers.bind().await?;
         let mut dashboard = orders.has_dashboard.then(Dashboard::open).transpose()?;
         let mut crew = Crew::start(devices, &settings, dashboard.is_some() || servers.is_any())?;
+        crew.controls.scheduler.start_anywhere();
         let report = Report::new(orders.is_quiet, orders.status_every);
         let mut rig = Rig::new(
             devices,
@@ -120,6 +123,7 @@ async fn watch(
     ticks.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
     let (mut first_ready, mut last_status) = (None::<Instant>, Instant::now());
     loop {
+        let must_hold = rig.borrow().must_hold_shares();
         tokio::select! {
             biased;
             _ = ticks.tick() => {}
@@ -130,10 +134,11 @@ async fn watch(
                 rig.borrow_mut().handle_news(device, news)?;
                 continue;
             }
-            Some((pool, share)) = crew.shares.recv() => {
+            Some((pool, share)) = crew.shares.recv(), if !must_hold => {
                 clients.submit(pool, share);
                 continue;
             }
+            () = time::sleep(CONGESTION_POLL), if must_hold => continue,
         }
 
         clients.follow_rig();
@@ -146,6 +151,8 @@ async fn watch(
                 "It is time to mine"
             });
         }
+        // The only copy of a block has to be in the terminal's scrollback, and not in a passing view.
+        dashboard.take_if(|_| log::holds_vital_line());
         if let Some(dashboard) = dashboard {
             dashboard.tick(rig);
         }

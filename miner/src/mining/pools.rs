@@ -54,6 +54,7 @@ pub struct Pool {
     /// Whether it has neither given a job nor failed yet.
     is_silent: bool,
     pub has_given_up: bool,
+    pub is_congested: bool,
     /// Whether its client is yet to be told to make a new connection.
     pub needs_reconnection: bool,
     pub health: Health,
@@ -118,6 +119,7 @@ impl Pools {
             is_on_probation: false,
             is_silent: true,
             has_given_up: false,
+            is_congested: false,
             needs_reconnection: false,
             health: Health::default(),
             jobs: 0,

@@ -43,7 +43,7 @@ impl Report {
         match event {
             Event::Connected(how) => log::line(format_args!("{kind} {how}")),
             // News of blocks goes straight to the log.
-            Event::Job(_) | Event::Block(_) | Event::UnsavedBlock(_) => {}
+            Event::Job(_) | Event::Congested(_) | Event::Block(_) | Event::UnsavedBlock(_) => {}
             Event::Verdict(receipt, verdict) => {
                 self.verdict(pools, tally, number, &receipt, &verdict)
             }
@@ -139,6 +139,7 @@ impl Report {
         ));
 
         if let Verdict::Rejected { for_low_difficulty, .. } = verdict
+            && matches!(pools.list[pool].upstream, Upstream::Pool(_))
             && (counts.rejected.shares, counts.accepted.shares) == (SUSPICIOUS_REJECTIONS, 0)
         {
             let scale =

@@ -10,7 +10,7 @@ use super::tally::{DeviceTally, Tally};
 use crate::device::{Device, Roster};
 use crate::runtime::Then;
 use crate::sensors::{Place, Sensors};
-use crate::upstream::{self, Event};
+use crate::upstream::{self, Event, Upstream};
 use anyhow::Result;
 use std::fmt;
 use std::num::NonZeroU64;
@@ -98,6 +98,7 @@ impl Rig {
                 self.tally.device(receipt.device).counts.add(receipt, verdict);
                 trouble = pool.health.handle_verdict(verdict, now).then_some(Trouble::Rejecting);
             }
+            Event::Congested(is_congested) => pool.is_congested = *is_congested,
             Event::Stalled => trouble = Some(Trouble::Stalled),
             _ => {}
         }
@@ -112,6 +113,15 @@ impl Rig {
             self.ending = Some(Then::Exit);
         }
         self.schedule();
+    }
+
+    /// Whether the devices should wait with their shares. That is so while their only pool cannot keep
+    /// up, because more would be dropped. A block for a node never waits.
+    pub fn must_hold_shares(&self) -> bool {
+        let pools = || self.pools.list.iter();
+        let [offer] = &self.offers[..] else { return false };
+        pools().any(|pool| pool.id == offer.pool && pool.is_congested)
+            && !pools().any(|pool| matches!(pool.upstream, Upstream::Node(_)))
     }
 
     fn has_enough(&self) -> bool {
@@ -178,8 +188,8 @@ impl Rig {
     pub fn idle(device: Device) -> Self {
         let (throttles, options) =
             (vec![Arc::new(crate::governor::Throttle::new(1.0))], upstream::Options::default());
-        let pool = upstream::Upstream::new("pool.example:1", Some("a|b"), None, &options)
-            .expect("it is a URL");
+        let pool =
+            Upstream::new("pool.example:1", Some("a|b"), None, &options).expect("it is a URL");
         let mut rig = Self::new(
             &[device],
             Controls { throttles, ..Controls::default() },

@@ -60,6 +60,12 @@ impl Scheduler {
         self.state.lock().expect("nothing panics while holding the schedule")
     }
 
+    /// Moves the cursor to a random place, before any job is set. A pool may give the same work to a
+    /// miner that has restarted, which would otherwise find the same shares again.
+    pub fn start_anywhere(&self) {
+        self.state().cursor = fastrand::u64(..).into();
+    }
+
     /// Changes the jobs. With none, the devices idle.
     pub fn set(&self, offers: Vec<Offer>) {
         let mut state = self.state();

@@ -51,7 +51,11 @@ pub fn run(job: Job, choice: Choice, settings: &Settings) -> Result<Outcome<Shar
                 news = crew.news.recv() => news.ok_or(anyhow!("every device has ended"))?,
             };
             match news {
-                News::Status(status) => bar.suspend(|| roster.handle(number, &status))?,
+                // Unlike a rig, someone is waiting for this, so a device that is off is not waited for.
+                News::Status(status) => {
+                    bar.suspend(|| roster.handle(number, &status))?;
+                    roster.check_any_is_on()?;
+                }
                 News::Hashed { count, time } => {
                     hashes += f64::from(count);
                     let rate = hashes

@@ -117,13 +117,21 @@ impl FromStr for Url {
 }
 
 impl Url {
-    /// `text`, which need not be a valid URL, with `***` in place of any login.
+    /// `text`, which need not be a valid URL, with `***` in place of whatever may be a login. That
+    /// includes a query, the rest of a pasted command line, and what follows a colon too many.
     pub fn without_login(text: &str) -> String {
-        let Some((login, place)) = text.trim().rsplit_once('@') else { return text.trim().into() };
-        match Self::split_scheme(login) {
-            ("", _) => format!("***@{place}"),
-            (scheme, _) => format!("{scheme}://***@{place}"),
+        let (scheme, rest) = Self::split_scheme(text.trim());
+        let word = rest.split(char::is_whitespace).next().unwrap_or_default();
+        let (login, place) = word.rsplit_once('@').map_or(("", word), |(_, place)| ("***@", place));
+        let mut shown = place.split('?').next().unwrap_or_default();
+        let colons = shown.rsplit(']').next().unwrap_or_default().matches(':').count();
+        let may_start_with_login = login.is_empty() && rest.contains('@');
+        if colons > 1 || may_start_with_login {
+            shown = shown.split_inclusive(':').next().unwrap_or_default();
         }
+        let cut = if shown.len() < place.len() || word.len() < rest.len() { "***" } else { "" };
+        let scheme = if scheme.is_empty() { String::new() } else { format!("{scheme}://") };
+        format!("{scheme}{login}{shown}{cut}")
     }
 
     /// Whether `text`, which need not be a valid URL, would be a node's if there is a payout address.
@@ -230,6 +238,19 @@ mod tests {
             shown.map(Url::without_login),
             ["ftp://***@host:x", "***@host", "***@b", "host"]
         );
+    }
+
+    #[test]
+    fn a_password_in_the_wrong_place_is_not_shown_either() {
+        for (text, shown) in [
+            ("stratum+tcp://h:1 -u w -p se@cret", "stratum+tcp://h:***"),
+            ("stratum+tcp://w:secret/h:1", "stratum+tcp://w:***"),
+            ("h:1/?u=w&p=secret", "h:1/***"),
+            ("w:my secret@h", "w:***"),
+            ("[::1]:x/path", "[::1]:x/path"),
+        ] {
+            assert_eq!(Url::without_login(text), shown);
+        }
     }
 
     #[test]

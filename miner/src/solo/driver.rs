@@ -1,10 +1,11 @@
 //! Gives the [`Client`] its node, its disk and its clock.
 
-use super::client::{Action, Client};
+use super::client::{Action, Client, Unsaved};
 use super::rpc::{Answer, Call, RpcError};
 use super::{Config, folder, http};
 use crate::threads;
 use crate::upstream::{Command, Event};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -25,12 +26,14 @@ pub async fn run(
     let place = &config.options.folder;
     if let Err(error) = folder::check(place) {
         report(Event::Block(format!(
-            "Warning: no block can be saved in {} ({error}), so each is written to the log instead. \
+            "Warning: no block can be saved in {} ({error}), so each is written to the log. \
              Give --block-dir a folder that can be written",
             place.display()
         )));
     }
-    let saved = folder::load(place, |notice| report(Event::Block(notice)));
+    let load = |place: &PathBuf| folder::load(place, |notice| report(Event::Block(notice)));
+    let spare = folder::spare().filter(|spare| spare != place);
+    let saved = [place].into_iter().chain(&spare).flat_map(load).collect();
     let mut client = Client::new(config, saved, fastrand::Rng::new(), Instant::now());
     let (reply_sender, mut replies) = mpsc::unbounded_channel();
     let (mut ticks, mut closed_at) = (time::interval(TICK), None::<Instant>);
@@ -38,6 +41,8 @@ pub async fn run(
     loop {
         act(config, &mut client, &reply_sender, &report);
         if closed_at.is_some_and(|at| !client.is_busy() || at.elapsed() > EXIT_LIMIT) {
+            client.handle_lost_files(|path| !path.exists());
+            act(config, &mut client, &reply_sender, &report);
             client.handle_exit();
             return std::iter::from_fn(|| client.poll_event()).for_each(report);
         }
@@ -73,7 +78,11 @@ fn act(
         let (path, changed) = match action {
             Action::Save(block) => {
                 let saved = folder::save(&config.options.folder, &block);
-                client.handle_saved(&block, saved.map_err(|error| error.to_string()));
+                let unsaved = |error: io::Error| Unsaved {
+                    why: error.to_string(),
+                    copy: folder::spare().and_then(|spare| folder::save(&spare, &block).ok()),
+                };
+                client.handle_saved(&block, saved.map_err(unsaved));
                 continue;
             }
             Action::Call(id, call) => {

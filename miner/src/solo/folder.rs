@@ -15,6 +15,11 @@ pub fn check(folder: &Path) -> io::Result<()> {
     fs::remove_file(store::write(folder, &name, b"adit")?)
 }
 
+/// Where a block goes that cannot be saved in its own folder. The log has it too, but may have no reader.
+pub fn spare() -> Option<PathBuf> {
+    Some(store::cache_folder()?.join("blocks"))
+}
+
 pub fn save(folder: &Path, block: &Block) -> io::Result<PathBuf> {
     let name = format!("block-{}-{}.json", block.height, block.hash);
     store::write(folder, &name, &serde_json::to_vec_pretty(block)?)
@@ -38,6 +43,10 @@ pub fn load(folder: &Path, mut notify: impl FnMut(String)) -> Vec<(PathBuf, Bloc
 }
 
 fn read(path: &Path) -> io::Result<Block> {
+    // Opening a pipe would wait for ever.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a plain file"));
+    }
     let block: Block = serde_json::from_str(&store::read_text(path, MAX_FILE)?)?;
     if block.format == FORMAT { Ok(block) } else { Err(io::Error::other("it needs a later adit")) }
 }

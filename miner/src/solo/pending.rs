@@ -10,6 +10,10 @@ use std::time::{Duration, Instant};
 
 /// A node that was not reached is the user's own and may be back at once, while a block goes stale.
 pub const MAX_RECONNECT_WAIT: Duration = Duration::from_secs(4);
+/// A block whose call has taken this long no longer holds up the next one that is found.
+const SLOW_CALL: Duration = Duration::from_secs(2);
+/// With the call for the tip, these are as many as a node has threads.
+const MAX_UNDER_WAY: usize = 3;
 
 /// Where a block is kept.
 #[derive(PartialEq)]
@@ -61,6 +65,11 @@ impl Pending {
         self.retry_at.is_some()
     }
 
+    /// Whether it was found in this run and has not failed.
+    fn is_fresh(&self) -> bool {
+        self.origin.is_some() && !self.has_failed()
+    }
+
     /// Counts a failure, after which it waits for no longer than `limit`.
     pub fn fail(&mut self, now: Instant, limit: Duration) {
         self.retry_at = Some(now + self.backoff.fail().min(limit));
@@ -82,19 +91,26 @@ impl Pending {
 
 /// The position of the block to send now, of those that `may_go`.
 ///
-/// One new block and one that has failed may be under way at a time, so a block that the node chokes
-/// on holds up no new one. New blocks go lowest first, since each may build on the one before.
+/// Blocks that were just found go one at a time, because the first of two rivals may settle the
+/// second. So do the others, lowest first, since each may build on the one before. Neither kind waits
+/// for the other.
 pub fn next_due(
     blocks: &[Pending],
     now: Instant,
     may_go: impl Fn(&Pending) -> bool,
 ) -> Option<usize> {
-    let is_busy = [false, true].map(|has_failed| {
-        blocks.iter().any(|other| other.attempt.is_some() && other.has_failed() == has_failed)
-    });
+    let under_way = || blocks.iter().filter_map(|other| Some((other, other.attempt.as_ref()?)));
+    let is_fresh_busy =
+        under_way().any(|(other, attempt)| other.is_fresh() && now < attempt.started + SLOW_CALL);
+    let is_other_busy = under_way().any(|(other, _)| !other.is_fresh());
+    if under_way().count() >= MAX_UNDER_WAY {
+        return None;
+    }
     let is_due = |pending: &Pending| {
+        let is_busy = if pending.is_fresh() { is_fresh_busy } else { is_other_busy };
         pending.place != Place::Nowhere
-            && !is_busy[usize::from(pending.has_failed())]
+            && pending.attempt.is_none()
+            && !is_busy
             && pending.retry_at.is_none_or(|at| at <= now)
     };
     let due = blocks.iter().enumerate().filter(|(_, pending)| is_due(pending) && may_go(pending));

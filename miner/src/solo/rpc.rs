@@ -14,6 +14,9 @@ use std::sync::Arc;
 
 /// Each call has a connection of its own, so all can have the same id.
 const ID: u32 = 0;
+/// A node's replies are plain ASCII. serde quotes a string that it did not expect, and escapes each
+/// other byte as it does so, so a reply with more of those than this is not parsed.
+const MAX_UNUSUAL_BYTES: usize = 1 << 20;
 
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_ADDRESS_OR_KEY: i64 = -5;
@@ -121,7 +124,9 @@ impl Call {
         let shown = |text: &str| secret::masked(text, secrets);
         // serde would also take a list for a struct.
         let is_object = body.trim_ascii_start().starts_with(b"{");
-        match (status, serde_json::from_slice(body).ok().filter(|_| is_object)) {
+        let unusual_bytes = body.iter().filter(|&&byte| byte >= 0x7f || byte == b'\\').count();
+        let body = Some(body).filter(|_| is_object && unusual_bytes <= MAX_UNUSUAL_BYTES);
+        match (status, body.and_then(|body| serde_json::from_slice(body).ok())) {
             (401, _) => Err(RpcError::Login),
             (403, _) => Err(RpcError::Forbidden),
             // These are the statuses that a node gives with an error.

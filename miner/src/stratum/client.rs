@@ -12,6 +12,10 @@ use std::time::{Duration, Instant};
 /// How many shares are held while the pool is slow or away, and for how long.
 const MAX_HELD: usize = 256;
 const HELD_FOR: Duration = Duration::from_secs(120);
+/// With this many held, the pool counts as congested.
+const CONGESTED: usize = MAX_HELD / 2;
+/// A pool that has hung up on this many subscriptions that name the miner is given no more of them.
+const MAX_NAMED_HANG_UPS: u32 = 3;
 /// A connection that was logged in for this long was a success, and the back-off starts again.
 const STEADY: Duration = Duration::from_secs(30);
 
@@ -37,6 +41,8 @@ pub struct Client<'c> {
     state: State<'c>,
     /// Whether to subscribe without naming the miner.
     bare: bool,
+    /// How many subscriptions that named the miner the pool has hung up on since it last took one.
+    named_hang_ups: u32,
     has_logged_in: bool,
     backoff: Backoff,
     /// What the next session at `address` may try to resume.
@@ -44,6 +50,7 @@ pub struct Client<'c> {
     /// Each with its receipt, and when it was found. The next to go is first.
     held: VecDeque<(Share, Receipt, Instant)>,
     must_close: bool,
+    was_congested: bool,
     events: VecDeque<Event>,
 }
 
@@ -54,11 +61,13 @@ impl<'c> Client<'c> {
             address: config.address.clone(),
             state: State::Waiting { until: now },
             bare: false,
+            named_hang_ups: 0,
             has_logged_in: false,
             backoff: Backoff::default(),
             subscription: None,
             held: VecDeque::new(),
             must_close: false,
+            was_congested: false,
             events: VecDeque::new(),
         }
     }
@@ -98,7 +107,15 @@ impl<'c> Client<'c> {
 
     pub fn poll_event(&mut self) -> Option<Event> {
         self.collect_events();
+        let is_congested = self.is_mining() && self.held.len() >= CONGESTED;
+        if std::mem::replace(&mut self.was_congested, is_congested) != is_congested {
+            self.events.push_back(Event::Congested(is_congested));
+        }
         self.events.pop_front()
+    }
+
+    fn is_mining(&self) -> bool {
+        matches!(&self.state, State::Open { session, .. } if session.is_mining())
     }
 
     pub fn handle_connected(&mut self, now: Instant) {
@@ -138,8 +155,7 @@ impl<'c> Client<'c> {
         } else {
             self.held.push_back((share, receipt, now));
         }
-        let is_mining = matches!(&self.state, State::Open { session, .. } if session.is_mining());
-        if !is_mining && self.subscription.is_none() {
+        if !self.is_mining() && self.subscription.is_none() {
             self.discard_held();
         } else if self.held.len() > MAX_HELD {
             let oldest = self.held.iter().position(|(_, receipt, _)| !receipt.meets_block_target);
@@ -169,16 +185,18 @@ impl<'c> Client<'c> {
     fn close_session(&mut self, now: Instant) {
         let State::Open { session, since } = &mut self.state else { return };
         session.handle_close();
-        match session.phase() {
+        if let Phase::Subscribing { .. } = session.phase() {
             // Some pools hang up on a subscription that they dislike, so the other kind is next.
-            Phase::Subscribing { .. } => self.bare = !self.bare,
-            Phase::Authorizing => {}
-            Phase::Mining => {
-                self.subscription = session.subscription();
-                if now >= *since + STEADY {
-                    self.backoff = Backoff::default();
-                }
-            }
+            self.named_hang_ups += u32::from(!self.bare);
+            self.bare = !self.bare;
+        } else {
+            // Only a subscription that names the miner can resume, and one hang-up may be a restart.
+            self.named_hang_ups *= u32::from(self.bare);
+            self.bare = self.named_hang_ups >= MAX_NAMED_HANG_UPS;
+            self.subscription = session.subscription();
+        }
+        if session.phase() == Phase::Mining && now >= *since + STEADY {
+            self.backoff = Backoff::default();
         }
         self.collect_events();
     }

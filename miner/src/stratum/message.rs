@@ -153,7 +153,7 @@ fn outcome(mut reply: Value) -> Result<Value, Refusal> {
         error @ Value::String(_) => (&Value::Null, error),
         _ => (&Value::Null, &reply["reject-reason"]),
     };
-    Err(Refusal { code: number(code), text: text(said) })
+    Err(Refusal { code: number(code), text: text(said), is_false: result == false })
 }
 
 fn bytes<T: FromHex>(value: &Value) -> Option<T> {

@@ -5,6 +5,8 @@
 pub struct Refusal {
     pub code: Option<i64>,
     pub text: String,
+    /// Whether its result is `false`, and not merely missing.
+    pub is_false: bool,
 }
 
 const JOB_NOT_FOUND: i64 = 21;
@@ -17,13 +19,43 @@ impl Refusal {
         phrases.iter().any(|phrase| text.contains(phrase))
     }
 
+    /// Whether it calls one of the `things` one of the `words`: right before it, as in "invalid LTC
+    /// address", or soon after it, as in "worker 'a.1' does not exist".
+    fn calls(&self, things: &[&str], words_before: &[&str], words_after: &[&str]) -> bool {
+        let text = self.text.to_lowercase();
+        let words: Vec<_> = text.split_whitespace().collect();
+        let is_thing = |word: &str| {
+            let word = word.trim_matches(|c: char| !c.is_alphabetic());
+            things.iter().any(|thing| {
+                word.strip_prefix(thing)
+                    .is_some_and(|rest| ["", "id", "_id", "name"].contains(&rest))
+            })
+        };
+        let has = |words: &[&str], phrases: &[&str]| {
+            let text = words.join(" ");
+            phrases.iter().any(|phrase| text.contains(phrase))
+        };
+        (0..words.len()).filter(|&at| is_thing(words[at])).any(|at| {
+            has(&words[at.saturating_sub(2)..at], words_before)
+                || has(&words[at + 1..words.len().min(at + 6)], words_after)
+        })
+    }
+
     /// Whether a share was refused only because its job had ended.
     pub fn is_stale(&self) -> bool {
-        let ended =
-            ["not found", "notfound", "invalid", "unknown", "expired", "no such", "too old"];
+        let before = ["invalid", "unknown", "expired", "no such", "old", "obsolete"];
+        let after = [
+            "not found",
+            "not exist",
+            "expired",
+            "too old",
+            "obsolete",
+            "is unknown",
+            "is invalid",
+        ];
         self.code == Some(JOB_NOT_FOUND)
-            || self.says(&["stale", "unknown-work", "unknown work"])
-            || self.says(&["job"]) && self.says(&ended) && !self.says(&["nonce", "ntime", "share"])
+            || self.says(&["stale", "share is too old", "unknown-work", "jobnotfound"])
+            || self.calls(&["job", "work"], &before, &after)
     }
 
     pub fn is_for_low_difficulty(&self) -> bool {
@@ -32,50 +64,32 @@ impl Refusal {
 
     /// Whether a login was clearly refused for its user name or password. Any other refusal may pass.
     pub fn blames_the_login(&self) -> bool {
-        let passing = [
-            "full",
-            "busy",
-            "again",
-            "later",
-            "too many",
-            "limit",
-            "maintenance",
-            "temporar",
-            "timeout",
-            "timed out",
-            "unavailable",
-            "not ready",
-            "overload",
-            "internal",
-            "database",
-            "restart",
-            "banned",
-        ];
         let login =
-            ["password", "credential", "user", "worker", "account", "address", "wallet", "login"];
-        let wrong = [
+            ["password", "credentials", "user", "worker", "account", "address", "wallet", "login"];
+        let before =
+            ["invalid", "valid", "wrong", "bad", "incorrect", "unknown", "no such", "missing"];
+        let after = [
+            "not found",
+            "not exist",
             "invalid",
             "not valid",
-            "not a valid",
-            "wrong",
-            "bad",
             "incorrect",
-            "unknown",
-            "not found",
-            "no such",
-            "not exist",
-            "missing",
+            "is wrong",
+            "is unknown",
         ];
-        let is_bare = self.code.is_none() && self.text.is_empty();
-        let is_clear = self.code == Some(UNAUTHORIZED)
+        let passing =
+            ["try again", "later", "too many", "maintenance", "temporar", "internal", "database"];
+        if self.text.is_empty() {
+            return self.code.map_or(self.is_false, |code| code == UNAUTHORIZED);
+        }
+        let is_clear = self.calls(&login, &before, &after)
             || self.says(&[
                 "unauthori",
                 "not authori",
                 "authentication fail",
                 "authorization fail",
-            ])
-            || self.says(&login) && self.says(&wrong);
-        is_bare || is_clear && !self.says(&passing)
+            ]);
+        is_clear && !self.says(&passing)
     }
 }
 
@@ -84,13 +98,22 @@ mod tests {
     use super::*;
 
     fn refusal(code: i64, text: &str) -> Refusal {
-        Refusal { code: Some(code), text: text.into() }
+        Refusal { code: Some(code), text: text.into(), is_false: false }
     }
 
     #[test]
     fn a_share_of_an_ended_job_is_stale_in_any_words() {
-        for text in ["Job '1' not found", "Invalid JobID", "Invalid job id", "job expired", "STALE"]
-        {
+        for text in [
+            "Job '1' not found",
+            "Invalid JobID",
+            "Invalid job id",
+            "job expired",
+            "Invalid share: job not found",
+            "Job id 1 does not exist",
+            "Work not found",
+            "Obsolete job",
+            "STALE",
+        ] {
             assert!(refusal(-1, text).is_stale(), "{text}");
         }
         for text in
@@ -112,9 +135,16 @@ mod tests {
             (20, "Other/Unknown", false),
             (-32603, "Internal error: unknown user table", false),
             (25, "Not subscribed", false),
+            (24, "Pool is at capacity", false),
+            (24, "Node is syncing", false),
+            (20, "Login failed: bad gateway", false),
+            (20, "Unknown error during login", false),
+            (20, "Invalid LTC address", true),
+            (20, "Worker 'a.1' does not exist", true),
         ] {
             assert_eq!(refusal(code, text).blames_the_login(), is_final, "{text}");
         }
-        assert!(Refusal::default().blames_the_login());
+        assert!(Refusal { is_false: true, ..Refusal::default() }.blames_the_login());
+        assert!(!Refusal::default().blames_the_login());
     }
 }

@@ -17,6 +17,10 @@ const TIP_INTERVAL: Duration = Duration::from_millis(200);
 const TEMPLATE_INTERVAL: Duration = Duration::from_secs(20);
 /// A node that cannot tell its tip is asked for whole templates instead.
 const TEMPLATE_INTERVAL_WITHOUT_TIP: Duration = Duration::from_secs(1);
+/// After the call for the tip has failed, templates stand in for it for this long.
+const TIP_RETRY: Duration = Duration::from_secs(60);
+/// A call for the tip that fails only after this long shows that the node has stalled.
+const TIP_STALL: Duration = Duration::from_secs(10);
 
 /// What has come of a reply.
 pub enum News {
@@ -52,7 +56,8 @@ pub struct Follower<'c> {
     template: Option<(BlockHash, Instant)>,
     /// Whether a block was accepted after the newest template was asked for.
     is_outdated: bool,
-    tells_tip: bool,
+    asked_at: Instant,
+    tip_failed_at: Option<Instant>,
     has_answered: bool,
     backoff: Backoff,
     random: fastrand::Rng,
@@ -68,7 +73,8 @@ impl<'c> Follower<'c> {
             chain: Default::default(),
             template: None,
             is_outdated: false,
-            tells_tip: true,
+            asked_at: now,
+            tip_failed_at: None,
             has_answered: false,
             backoff: Backoff::default(),
             random,
@@ -92,7 +98,7 @@ impl<'c> Follower<'c> {
             return None;
         }
         self.is_outdated &= !matches!(self.call, Call::Template);
-        self.due = None;
+        (self.due, self.asked_at) = (None, now);
         Some(self.call.clone())
     }
 
@@ -132,7 +138,10 @@ impl<'c> Follower<'c> {
             (_, Ok(Answer::Transaction(transaction))) => {
                 return Some(self.handle_payout(Payout::from_transaction(&transaction), true));
             }
-            (Call::CreateTransaction(_), _) if is_lacking => {
+            (
+                Call::CreateTransaction(_),
+                Err(RpcError::Refused { code: rpc::METHOD_NOT_FOUND, .. }),
+            ) => {
                 return Some(self.refuse_address(
                     "cannot be paid: neither validateaddress nor createrawtransaction gives its \
                      script, and adit does not guess one",
@@ -153,8 +162,9 @@ impl<'c> Follower<'c> {
             (_, Ok(Answer::Tip(tip))) if self.template.is_some_and(|(parent, _)| parent == tip) => {
                 self.due = Some(now + TIP_INTERVAL);
             }
-            (Call::Tip, reply) if reply.is_ok() || is_lacking => {
-                (self.tells_tip, self.call) = (!is_lacking, Call::Template);
+            // A node, or a filter in front of it, may give templates and not the tip.
+            (Call::Tip, reply) if reply.is_ok() || now < self.asked_at + TIP_STALL => {
+                (self.tip_failed_at, self.call) = (reply.is_err().then_some(now), Call::Template);
             }
             (_, Err(error)) => return Some(self.handle_failure(&error, now)),
             (_, Ok(_)) => unreachable!("an answer is decoded by its call"),
@@ -177,7 +187,8 @@ impl<'c> Follower<'c> {
     }
 
     fn await_change(&mut self, parent: BlockHash, now: Instant) {
-        let (interval, first_look) = if self.tells_tip {
+        let tells_tip = self.tip_failed_at.is_none_or(|at| now >= at + TIP_RETRY);
+        let (interval, first_look) = if tells_tip {
             (TEMPLATE_INTERVAL, TIP_INTERVAL)
         } else {
             (TEMPLATE_INTERVAL_WITHOUT_TIP, TEMPLATE_INTERVAL_WITHOUT_TIP)
@@ -200,7 +211,7 @@ impl<'c> Follower<'c> {
         }
         let retry_in = self.backoff.fail().min(MAX_RECONNECT_WAIT);
         (self.call, self.due) = (Call::ChainInfo, Some(now + retry_in));
-        (self.template, self.tells_tip) = (None, true);
+        (self.template, self.tip_failed_at) = (None, None);
         News::Lost { why: error.to_string(), retry_in }
     }
 }

@@ -12,16 +12,21 @@ use crate::job::{Job, Share};
 use crate::upstream::{Event, Receipt, Verdict};
 use follower::{Follower, News};
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// How many blocks of one template may wait at once. They differ only in their nonces, so one at
-/// most can be in the chain. On a test chain, where every second hash is a block, more would only
-/// fill the disk.
-pub const MAX_WAITING_OF_A_TEMPLATE: usize = 16;
+/// most can be in the chain, and without a limit they could fill the disk.
+const MAX_WAITING: usize = 256;
+/// The same on a chain where a block takes so few hashes that each scan finds dozens, such as regtest.
+/// Saving them all would take longer than mining them.
+pub const MAX_WAITING_IF_TRIVIAL: usize = 16;
+const TRIVIAL_HASHES: f64 = 8.0;
 /// How many of the latest parents are remembered.
 const MAX_PARENTS: usize = 256;
+/// A node that gives templates, but that no block has reached for this long, has stalled.
+const STALL: Duration = Duration::from_secs(10);
 
 pub enum Action {
     /// It is answered with [`Client::handle_saved`].
@@ -33,6 +38,12 @@ pub enum Action {
     },
     /// It is answered under its id with [`Client::handle_reply`], if only to say that time ran out.
     Call(u64, Call),
+}
+
+/// Why a block is not in its folder, and where a copy is instead, if one could be made.
+pub struct Unsaved {
+    pub why: String,
+    pub copy: Option<PathBuf>,
 }
 
 /// A block that the node has built on since it was last away.
@@ -61,6 +72,8 @@ pub struct Client<'c> {
     pending: Vec<Pending>,
     /// The newest is last.
     parents: VecDeque<Parent>,
+    /// Since when every call for a block has failed to reach the node, or that was last reported.
+    unreached_since: Option<Instant>,
     is_stopping: bool,
     actions: VecDeque<Action>,
     events: VecDeque<Event>,
@@ -82,6 +95,7 @@ impl<'c> Client<'c> {
             calls_made: 0,
             pending: saved.into_iter().map(pending).collect(),
             parents: VecDeque::new(),
+            unreached_since: None,
             is_stopping: false,
             actions: VecDeque::new(),
             events: VecDeque::new(),
@@ -127,8 +141,10 @@ impl<'c> Client<'c> {
         let (job, receipt) = (&share.job, Receipt::of(share));
         let is_of_job =
             |pending: &&Pending| pending.origin.as_ref().is_some_and(|(id, _)| *id == job.id);
+        let is_trivial = job.difficulty.hashes() < TRIVIAL_HASHES;
+        let limit = if is_trivial { MAX_WAITING_IF_TRIVIAL } else { MAX_WAITING };
         let is_needed = self.child_of(Some(job.template.previous_block)) != Child::BuiltOn
-            && self.pending.iter().filter(is_of_job).count() < MAX_WAITING_OF_A_TEMPLATE;
+            && self.pending.iter().filter(is_of_job).count() < limit;
         let Some(block) = is_needed.then(|| Block::assemble(share)).flatten() else {
             return self.events.push_back(Event::Verdict(receipt, Verdict::Discarded));
         };
@@ -137,14 +153,24 @@ impl<'c> Client<'c> {
         self.pending.push(pending);
     }
 
-    pub fn handle_saved(&mut self, block: &Arc<Block>, result: Result<PathBuf, String>) {
+    pub fn handle_saved(&mut self, block: &Arc<Block>, result: Result<PathBuf, Unsaved>) {
         let mut all = self.pending.iter_mut();
         let Some(pending) = all.find(|pending| Arc::ptr_eq(&pending.block, block)) else { return };
-        pending.place = result.map(Place::File).unwrap_or_else(|why| {
+        pending.place = result.map(Place::File).unwrap_or_else(|Unsaved { why, copy }| {
             let news = format!("{block} could not be saved ({why}), so here it is: {}", block.hex);
             self.events.push_back(Event::UnsavedBlock(news));
-            Place::Log
+            copy.map_or(Place::Log, Place::File)
         });
+    }
+
+    /// Saves again each block of this run whose file `is_gone`.
+    pub fn handle_lost_files(&mut self, is_gone: impl Fn(&Path) -> bool) {
+        for pending in self.pending.iter_mut().filter(|pending| pending.origin.is_some()) {
+            if matches!(&pending.place, Place::File(path) if is_gone(path)) {
+                pending.place = Place::Nowhere;
+                self.actions.push_back(Action::Save(Arc::clone(&pending.block)));
+            }
+        }
     }
 
     pub fn handle_reply(&mut self, call: u64, reply: Result<Answer, RpcError>, now: Instant) {
@@ -268,12 +294,15 @@ impl<'c> Client<'c> {
         let Some(Attempt { started, check, .. }) = self.pending[position].attempt.take() else {
             return;
         };
-        let parent = self.pending[position].parent;
+        let (parent, height) = (self.pending[position].parent, self.pending[position].block.height);
         let context = Context {
             has_parent: self.parent(parent).is_some(),
+            has_height: self.parents.back().is_some_and(|tip| tip.child_height > height),
             is_old: self.follower.node.as_ref().is_none_or(|node| node.is_old),
         };
-        match verdict::next(check, reply, context) {
+        let next = verdict::next(check, reply, context);
+        self.watch_for_stall(matches!(next, Next::Resend(_)), now);
+        match next {
             Next::Accepted => {
                 let mut parents = self.parents.iter_mut();
                 if let Some(parent) = parents.find(|known| Some(known.hash) == parent)
@@ -305,6 +334,16 @@ impl<'c> Client<'c> {
             Next::Wait(why) => self.postpone(position, &why, now, Duration::MAX),
         }
         self.drop_stale_rivals();
+    }
+
+    fn watch_for_stall(&mut self, is_unreached: bool, now: Instant) {
+        let gives_templates = !self.parents.is_empty();
+        if !is_unreached || !gives_templates {
+            self.unreached_since = None;
+        } else if now >= *self.unreached_since.get_or_insert(now) + STALL {
+            self.unreached_since = Some(now);
+            self.events.push_back(Event::Stalled);
+        }
     }
 
     fn postpone(&mut self, position: usize, why: &str, now: Instant, limit: Duration) {

@@ -6,7 +6,7 @@
 mod node;
 
 use super::block::{Block, BlockHash};
-use super::client::{Action, Client, MAX_WAITING_OF_A_TEMPLATE};
+use super::client::{Action, Client, MAX_WAITING_IF_TRIVIAL, Unsaved};
 use super::rpc::{Call, RpcError};
 use super::{Config, Login, Options};
 use crate::job::{Job, Share, sha256d};
@@ -146,7 +146,7 @@ impl World {
         };
         let twins =
             self.found.iter().filter(|other| other.job == job.id && self.is_kept(other.hash));
-        if twins.count() < MAX_WAITING_OF_A_TEMPLATE {
+        if twins.count() < MAX_WAITING_IF_TRIVIAL {
             let (parent, height) = (job.template.previous_block, job.body.as_ref().unwrap().height);
             self.found.push(Found { hash, parent, height, job: job.id.clone() });
         }
@@ -209,7 +209,10 @@ impl World {
                     if self.disk_works {
                         self.disk.insert(path.clone(), Arc::clone(&block));
                     }
-                    let result = self.disk_works.then_some(path).ok_or("the disk is full".into());
+                    let result = self
+                        .disk_works
+                        .then_some(path)
+                        .ok_or(Unsaved { why: "the disk is full".into(), copy: None });
                     self.client.handle_saved(&block, result);
                 }
                 Some(Action::Remove(path)) => drop(self.disk.remove(&path)),
@@ -229,8 +232,13 @@ impl World {
                 _ = self.logged.insert(hash_of(news.rsplit(' ').next().unwrap()))
             }
             Event::Block(news) if news.ends_with("was accepted") => {
-                let mut stored = self.node.ever_stored.iter();
-                ensure!(stored.any(|&hash| news.contains(&node::shown(hash))), "untrue: {news}");
+                let is_named = |hash| news.contains(&node::shown(hash));
+                let node = &self.node;
+                let was_on_chain = node.ever_on_chain.iter().any(|&(_, hash)| is_named(hash));
+                // A crash right after the answer leaves no way to tell that it was stale.
+                let is_gone =
+                    || node.ever_stored.iter().any(|&hash| is_named(hash) && !node.has(hash));
+                ensure!(was_on_chain || is_gone(), "untrue: {news}");
             }
             Event::Verdict(_, Verdict::Unanswered) | Event::GaveUp(_) => anyhow::bail!("{event:?}"),
             _ => {}
@@ -273,7 +281,7 @@ impl World {
             lands_at: self.now + Duration::from_millis(delay),
             reply,
         });
-        ensure!(self.flights.len() <= 3, "it has more calls open than leaves the node a thread");
+        ensure!(self.flights.len() <= 4, "it has more calls open than the node has threads");
         Ok(())
     }
 

@@ -20,7 +20,7 @@ pub struct Node {
     pub invalid: HashSet<BlockHash>,
     pub poisoned: HashSet<BlockHash>,
     pub ever_stored: HashSet<BlockHash>,
-    ever_on_chain: HashSet<(u32, BlockHash)>,
+    pub ever_on_chain: HashSet<(u32, BlockHash)>,
 }
 
 pub fn shown(hash: BlockHash) -> String {

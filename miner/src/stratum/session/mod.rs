@@ -383,7 +383,7 @@ impl<'c> Session<'c> {
         let refusal = match result {
             Ok(result) if result == true => return Verdict::Accepted { after },
             Ok(Value::Null) => Refusal::default(),
-            Ok(result) => Refusal { code: None, text: result.to_string() },
+            Ok(result) => Refusal { text: result.to_string(), ..Refusal::default() },
             Err(refusal) => refusal,
         };
         let reason = Some(self.safe(&refusal.text)).filter(|text| !text.is_empty());

@@ -76,7 +76,7 @@ fn the_recorded_conversations_give_their_jobs_and_verdicts() {
     };
     let stories: Vec<_> = file["transcripts"].as_array().unwrap().iter().map(replay).collect();
     assert_eq!(stories, [
-        format!("job 1 at 0.03, job 2 at 0.03, {}job 3 at 0.09", "accepted, ".repeat(7)),
+        format!("job 1 at 0.03, job 2 at 0.03, {}job 2 at 0.09, job 3 at 0.09", "accepted, ".repeat(7)),
         "unauthorized w, job 6 at 0.25, low difficulty, duplicate shar, stale, incorrect size, ntime out of r".into(),
     ]);
 }
