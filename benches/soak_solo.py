@@ -16,6 +16,7 @@ import threading
 import time
 from base64 import b64encode
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -28,7 +29,7 @@ LAST_HEIGHT = 400
 # The proxy holds each template back for this long, so that a chain lasts for many kills.
 TEMPLATE_DELAY = 0.15
 # Regtest's address for a key hash of zeros.
-ADDRESS = "mfWxJ45yp2SFn7UciZyNpvDKrzbhyKrY8P"
+ADDRESS = "mfWxJ45yp2SFn7UciZyNpvDKrzbhyfKrY8"
 
 
 class Node:
@@ -157,10 +158,12 @@ def start_proxy(node: Node, ledger: Ledger) -> ThreadingHTTPServer:
                     ledger.taken.add(name)
                 elif verdict == "inconclusive":
                     ledger.stale.add(name)
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+            # The miner may have ended meanwhile.
+            with suppress(ConnectionError):
+                self.send_response(status)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
 
         def log_message(self, format: str, *args: object) -> None:
             """It logs no request."""
