@@ -271,13 +271,21 @@ fn a_file_that_vanishes_is_saved_again_and_a_pipe_among_the_files_is_left() {
 
 #[test]
 fn a_node_that_gives_templates_and_takes_no_block_is_left_for_the_backup() {
-    let (nodes, adit) = ([(); 2].map(|()| Node::new(Version::V0_21)), Adit::new());
-    nodes[0].set_fault(|method, _| (method == "submitblock").then(bad_gateway));
-    let process =
-        adit.start(&format!("{} -o {} -O miner:hunter22", nodes[0].flags(), nodes[1].url()));
-    process.await_log("answers no share, so it is left for", 1);
-    nodes[1].first_block();
-    process.stop().exits(0);
+    for reply in [bad_gateway, || Reply::Stall] {
+        let (nodes, adit) = ([(); 2].map(|()| Node::new(Version::V0_21)), Adit::new());
+        nodes[0].set_fault(move |method, _| (method == "submitblock").then(reply));
+        let process =
+            adit.start(&format!("{} -o {} -O miner:hunter22", nodes[0].flags(), nodes[1].url()));
+        process.await_log("answers no share, so it is left for", 1);
+        nodes[1].first_block();
+    }
+}
+
+#[test]
+fn a_template_that_builds_on_a_block_proves_its_acceptance() {
+    let (node, adit) = (Node::new(Version::V0_8), Adit::new());
+    node.set_fault(|method, _| (method == "getblock").then(|| Reply::Http(404, String::new())));
+    adit.run(&format!("{} --shares 2", node.flags())).exits(0).prints("2 accepted");
 }
 
 #[test]

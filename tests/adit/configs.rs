@@ -63,7 +63,7 @@ fn a_pool_for_another_algorithm_or_one_that_is_turned_off_is_skipped_with_the_re
         (json!({ "algorithm": "scrypt", "nfactor": 11 }), "with N = 2048"),
         (json!({ "profile": "x11" }), "for the algorithm \"darkcoin-mod\""),
         (json!({ "profile": "vtc" }), "with N = 2048"),
-        (json!({ "profile": "gone" }), "no profile is named \"gone\""),
+        (json!({ "profile": "x13mod" }), "no profile is named \"x13mod\""),
         (json!({ "pool-goal": "sha" }), "may stand for any algorithm"),
         (json!({ "disabled": true }), "it is disabled"),
         (json!({ "disabled": 1 }), "it is disabled"),
@@ -114,6 +114,7 @@ fn values_that_only_other_miners_take_stop_nothing() {
     let config =
         json!({ "pools": [pool], "time-limit": -1, "devices": "gtx750", "request-diff": "0" });
     mine(&config.to_string(), "")
+        .logs("no profile is named")
         .logs("the config key \"devices\" is ignored")
         .never_logs("skipped");
 

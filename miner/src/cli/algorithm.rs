@@ -55,6 +55,13 @@ impl Wanted {
         Self { doubt: Some(why), ..Self::default() }
     }
 
+    /// What a profile that is missing seems to be for, by its name.
+    pub fn guessed_from(name: &str) -> Self {
+        let foreign =
+            SWITCHES.iter().find(|hash| name.starts_with(*hash)).map(|hash| hash.to_string());
+        Self { foreign, ..Self::default() }
+    }
+
     pub fn is_key(key: &str) -> bool {
         key == "nfactor" || NAME_KEYS.contains(&key) || SWITCHES.contains(&key)
     }

@@ -107,7 +107,9 @@ pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
         _ if value.is_empty() || value.starts_with('-') => None,
         "-T" if is_number(value) => Some("--timeout"),
         "-l" if value.starts_with("auto") || value.contains('x') => Some("--launch-config"),
-        "-m" if value == "0" => Some("--single-memory"),
+        "-m" if value == "0" || value.contains(',') && value.split(',').all(is_number) => {
+            Some("--single-memory")
+        }
         "-m" if is_number(value) => Some("--diff-multiplier"),
         "-S" => Some("--scan"),
         _ => None,

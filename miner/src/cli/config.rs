@@ -128,9 +128,13 @@ impl Config {
                 || pools::KEYS.contains(&&**key) && !pools::ALSO_GENERAL.contains(&&**key);
             let result = items(value).iter().try_for_each(|item| match &**key {
                 _ if item.is_null() => Ok(()),
-                "include" | "includes" | "config" | "default-config" => {
-                    text(item).map(|name| included.push(name))
-                }
+                "include" | "includes" | "config" => text(item).map(|name| included.push(name)),
+                "default-config" => text(item).map(|name| {
+                    // cgminer reads this file only if it is there.
+                    included.extend(
+                        Some(name).filter(|name| values::expand_home(name.into()).exists()),
+                    );
+                }),
                 "pools" => {
                     let pool = self.pool(item, command);
                     self.pools.push(pool);
@@ -161,7 +165,7 @@ impl Config {
     }
 
     /// Outside "pools", the nth URL goes with the nth user, as on a command line. A login with no URL
-    /// is for each of the file's pools that has none, and for the command line's first.
+    /// is for each of the file's pools that has none, or else for the command line's first.
     fn add_loose_pools(
         &mut self,
         loose: &Map<String, Value>,
@@ -201,14 +205,13 @@ impl Config {
             let has_login = |pool: &Listed| {
                 pool.user.is_some() || pool.url.as_ref().is_some_and(|url| url.contains('@'))
             };
+            let mut is_spare = login.user.is_some() || login.password.is_some();
             for other in self.pools[first_pool..].iter_mut().filter(|other| !has_login(other)) {
                 other.user.clone_from(&login.user);
                 other.password = other.password.take().or(login.password.clone());
+                is_spare = false;
             }
-            self.login = self
-                .login
-                .take()
-                .or(Some(login).filter(|login| login.user.is_some() || login.password.is_some()));
+            self.login = self.login.take().or(is_spare.then_some(login));
         }
     }
 
@@ -222,13 +225,22 @@ impl Config {
         pool.hash.or(&self.profile_named(pool.profile.as_deref()))
     }
 
-    /// Where the files have no profiles at all, the name of one says nothing.
+    /// sgminer takes a profile that is missing for the default one. Its name may still tell its hash.
     fn profile_named(&self, name: Option<&str>) -> Wanted {
-        let Some(name) = name.filter(|name| !name.is_empty() && !self.profiles.is_empty()) else {
-            return Wanted::default();
-        };
-        let missing = || Wanted::in_doubt(format!("no profile is named \"{}\"", printable(name)));
-        self.profiles.get(&name.to_lowercase()).cloned().unwrap_or_else(missing)
+        let name = name.unwrap_or_default().to_lowercase();
+        self.profiles.get(&name).cloned().unwrap_or_else(|| Wanted::guessed_from(&name))
+    }
+
+    /// It is called once all files are read.
+    pub fn warn_of_missing_profiles(&mut self) {
+        let names = self.pools.iter().map(|pool| &pool.profile).chain([&self.default_profile]);
+        let is_missing =
+            |name: &&String| !name.is_empty() && !self.profiles.contains_key(&name.to_lowercase());
+        for name in Vec::from_iter(names.flatten().filter(is_missing).map(|name| printable(name))) {
+            self.warn(format!(
+                "no profile is named \"{name}\". Check that the pools that use it are for scrypt"
+            ));
+        }
     }
 
     fn warn(&mut self, warning: String) {

@@ -2,6 +2,7 @@
 
 use super::algorithm::Wanted;
 use super::values::{self, expand_home};
+use crate::net::Url;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use std::path::PathBuf;
@@ -187,8 +188,9 @@ pub fn listed(
         pool.set(id, text)?;
     }
     let own = if urls.is_empty() { pools.len() } else { urls.len() };
-    // Where there is one user for each URL that lacks its own, those are the URLs that are meant.
-    let with_login = Vec::from_iter((0..urls.len()).filter(|&n| urls[n].2.contains('@')));
+    // Where there is one user for each URL that lacks a whole login, those are the URLs that are meant.
+    let has_login = |url: &str| url.parse::<Url>().is_ok_and(|url| url.password.is_some());
+    let with_login = Vec::from_iter((0..urls.len()).filter(|&n| has_login(urls[n].2)));
     let anonymous = Some(urls.len() - with_login.len()).filter(|&count| count > 0);
     let [users, passwords] =
         [["user", "userpass"], ["pass", "userpass"]].map(|ids| in_order(matches, &ids).len());

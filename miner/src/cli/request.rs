@@ -107,6 +107,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
             .chain(&default)
             .try_for_each(|path| config.read(path, &definition()))
             .map_err(usage)?;
+        config.warn_of_missing_profiles();
         pools = pools::listed(given, std::mem::take(&mut config.pools), config.login.take())
             .map_err(usage)?;
         let flags = config.flags.iter().filter(|(id, _)| !is_given(given, id));

@@ -120,18 +120,29 @@ impl Url {
     /// `text`, which need not be a valid URL, with `***` in place of whatever may be a login. That
     /// includes a query, the rest of a pasted command line, and what follows a colon too many.
     pub fn without_login(text: &str) -> String {
-        let (scheme, rest) = Self::split_scheme(text.trim());
-        let word = rest.split(char::is_whitespace).next().unwrap_or_default();
-        let (login, place) = word.rsplit_once('@').map_or(("", word), |(_, place)| ("***@", place));
-        let mut shown = place.split('?').next().unwrap_or_default();
+        let text = text.trim();
+        // A scheme may be mistyped too.
+        let is_scheme = |start: &str| {
+            ["stratum", "tcp", "http"].iter().any(|name| start.to_lowercase().starts_with(name))
+                && !start.contains(['.', '@', ' '])
+        };
+        let rest = match (Self::split_scheme(text), text.split_once(':')) {
+            (("", _), Some((start, rest))) if is_scheme(start) && !text.contains('@') => rest,
+            ((_, rest), _) => rest,
+        };
+        let rest = rest.trim_start_matches(['/', ' ']);
+        let url = rest.split(" -").next().unwrap_or_default();
+        let (login, place) = url.rsplit_once('@').map_or(("", url), |(_, place)| ("***@", place));
+        let mut shown = place.split([' ', '?']).next().unwrap_or_default();
         let colons = shown.rsplit(']').next().unwrap_or_default().matches(':').count();
-        let may_start_with_login = login.is_empty() && rest.contains('@');
-        if colons > 1 || may_start_with_login {
+        if rest[url.len()..].contains('@') {
+            shown =
+                shown.split_inclusive(':').next().filter(|_| login.is_empty()).unwrap_or_default();
+        } else if colons > 1 {
             shown = shown.split_inclusive(':').next().unwrap_or_default();
         }
-        let cut = if shown.len() < place.len() || word.len() < rest.len() { "***" } else { "" };
-        let scheme = if scheme.is_empty() { String::new() } else { format!("{scheme}://") };
-        format!("{scheme}{login}{shown}{cut}")
+        let cut = if shown.len() < place.len() || url.len() < rest.len() { "***" } else { "" };
+        format!("{}{login}{shown}{cut}", &text[..text.len() - rest.len()])
     }
 
     /// Whether `text`, which need not be a valid URL, would be a node's if there is a payout address.
@@ -246,7 +257,9 @@ mod tests {
             ("stratum+tcp://h:1 -u w -p se@cret", "stratum+tcp://h:***"),
             ("stratum+tcp://w:secret/h:1", "stratum+tcp://w:***"),
             ("h:1/?u=w&p=secret", "h:1/***"),
-            ("w:my secret@h", "w:***"),
+            ("w:my se@cret x@h:x", "***@h:x"),
+            ("stratum-tcp://h:1", "stratum-tcp://h:1"),
+            ("stratum+tcp:/ h:1", "stratum+tcp:/ h:1"),
             ("[::1]:x/path", "[::1]:x/path"),
         ] {
             assert_eq!(Url::without_login(text), shown);

@@ -52,6 +52,11 @@ impl Block {
         })
     }
 
+    /// Its hash as its hex gives it, unless that is damaged.
+    pub fn hash(&self) -> Option<BlockHash> {
+        Some(sha256d(&[&hex::decode(self.hex.get(..160)?).ok()?]))
+    }
+
     /// The block that it builds on, unless its hex is damaged.
     pub fn parent(&self) -> Option<BlockHash> {
         hex::FromHex::from_hex(self.hex.get(8..72)?).ok()

@@ -35,11 +35,15 @@ pub struct Attempt {
 
 pub struct Pending {
     pub block: Arc<Block>,
+    /// A damaged file gives neither of these.
+    pub hash: Option<BlockHash>,
     pub parent: Option<BlockHash>,
     /// The id of its job, and its receipt. A block from an earlier run has neither.
     pub origin: Option<(String, Receipt)>,
     pub place: Place,
     pub attempt: Option<Attempt>,
+    /// Since when it has been sent with no word from the node.
+    pub unanswered_since: Option<Instant>,
     /// Whether the log has said that it waits.
     pub is_announced: bool,
     /// After a failure, when it is sent again.
@@ -50,11 +54,13 @@ pub struct Pending {
 impl Pending {
     pub fn new(block: Block, origin: Option<(String, Receipt)>, place: Place) -> Self {
         Self {
+            hash: block.hash(),
             parent: block.parent(),
             block: Arc::new(block),
             origin,
             place,
             attempt: None,
+            unanswered_since: None,
             is_announced: false,
             retry_at: None,
             backoff: Backoff::default(),

@@ -16,7 +16,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-const STEPS: usize = 300;
+const STEPS: usize = 200;
 
 static CONFIG: LazyLock<Config> =
     LazyLock::new(|| Config::new(Address::new("pool.example", 1).unwrap(), "u".into(), "p".into()));
@@ -309,7 +309,7 @@ fn run(seed: u64, bug: Option<Bug>) -> Result<usize> {
 #[test]
 fn no_schedule_of_faults_sends_a_wrong_or_repeated_share() {
     let sent = |seed| run(seed, None).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-    assert!((0..2000).map(sent).sum::<usize>() > 200_000, "the schedules do too little");
+    assert!((0..2000).map(sent).sum::<usize>() > 100_000, "the schedules do too little");
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub const MAX_WAITING_IF_TRIVIAL: usize = 16;
 const TRIVIAL_HASHES: f64 = 8.0;
 /// How many of the latest parents are remembered.
 const MAX_PARENTS: usize = 256;
-/// A node that gives templates, but that no block has reached for this long, has stalled.
+/// A node that gives templates, but has not answered for a block on its tip for this long, has stalled.
 const STALL: Duration = Duration::from_secs(10);
 
 pub enum Action {
@@ -72,8 +72,7 @@ pub struct Client<'c> {
     pending: Vec<Pending>,
     /// The newest is last.
     parents: VecDeque<Parent>,
-    /// Since when every call for a block has failed to reach the node, or that was last reported.
-    unreached_since: Option<Instant>,
+    stall_reported_at: Option<Instant>,
     is_stopping: bool,
     actions: VecDeque<Action>,
     events: VecDeque<Event>,
@@ -95,7 +94,7 @@ impl<'c> Client<'c> {
             calls_made: 0,
             pending: saved.into_iter().map(pending).collect(),
             parents: VecDeque::new(),
-            unreached_since: None,
+            stall_reported_at: None,
             is_stopping: false,
             actions: VecDeque::new(),
             events: VecDeque::new(),
@@ -110,6 +109,7 @@ impl<'c> Client<'c> {
         if self.actions.is_empty() {
             self.submit_next(now);
             self.follow(now);
+            self.watch_for_stall(now);
         }
         self.actions.pop_front()
     }
@@ -260,16 +260,34 @@ impl<'c> Client<'c> {
             let children = self.pending.iter_mut().filter(|pending| pending.parent == Some(hash));
             children.for_each(|pending| pending.hurry(now));
         }
-        self.drop_stale_rivals();
+        self.settle_by_templates();
     }
 
-    fn drop_stale_rivals(&mut self) {
-        while let Some(position) = self.pending.iter().position(|pending| {
-            let is_idle = pending.attempt.is_none() && pending.place != Place::Nowhere;
-            is_idle && self.child_of(pending.parent) == Child::BuiltOn
-        }) {
+    /// Settles the blocks that the node has built on, and the rivals that this has made stale.
+    fn settle_by_templates(&mut self) {
+        let is_idle =
+            |pending: &Pending| pending.attempt.is_none() && pending.place != Place::Nowhere;
+        while let Some(position) = (self.pending.iter())
+            .position(|pending| is_idle(pending) && self.parent(pending.hash).is_some())
+        {
+            self.accept(position, Duration::ZERO);
+        }
+        while let Some(position) = (self.pending.iter())
+            .position(|pending| is_idle(pending) && self.child_of(pending.parent) == Child::BuiltOn)
+        {
             self.settle(position, Verdict::Discarded);
         }
+    }
+
+    fn accept(&mut self, position: usize, after: Duration) {
+        let hash = self.pending[position].parent;
+        if let Some(parent) = self.parents.iter_mut().find(|known| Some(known.hash) == hash)
+            && parent.child == Child::None
+        {
+            parent.child = Child::Accepted;
+        }
+        self.follower.outdate();
+        self.settle(position, Verdict::Accepted { after });
     }
 
     fn submit_next(&mut self, now: Instant) {
@@ -282,6 +300,7 @@ impl<'c> Client<'c> {
         if let Some(position) = pending::next_due(&self.pending, now, may_go) {
             let call = self.call(Call::Submit(Arc::clone(&self.pending[position].block)));
             self.pending[position].attempt = Some(Attempt { call, started: now, check: None });
+            self.pending[position].unanswered_since.get_or_insert(now);
         }
     }
 
@@ -301,18 +320,11 @@ impl<'c> Client<'c> {
             is_old: self.follower.node.as_ref().is_none_or(|node| node.is_old),
         };
         let next = verdict::next(check, reply, context);
-        self.watch_for_stall(matches!(next, Next::Resend(_)), now);
+        if !matches!(next, Next::Resend(_)) {
+            self.pending[position].unanswered_since = None;
+        }
         match next {
-            Next::Accepted => {
-                let mut parents = self.parents.iter_mut();
-                if let Some(parent) = parents.find(|known| Some(known.hash) == parent)
-                    && parent.child == Child::None
-                {
-                    parent.child = Child::Accepted;
-                }
-                self.follower.outdate();
-                self.settle(position, Verdict::Accepted { after: now - started });
-            }
+            Next::Accepted => self.accept(position, now - started),
             Next::Stale => {
                 let reason = "another block holds that height".into();
                 self.settle(position, Verdict::Stale { reason });
@@ -333,15 +345,20 @@ impl<'c> Client<'c> {
             Next::Resend(why) => self.postpone(position, &why, now, MAX_RECONNECT_WAIT),
             Next::Wait(why) => self.postpone(position, &why, now, Duration::MAX),
         }
-        self.drop_stale_rivals();
+        self.settle_by_templates();
     }
 
-    fn watch_for_stall(&mut self, is_unreached: bool, now: Instant) {
-        let gives_templates = !self.parents.is_empty();
-        if !is_unreached || !gives_templates {
-            self.unreached_since = None;
-        } else if now >= *self.unreached_since.get_or_insert(now) + STALL {
-            self.unreached_since = Some(now);
+    /// Only a block on the node's tip counts. An old one that cannot be delivered says little.
+    fn watch_for_stall(&mut self, now: Instant) {
+        let tip = self.parents.back().map(|tip| tip.hash);
+        let is_overdue = |since: Instant| now >= since + STALL;
+        let is_stuck = |pending: &Pending| {
+            pending.origin.is_some()
+                && pending.parent == tip
+                && pending.unanswered_since.is_some_and(is_overdue)
+        };
+        if self.stall_reported_at.is_none_or(is_overdue) && self.pending.iter().any(is_stuck) {
+            self.stall_reported_at = Some(now);
             self.events.push_back(Event::Stalled);
         }
     }
