@@ -1,6 +1,7 @@
 //! A made-up phone: its limits, its sensors and its habit of killing processes.
 
 use crate::mock_pool::Pool;
+use crate::program::eventually;
 use crate::program::{self, Adit, Process, has_backend};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -138,6 +139,11 @@ fn the_first_tuning_sends_only_right_shares_and_ends_with_one_worker() {
     }
     miner.notify("2", true);
     miner.await_job("2");
-    assert_eq!(process.workers().len(), 1);
+    // On a loaded machine, the worker of the last trial may take a while to die.
+    let workers = || process.workers();
+    eventually(
+        || format!("one worker, not {:?}", workers()),
+        || (workers().len() == 1).then_some(()),
+    );
     process.stop().exits(0).logs("tuning while it mines").logs("saved in").prints(" 0 rejected");
 }

@@ -35,7 +35,8 @@ pub struct Supervision {
 }
 
 pub struct Worker {
-    child: Child,
+    /// It is taken only when the worker is dropped.
+    child: Option<Child>,
     requests: ChildStdin,
     replies: Receiver<Reply>,
     listener: JoinHandle<()>,
@@ -84,7 +85,7 @@ impl Worker {
         })
         .inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))?;
         Ok(Self {
-            child,
+            child: Some(child),
             requests,
             replies,
             listener,
@@ -164,7 +165,7 @@ impl Worker {
 
     /// Says what became of a worker whose output has closed.
     fn death(&mut self, doing: &str) -> Fault {
-        let status = within(LAST_BREATH, || self.child.try_wait().ok().flatten());
+        let status = self.wait_for_exit();
         self.end();
         let (what, is_from_outside) =
             status.map_or(("the driver closed its output".into(), false), cause_of_death);
@@ -176,16 +177,23 @@ impl Worker {
         }
     }
 
-    /// Kills the worker, and waits until it is gone and all that it said has been heard.
+    fn wait_for_exit(&mut self) -> Option<ExitStatus> {
+        let child = self.child.as_mut()?;
+        within(LAST_BREATH, || child.try_wait().ok().flatten())
+    }
+
+    /// Kills the worker, and waits until it is gone and all of its output has been read.
     fn end(&mut self) {
-        // A program that it has started, such as a sensor's, is in its group and goes with it.
-        #[cfg(unix)]
-        if let Ok(None) = self.child.try_wait() {
-            // It has not ended, so the id is still its own.
-            crate::system::kill_group(self.child.id());
+        if let Some(child) = &mut self.child
+            && let Ok(None) = child.try_wait()
+        {
+            // A program that it has started, such as a sensor's, is in its group and goes with it.
+            // The worker has not ended, so the group's id is still its own.
+            #[cfg(unix)]
+            crate::system::kill_group(child.id());
+            let _ = child.kill();
         }
-        let _ = self.child.kill();
-        within(LAST_BREATH, || self.child.try_wait().ok().flatten());
+        self.wait_for_exit();
         within(5 * GLANCE, || self.listener.is_finished().then_some(()));
     }
 }
@@ -193,6 +201,12 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.end();
+        // A worker that is slow to die would stay a zombie if nobody waited for it.
+        if let Some(mut child) = self.child.take()
+            && let Ok(None) = child.try_wait()
+        {
+            let _ = threads::spawn("worker exit", move || child.wait());
+        }
     }
 }
 
