@@ -19,6 +19,7 @@ mod mock_pool;
 mod node;
 mod phone;
 mod program;
+mod released;
 mod rig;
 mod rig_life;
 mod secure;
