@@ -58,10 +58,15 @@ fn diagnose(path: &str, error: &str) -> Fault {
     })
 }
 
+/// The loader's own message is the cause of libloading's error.
+fn with_causes(error: libloading::Error) -> String {
+    std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
+}
+
 #[cfg(windows)]
 fn open(path: &str) -> Result<Library, String> {
     // SAFETY: loading runs the library's own code, which is why this happens in a worker.
-    unsafe { Library::new(path) }.map_err(|error| format!("{:#}", anyhow::Error::from(error)))
+    unsafe { Library::new(path) }.map_err(with_causes)
 }
 
 #[cfg(unix)]
@@ -72,7 +77,9 @@ fn open(path: &str) -> Result<Library, String> {
     let library = unsafe { unix::Library::open(Some(path), RTLD_NOW) }.or_else(|error| {
         let handle = std::ffi::CString::new(path).ok().and_then(|path| open_in_sphal(&path));
         // SAFETY: the handle comes from the system's loader, and nothing else owns it.
-        handle.map(|handle| unsafe { unix::Library::from_raw(handle) }).ok_or(error.to_string())
+        handle
+            .map(|handle| unsafe { unix::Library::from_raw(handle) })
+            .ok_or_else(|| with_causes(error))
     });
     library.map(Library::from)
 }
