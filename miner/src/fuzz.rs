@@ -72,7 +72,7 @@ pub fn api(bytes: &[u8]) {
     crate::log::silence();
     for may_control in [false, true] {
         let mut rig =
-            Rig::idle(Device { number: 0, name: "a|b,\"c\"=\\".into(), routes: Vec::new() });
+            Rig::idle(Device { number: 0, name: "a|b,\"c\"=\\".into(), adapters: Vec::new() });
         let reply = api::commands::answer(bytes, may_control, "adit", &mut rig);
         let body = reply.strip_suffix(&[0]).expect("it ends with a zero byte");
         assert!(!body.contains(&0) && !body.contains(&b'\n'));
@@ -80,7 +80,7 @@ pub fn api(bytes: &[u8]) {
             serde_json::from_slice::<Value>(body).is_ok(),
             api::wire::Request::parse(bytes).is_json
         );
-        let is_paused = rig.tally.devices[&0].throttle.is_paused();
+        let is_paused = rig.stats.devices[&0].throttle.is_paused();
         assert!(may_control || (rig.pools.order == [0, 1] && rig.ending.is_none() && !is_paused));
     }
 }

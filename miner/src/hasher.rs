@@ -8,7 +8,7 @@ use std::fmt;
 use std::ops::Range;
 
 /// A device that is ready to hash. Scans finish in the order in which they were started.
-pub trait Hasher {
+pub trait Scanner {
     /// The cost that it was opened for. Every scan has to have it.
     fn nfactor(&self) -> NFactor;
 

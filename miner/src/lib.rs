@@ -37,7 +37,7 @@ mod worker;
 
 use anyhow::Result;
 use cli::Usage;
-use runtime::Then;
+use runtime::AfterRun;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -69,8 +69,8 @@ fn run(arguments: &[OsString]) -> Result<()> {
     loop {
         match cli::parse(arguments.to_vec()) {
             Ok(request) => match commands::run(request)? {
-                Then::Exit => return Ok(()),
-                Then::Restart => log::line("Restarting"),
+                AfterRun::Exit => return Ok(()),
+                AfterRun::Restart => log::line("Restarting"),
             },
             Err(error) => return Ok(error.downcast::<clap::Error>()?.print()?),
         }

@@ -11,12 +11,12 @@ use std::pin::{Pin, pin};
 pub struct Outcome<T> {
     /// It is `None` if no work was finished.
     pub summary: Option<T>,
-    pub result: Result<Then>,
+    pub result: Result<AfterRun>,
 }
 
 /// What the program does after a run that has ended well.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Then {
+pub enum AfterRun {
     Exit,
     Restart,
 }
@@ -37,7 +37,7 @@ pub fn with_devices<T>(
             () = &mut signal => {
                 settings.supervision.stop.set();
                 let _ = discovery.await;
-                Ok(Outcome { summary: None, result: Ok(Then::Exit) })
+                Ok(Outcome { summary: None, result: Ok(AfterRun::Exit) })
             }
         }
     })

@@ -202,7 +202,7 @@ fn what_a_device_refuses_is_asked_again_in_a_smaller_size() {
 }
 
 #[test]
-fn a_fault_in_mid_run_moves_on_to_the_next_rung_with_no_wrong_share() {
+fn a_fault_in_mid_run_moves_on_to_the_next_variant_with_no_wrong_share() {
     for (fault, flags, symptom) in [
         ("skip", "", "it gave a wrong result"),
         ("garble", "", "it gave a wrong result"),

@@ -5,8 +5,8 @@ use super::control::{self, Control};
 use super::reports;
 use super::wire::{Reply, Request};
 use crate::log;
-use crate::mining::{DeviceTally, Rig};
-use crate::runtime::Then;
+use crate::mining::{DeviceStats, Rig};
+use crate::runtime::AfterRun;
 use serde_json::{Value, json};
 
 const MAX_JOINED: usize = 16;
@@ -24,7 +24,7 @@ enum Command {
     Read(Read),
     Control(Control),
     /// It ends the run, and is answered with this one word.
-    End(Then, &'static str),
+    End(AfterRun, &'static str),
 }
 
 fn find(name: &str) -> Option<Command> {
@@ -40,15 +40,15 @@ fn find(name: &str) -> Option<Command> {
         "devdetails" => |query| {
             listing(69, "Device Details", "DEVDETAILS", each_device(query.rig, reports::details))
         },
-        "gpucount" => |query| count(20, "GPU count", "GPUS", query.rig.tally.devices.len()),
+        "gpucount" => |query| count(20, "GPU count", "GPUS", query.rig.stats.devices.len()),
         "pgacount" => |_| count(59, "PGA count", "PGAS", 0),
         "asccount" => |_| count(104, "ASC count", "ASCS", 0),
         "devs" => devs,
         "gpu" => gpu,
         "pools" => pools,
         "check" => check,
-        "quit" => return Some(Command::End(Then::Exit, "BYE")),
-        "restart" => return Some(Command::End(Then::Restart, "RESTART")),
+        "quit" => return Some(Command::End(AfterRun::Exit, "BYE")),
+        "restart" => return Some(Command::End(AfterRun::Restart, "RESTART")),
         _ => return control::find(name).map(Command::Control),
     };
     Some(Command::Read(read))
@@ -109,9 +109,9 @@ fn count(code: u32, message: &str, section: &'static str, count: usize) -> Resul
     listing(code, message, section, [json!({ "Count": count })])
 }
 
-fn each_device(rig: &Rig, report: fn(&Rig, usize, &DeviceTally) -> Value) -> Vec<Value> {
-    let devices = rig.tally.devices.values().enumerate();
-    devices.map(|(position, tally)| report(rig, position, tally)).collect()
+fn each_device(rig: &Rig, report: fn(&Rig, usize, &DeviceStats) -> Value) -> Vec<Value> {
+    let devices = rig.stats.devices.values().enumerate();
+    devices.map(|(position, stats)| report(rig, position, stats)).collect()
 }
 
 fn devs(Query { rig, .. }: Query<'_>) -> Result<Reply, Reply> {
@@ -120,8 +120,8 @@ fn devs(Query { rig, .. }: Query<'_>) -> Result<Reply, Reply> {
 }
 
 fn gpu(Query { rig, parameter, .. }: Query<'_>) -> Result<Reply, Reply> {
-    let (position, tally) = control::device(parameter, rig)?;
-    listing(17, format!("GPU{position}"), "GPU", [reports::device(rig, position, tally)])
+    let (position, stats) = control::device(parameter, rig)?;
+    listing(17, format!("GPU{position}"), "GPU", [reports::device(rig, position, stats)])
 }
 
 fn pools(Query { rig, .. }: Query<'_>) -> Result<Reply, Reply> {

@@ -3,7 +3,7 @@
 use super::wire::Reply;
 use crate::gpu::plan::Intensity;
 use crate::log;
-use crate::mining::{DeviceTally, Pool, Rig};
+use crate::mining::{DeviceStats, Pool, Rig};
 use crate::upstream::Upstream;
 use std::time::Instant;
 
@@ -48,9 +48,9 @@ fn number(text: &str, count: usize, codes: [u32; 2], names: [&str; 2]) -> Result
 }
 
 /// The API counts the devices in use from 0.
-pub fn device<'r>(text: &str, rig: &'r Rig) -> Result<(usize, &'r DeviceTally), Reply> {
-    let position = number(text, rig.tally.devices.len(), [15, 1], ["device", "GPU"])?;
-    Ok((position, rig.tally.devices.values().nth(position).expect("it is in range")))
+pub fn device<'r>(text: &str, rig: &'r Rig) -> Result<(usize, &'r DeviceStats), Reply> {
+    let position = number(text, rig.stats.devices.len(), [15, 1], ["device", "GPU"])?;
+    Ok((position, rig.stats.devices.values().nth(position).expect("it is in range")))
 }
 
 /// A pool's number, and its name in a message.
@@ -140,10 +140,10 @@ fn remove_pool(parameter: &str, rig: &mut Rig) -> Result<Reply, Reply> {
 }
 
 fn set_paused(parameter: &str, rig: &mut Rig, is_paused: bool) -> Result<Reply, Reply> {
-    let (position, tally) = device(parameter, rig)?;
+    let (position, stats) = device(parameter, rig)?;
     let reply = |code, what| Reply::info(code, format!("GPU {position} {what}"));
-    let was_paused = tally.throttle.is_paused();
-    tally.throttle.set_paused(is_paused);
+    let was_paused = stats.throttle.is_paused();
+    stats.throttle.set_paused(is_paused);
     match (was_paused, is_paused) {
         (false, false) => Err(reply(2, "already enabled")),
         (true, true) => Err(reply(3, "already disabled")),
@@ -157,7 +157,7 @@ fn set_intensity(parameter: &str, rig: &mut Rig) -> Result<Reply, Reply> {
         return Err(Reply::error(28, "Missing comma after GPU number"));
     }
     let (id, value) = parameter.split_once(',').unwrap_or_default();
-    let ((position, tally), value) = (device(id, rig)?, value.trim());
+    let ((position, stats), value) = (device(id, rig)?, value.trim());
     let intensity = match value.parse() {
         Ok(bits @ 8..=20) => Intensity::Bits(bits),
         _ if value.starts_with(['d', 'D']) => Intensity::Dynamic,
@@ -166,8 +166,8 @@ fn set_intensity(parameter: &str, rig: &mut Rig) -> Result<Reply, Reply> {
             return Err(Reply::error(31, message));
         }
     };
-    tally.throttle.set_intensity(Some(intensity));
-    let shown = super::reports::intensity(tally);
+    stats.throttle.set_intensity(Some(intensity));
+    let shown = super::reports::intensity(stats);
     Ok(Reply::info(32, format!("GPU {position} set new intensity to {shown}")))
 }
 

@@ -1,6 +1,6 @@
 //! Prometheus's text format, at `/metrics`.
 
-use crate::mining::{Counts, DeviceTally, Rig, State};
+use crate::mining::{Counts, DeviceStats, Rig, State};
 
 pub fn is_whole(request: &[u8]) -> bool {
     request.ends_with(b"\r\n\r\n") || request.ends_with(b"\n\n")
@@ -28,40 +28,40 @@ fn page(rig: &Rig) -> String {
             samples.iter().map(|(labels, value)| format!("adit_{name}{{{labels}}} {value}\n")),
         );
     };
-    let devices = |value: &dyn Fn(&DeviceTally) -> Option<f64>| {
-        let labels = |tally: &DeviceTally| {
-            format!("device=\"{}\",name={}", tally.device.number, quoted(&tally.device.name))
+    let devices = |value: &dyn Fn(&DeviceStats) -> Option<f64>| {
+        let labels = |stats: &DeviceStats| {
+            format!("device=\"{}\",name={}", stats.device.number, quoted(&stats.device.name))
         };
         Vec::from_iter(
-            rig.tally.devices.values().filter_map(|tally| Some((labels(tally), value(tally)?))),
+            rig.stats.devices.values().filter_map(|stats| Some((labels(stats), value(stats)?))),
         )
     };
     metric(
         "device_up",
         "Whether the device has passed its self-test.",
-        devices(&|tally| Some(matches!(tally.state, State::Ready(_)).into())),
+        devices(&|stats| Some(matches!(stats.state, State::Ready(_)).into())),
     );
     metric(
         "hashes_total",
         "Hashes that are finished.",
-        devices(&|tally| Some(tally.hashes as f64)),
+        devices(&|stats| Some(stats.hashes as f64)),
     );
     metric(
         "hashes_per_second",
         "The rate over the last five seconds.",
-        devices(&|tally| Some(tally.rate())),
+        devices(&|stats| Some(stats.rate())),
     );
     metric(
         "wrong_results_total",
         "Results that failed the CPU's check.",
-        devices(&|tally| Some(tally.wrong_results as f64)),
+        devices(&|stats| Some(stats.wrong_results as f64)),
     );
     metric(
         "temperature_celsius",
         "The device's temperature.",
-        devices(&|tally| rig.readings(tally).0),
+        devices(&|stats| rig.readings(stats).0),
     );
-    metric("power_watts", "The device's power.", devices(&|tally| rig.readings(tally).1));
+    metric("power_watts", "The device's power.", devices(&|stats| rig.readings(stats).1));
 
     let pools = || {
         rig.pools.list.iter().enumerate().map(|(number, pool)| {

@@ -23,10 +23,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
-const LONGEST_REQUEST: usize = 8 << 10;
+const MAX_REQUEST: usize = 8 << 10;
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// With more than this many, the oldest is dropped, so idle ones never keep out one that asks.
-const MOST_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = 64;
 
 pub struct Config {
     pub api: Option<Api>,
@@ -127,7 +127,7 @@ async fn serve(
             },
         }
         open.retain(|task| !task.is_finished());
-        open.drain(..open.len().saturating_sub(MOST_CONNECTIONS)).for_each(|task| task.abort());
+        open.drain(..open.len().saturating_sub(MAX_CONNECTIONS)).for_each(|task| task.abort());
         // A request that has come is read before a burst of new connections can push it out.
         tokio::task::yield_now().await;
     }
@@ -139,14 +139,14 @@ async fn read(
     access: Access,
     is_whole: fn(&[u8]) -> bool,
 ) -> Option<(TcpStream, Access, Vec<u8>)> {
-    let mut request = Vec::with_capacity(LONGEST_REQUEST + 1);
+    let mut request = Vec::with_capacity(MAX_REQUEST + 1);
     let fill = async {
         while stream.read_buf(&mut request).await.ok()? > 0
-            && request.len() <= LONGEST_REQUEST
+            && request.len() <= MAX_REQUEST
             && !is_whole(&request)
         {}
         Some(())
     };
     timeout(TIME_LIMIT, fill).await.ok()??;
-    (request.len() <= LONGEST_REQUEST).then_some((stream, access, request))
+    (request.len() <= MAX_REQUEST).then_some((stream, access, request))
 }

@@ -4,7 +4,7 @@
 //! order. adit's own come after them.
 
 use crate::gpu::plan::Intensity;
-use crate::mining::{Counts, DeviceTally, Pool, Rig, State, Trouble};
+use crate::mining::{Counts, DeviceStats, Pool, Rig, State, Trouble};
 use crate::pow::Target;
 use crate::upstream::Upstream;
 use serde_json::{Map, Value, json};
@@ -71,7 +71,7 @@ fn current_rate_name(rig: &Rig) -> String {
 
 fn work(rig: &Rig, hashes: u64, rate: f64, counts: &Counts, wrong: u64) -> Value {
     let (average, minutes) =
-        (rig.tally.rate_of(hashes), rig.started.elapsed().as_secs_f64() / 60.0);
+        (rig.stats.rate_of(hashes), rig.started.elapsed().as_secs_f64() / 60.0);
     json!({
         "MHS av": real(average / 1e6),
         current_rate_name(rig): real(rate / 1e6),
@@ -94,18 +94,18 @@ pub fn version() -> Value {
 }
 
 pub fn summary(rig: &Rig) -> Value {
-    let (tally, pools) = (&rig.tally, || rig.pools.list.iter());
-    let wrong = tally.devices.values().map(|device| device.wrong_results).sum();
+    let (stats, pools) = (&rig.stats, || rig.pools.list.iter());
+    let wrong = stats.devices.values().map(|device| device.wrong_results).sum();
     let own = json!({
         "Elapsed": rig.started.elapsed().as_secs(),
-        "Found Blocks": tally.counts.blocks,
+        "Found Blocks": stats.counts.blocks,
         "Getworks": pools().map(|pool| pool.jobs).sum::<u64>(),
         "Local Work": pools().map(|pool| pool.jobs).sum::<u64>(),
         "Get Failures": pools().map(|pool| pool.losses).sum::<u64>(),
-        "Remote Failures": tally.counts.unanswered,
+        "Remote Failures": stats.counts.unanswered,
         "Network Blocks": rig.report.blocks_seen,
     });
-    let work = work(rig, tally.hashes(), tally.rate(), &tally.counts, wrong);
+    let work = work(rig, stats.hashes(), stats.rate(), &stats.counts, wrong);
     let order = format!(
         "Elapsed,MHS av,{},Found Blocks,Getworks,Accepted,Rejected,Hardware Errors,Utility,\
          Discarded,Stale,Get Failures,Local Work,Remote Failures,Network Blocks,Total MH,\
@@ -113,27 +113,27 @@ pub fn summary(rig: &Rig) -> Value {
          Device Hardware%,Device Rejected%,Pool Rejected%,Pool Stale%",
         current_rate_name(rig)
     );
-    ordered(joined([own, work, shares(&tally.counts)]), &order)
+    ordered(joined([own, work, shares(&stats.counts)]), &order)
 }
 
 /// It is `D` too where adit chooses the size of a launch.
-pub fn intensity(tally: &DeviceTally) -> String {
-    match tally.throttle.intensity() {
+pub fn intensity(stats: &DeviceStats) -> String {
+    match stats.throttle.intensity() {
         Some(Intensity::Bits(bits)) => bits.to_string(),
         _ => "D".into(),
     }
 }
 
 /// The API calls the CPU a GPU too.
-pub fn device(rig: &Rig, position: usize, tally: &DeviceTally) -> Value {
-    let (celsius, watts) = rig.readings(tally);
+pub fn device(rig: &Rig, position: usize, stats: &DeviceStats) -> Value {
+    let (celsius, watts) = rig.readings(stats);
     let last_pool = rig.pools.list.iter().position(|pool| {
-        pool.counts.last_share == tally.counts.last_share && pool.counts.accepted.shares > 0
+        pool.counts.last_share == stats.counts.last_share && pool.counts.accepted.shares > 0
     });
     let own = json!({
         "GPU": position,
-        "Enabled": yes_or_no(!tally.throttle.is_paused()),
-        "Status": match tally.state {
+        "Enabled": yes_or_no(!stats.throttle.is_paused()),
+        "Status": match stats.state {
             State::Starting => "Initialising",
             State::Ready(_) => "Alive",
             State::Off => "Dead",
@@ -148,12 +148,12 @@ pub fn device(rig: &Rig, position: usize, tally: &DeviceTally) -> Value {
         "GPU Voltage": 0,
         "GPU Activity": 0,
         "Powertune": 0,
-        "Intensity": intensity(tally),
+        "Intensity": intensity(stats),
         "Last Share Pool": last_pool.map_or(-1, |pool| pool as i64),
-        "Last Valid Work": tally.counts.last_share.0,
+        "Last Valid Work": stats.counts.last_share.0,
         "Device Elapsed": rig.started.elapsed().as_secs(),
     });
-    let work = work(rig, tally.hashes, tally.rate(), &tally.counts, tally.wrong_results);
+    let work = work(rig, stats.hashes, stats.rate(), &stats.counts, stats.wrong_results);
     let order = format!(
         "GPU,Enabled,Status,Temperature,Fan Speed,Fan Percent,GPU Clock,Memory Clock,GPU Voltage,\
          GPU Activity,Powertune,MHS av,{},Accepted,Rejected,Hardware Errors,Utility,Intensity,\
@@ -162,34 +162,34 @@ pub fn device(rig: &Rig, position: usize, tally: &DeviceTally) -> Value {
          Device Rejected%,Device Elapsed",
         current_rate_name(rig)
     );
-    ordered(joined([own, work, shares(&tally.counts)]), &order)
+    ordered(joined([own, work, shares(&stats.counts)]), &order)
 }
 
-fn kind(tally: &DeviceTally) -> &'static str {
-    if tally.device.is_cpu() { "CPU" } else { "GPU" }
+fn kind(stats: &DeviceStats) -> &'static str {
+    if stats.device.is_cpu() { "CPU" } else { "GPU" }
 }
 
-pub fn details(_: &Rig, position: usize, tally: &DeviceTally) -> Value {
-    let setup = if let State::Ready(setup) = &tally.state { setup } else { "" };
+pub fn details(_: &Rig, position: usize, stats: &DeviceStats) -> Value {
+    let setup = if let State::Ready(setup) = &stats.state { setup } else { "" };
     json!({
         "DEVDETAILS": position,
-        "Name": kind(tally),
+        "Name": kind(stats),
         "ID": position,
         "Driver": setup.split(' ').next(),
         "Kernel": setup,
-        "Model": tally.device.name,
-        "Device Path": tally.device.pci_address().unwrap_or_default(),
+        "Model": stats.device.name,
+        "Device Path": stats.device.pci_address().unwrap_or_default(),
     })
 }
 
 /// The counters that stay at 0 are for kinds of trouble that adit does not tell apart.
-pub fn notify(_: &Rig, position: usize, tally: &DeviceTally) -> Value {
-    let faults = tally.faults;
+pub fn notify(_: &Rig, position: usize, stats: &DeviceStats) -> Value {
+    let faults = stats.faults;
     json!({
         "NOTIFY": position,
-        "Name": kind(tally),
+        "Name": kind(stats),
         "ID": position,
-        "Last Well": tally.finished_scans.1,
+        "Last Well": stats.finished_scans.1,
         "Last Not Well": faults.last,
         "Reason Not Well": match (faults.last, faults.was_last_off) {
             (0, _) => "None",
@@ -202,8 +202,8 @@ pub fn notify(_: &Rig, position: usize, tally: &DeviceTally) -> Value {
         "*Dev Sick Idle 60s": 0,
         "*Dev Dead Idle 600s": 0,
         "*Dev Nostart": faults.times_off,
-        "*Dev Over Heat": tally.throttle.slowdowns(),
-        "*Dev Thermal Cutoff": tally.throttle.cutoffs(),
+        "*Dev Over Heat": stats.throttle.slowdowns(),
+        "*Dev Thermal Cutoff": stats.throttle.cutoffs(),
         "*Dev Comms Error": faults.while_working,
         "*Dev Throttle": 0,
     })
@@ -216,10 +216,10 @@ pub fn stats(rig: &Rig) -> Vec<Value> {
         let elapsed = rig.started.elapsed().as_secs();
         json!({ "STATS": number, "ID": id, "Elapsed": elapsed, "Calls": calls, "Wait": 0.0, "Max": 0.0, "Min": 0.0 })
     };
-    let devices = rig.tally.devices.values().enumerate();
-    let devices = devices.map(|(at, tally)| item(at, format!("GPU{at}"), tally.finished_scans.0));
+    let devices = rig.stats.devices.values().enumerate();
+    let devices = devices.map(|(at, stats)| item(at, format!("GPU{at}"), stats.finished_scans.0));
     let pools = rig.pools.list.iter().enumerate().map(|(number, pool)| {
-        let common = item(rig.tally.devices.len() + number, format!("POOL{number}"), pool.jobs);
+        let common = item(rig.stats.devices.len() + number, format!("POOL{number}"), pool.jobs);
         let own = json!({
             "Pool Calls": pool.jobs,
             "Pool Attempts": pool.jobs + pool.losses,
@@ -278,7 +278,7 @@ pub fn pool(rig: &Rig, number: usize, pool: &Pool) -> Value {
 /// adit keeps no queue of work, and work ends only when its pool says so.
 pub fn config(rig: &Rig) -> Value {
     json!({
-        "GPU Count": rig.tally.devices.len(),
+        "GPU Count": rig.stats.devices.len(),
         "ASC Count": 0,
         "PGA Count": 0,
         "Pool Count": rig.pools.list.len(),

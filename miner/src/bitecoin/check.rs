@@ -1,7 +1,7 @@
-//! Holds an engine's work against plain steps and against trying every pair.
+//! Holds a device's work against plain steps and against trying every pair.
 
-use super::Engine;
-use super::engine::{Entry, Merge, Run, Sift, Source};
+use super::BitecoinDevice;
+use super::device::{Entry, Merge, Run, Sift, Source};
 use super::progression::Progression;
 use super::puzzle::{Hash, STANDARD_MULTIPLIER, Wide};
 use crate::fault::Fault;
@@ -19,9 +19,9 @@ const KEPT: usize = 1200;
 /// About the median weight of an entry in list 0.
 const LIMIT: u32 = 58;
 /// No more items than this share a key, so no chain is cut short.
-const LARGEST_GROUP: usize = 6;
+const MAX_GROUP: usize = 6;
 
-/// The first result on which an engine and the reference differ.
+/// The first result on which a device and the reference differ.
 #[derive(Debug, thiserror::Error)]
 #[error("it gave {actual} where the CPU gives {expected}")]
 pub struct Mismatch {
@@ -67,8 +67,8 @@ fn agree<T: PartialEq + Debug>(
 }
 
 /// The hashes that `run` shows, if they are right.
-pub fn hashes(engine: &mut dyn Engine, run: &Run) -> Result<Vec<Wide>, Failure> {
-    let found = engine.hash(run)?;
+pub fn hashes(device: &mut dyn BitecoinDevice, run: &Run) -> Result<Vec<Wide>, Failure> {
+    let found = device.hash(run)?;
     let expected: Vec<_> =
         run.show.clone().map(|i| run.hash.of(run.first.wrapping_add(i))).collect();
     let [expected, actual] =
@@ -77,24 +77,28 @@ pub fn hashes(engine: &mut dyn Engine, run: &Run) -> Result<Vec<Wide>, Failure> 
 }
 
 /// What a device has to pass before it plays.
-pub fn self_test(engine: &mut dyn Engine) -> Result<(), Fault> {
+pub fn self_test(device: &mut dyn BitecoinDevice) -> Result<(), Fault> {
     let hash = Hash::new(1, 2, b"adit", STANDARD_MULTIPLIER, 23);
     let mut test = || {
         let known = Run { hash, first: 0, count: 41, show: 0..41 };
-        agree("steps", &known, &[KNOWN_HASH], &[&hashes(engine, &known)?[3].to_string()])?;
+        agree("steps", &known, &[KNOWN_HASH], &[&hashes(device, &known)?[3].to_string()])?;
         // A carry out of every limb, and the last index.
         let full = Hash::new(u64::MAX, u64::MAX, b"", u128::MAX, 6);
-        hashes(engine, &Run { hash: full, first: u32::MAX - 8, count: 9, show: 0..9 })?;
-        search(engine, hash, 0x1234_5678)
+        hashes(device, &Run { hash: full, first: u32::MAX - 8, count: 9, show: 0..9 })?;
+        search(device, hash, 0x1234_5678)
     };
     test().map(drop).map_err(|failure| failure.into_fault(Fault::SelfTest))
 }
 
 /// Checks both sieves and three merges on the pairs at `distance`, and counts their results.
-pub fn search(engine: &mut dyn Engine, hash: Hash, distance: u32) -> Result<usize, Failure> {
+pub fn search(
+    device: &mut dyn BitecoinDevice,
+    hash: Hash,
+    distance: u32,
+) -> Result<usize, Failure> {
     let pairing = Progression::of(hash).pairing(-i64::from(distance));
-    let mut results = sift(engine, Sieve::Differences, pairing)?.len();
-    let bases = sift(engine, Sieve::Bases, pairing)?;
+    let mut results = sift(device, Sieve::Differences, pairing)?.len();
+    let bases = sift(device, Sieve::Bases, pairing)?;
     results += bases.len();
 
     let pair =
@@ -102,7 +106,7 @@ pub fn search(engine: &mut dyn Engine, hash: Hash, distance: u32) -> Result<usiz
     let items: Vec<_> = bases.into_iter().map(pair).collect();
     let matching = sparse_matching(&items, 0);
     let from = Source::Places { pairing, mask: matching.mask.into(), limit: LIMIT };
-    let mut entries = merge(engine, from, &items, matching, |xor| {
+    let mut entries = merge(device, from, &items, matching, |xor| {
         Some(window(xor, &matching.mask)).filter(|kept| weight(kept).0 < LIMIT)
     })?;
     for (list, flip) in [(0, 1 << 30), (1, 0)] {
@@ -115,14 +119,18 @@ pub fn search(engine: &mut dyn Engine, hash: Hash, distance: u32) -> Result<usiz
         let items: Vec<_> = (0..).zip(&entries).map(item).collect();
         let matching = sparse_matching(&items, flip);
         let [mask, flip] = [matching.mask, matching.flip].map(|limbs| limbs.map(|limb| limb.0));
-        entries = merge(engine, Source::Entries { list, mask, flip }, &items, matching, Some)?;
+        entries = merge(device, Source::Entries { list, mask, flip }, &items, matching, Some)?;
     }
     Ok(results + entries.len())
 }
 
-/// Sifts the last indices there are, in two parts, and gives the places in the engine's order.
-fn sift(engine: &mut dyn Engine, sieve: Sieve, pairing: Pairing<u32>) -> Result<Vec<u32>, Failure> {
-    let (room, words) = (engine.capacity().places(), pairing.map(Wrapping));
+/// Sifts the last indices there are, in two parts, and gives the places in the device's order.
+fn sift(
+    device: &mut dyn BitecoinDevice,
+    sieve: Sieve,
+    pairing: Pairing<u32>,
+) -> Result<Vec<u32>, Failure> {
+    let (room, words) = (device.capacity().places(), pairing.map(Wrapping));
     let mut sift = Sift { sieve, pairing, first: 0, count: SIFTED, limit: 0, length: 0, room };
     let (table, mut expected) = (sift.table(), Vec::new());
     for first in [2 * SIFTED, SIFTED].map(u32::wrapping_neg) {
@@ -136,9 +144,9 @@ fn sift(engine: &mut dyn Engine, sieve: Sieve, pairing: Pairing<u32>) -> Result<
         let mut weighed: Vec<_> = (0..SIFTED).map(weigh).collect();
         (sift.first, sift.limit) = (first, weighed.select_nth_unstable(KEPT / 2).1.0);
         expected.extend(weighed.iter().filter(|place| place.0 < sift.limit).map(|place| place.1));
-        sift.length = engine.sift(&sift)?.min(2 * KEPT as u32);
+        sift.length = device.sift(&sift)?.min(2 * KEPT as u32);
     }
-    let places = engine.places(&[0..sift.length])?;
+    let places = device.places(&[0..sift.length])?;
     let mut sorted = places.clone();
     sorted.sort_unstable();
     expected.sort_unstable();
@@ -163,14 +171,14 @@ fn sparse_matching<const N: usize>(items: &[Item<N>], flip: u32) -> Matching<Wra
     let is_crowded = |&bits: &u32| {
         let mut keys: Vec<_> = items.iter().map(|item| matching(bits).key(item.value)).collect();
         keys.sort_unstable();
-        keys.chunk_by(Wrapping::eq).any(|group| group.len() > LARGEST_GROUP)
+        keys.chunk_by(Wrapping::eq).any(|group| group.len() > MAX_GROUP)
     };
     matching(2 + Vec::from_iter(2..32 * N as u32).partition_point(is_crowded) as u32)
 }
 
-/// Merges `items`, first with too little room, and gives the entries in the engine's order.
+/// Merges `items`, first with too little room, and gives the entries in the device's order.
 fn merge<const N: usize>(
-    engine: &mut dyn Engine,
+    device: &mut dyn BitecoinDevice,
     from: Source,
     items: &[Item<N>],
     matching: Matching<Wrapping<u32>, N>,
@@ -196,9 +204,9 @@ fn merge<const N: usize>(
 
     let (list, count) = (from.target(), expected.len() as u32);
     let mut merge = Merge { from, length: items.len() as u32, room: count / 2 };
-    agree("merge", &merge, &[count], &[engine.merge(&merge)?])?;
+    agree("merge", &merge, &[count], &[device.merge(&merge)?])?;
     merge.room = count;
-    engine.merge(&merge)?;
-    let entries = engine.entries(list, &[0..count])?;
+    device.merge(&merge)?;
+    let entries = device.entries(list, &[0..count])?;
     agree("merge", &merge, &in_order(&expected), &in_order(&entries)).map(|_| entries)
 }

@@ -1,12 +1,12 @@
 //! Bitecoin. `docs/bitecoin.md` explains the game and the method.
 //!
-//! The [`solver`] runs in the main process and gives orders to an [`Engine`], which is a CPU's cores
+//! The [`solver`] runs in the main process and gives orders to an [`BitecoinDevice`], which is a CPU's cores
 //! or a GPU in its worker. It offers what it finds to the round's contest, and the [`exchange`] client
 //! sends the contest's best bid in time, whatever has become of the devices.
 
 pub mod check;
 mod contest;
-pub mod engine;
+pub mod device;
 pub mod exchange;
 pub mod play;
 mod progression;
@@ -15,4 +15,4 @@ mod scoreboard;
 pub mod solver;
 mod wide;
 
-pub use engine::Engine;
+pub use device::BitecoinDevice;

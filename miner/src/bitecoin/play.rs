@@ -3,13 +3,13 @@
 use super::contest::Board;
 use super::exchange::{self, Config, Event};
 use super::scoreboard::Scoreboard;
-use super::solver::differences::Book;
+use super::solver::differences::DifferenceCache;
 use super::solver::{self, Solver};
 use crate::cli::Until;
-use crate::device::keeper::{Status, keep};
-use crate::device::{Bitecoin, Choice, Device, Roster, Settings};
+use crate::device::supervisor::{Status, supervise};
+use crate::device::{Bitecoin, Choice, Device, DeviceStatuses, Settings};
 use crate::fault::Fault;
-use crate::runtime::{self, Outcome, Then};
+use crate::runtime::{self, AfterRun, Outcome};
 use crate::{governor, log, stderr, store, text, threads};
 use anyhow::{Result, anyhow};
 use std::cell::RefCell;
@@ -28,14 +28,15 @@ pub fn run(
 ) -> Result<Outcome<Scoreboard>> {
     stderr::start_writer()?;
     runtime::with_devices(choice, &settings, async |devices, signal| {
-        let (board, mut roster) = (Arc::new(Board::default()), Roster::new(devices));
+        let (board, mut device_statuses) =
+            (Arc::new(Board::default()), DeviceStatuses::new(devices));
         let (statuses, mut incoming) = mpsc::unbounded_channel();
         let gpu_threads = start_solvers(devices, &settings, &board, &statuses)?;
 
         let (scoreboard, is_ready) = (RefCell::new(Scoreboard::default()), Notify::new());
         let watch = async {
             while let Some((number, status)) = incoming.recv().await {
-                roster.handle(number, &status)?;
+                device_statuses.handle(number, &status)?;
                 if matches!(status, Status::Ready(_)) {
                     is_ready.notify_one();
                 }
@@ -55,7 +56,7 @@ pub fn run(
         settings.supervision.stop.set();
         gpu_threads.into_iter().for_each(|thread| drop(thread.join()));
         let summary = Some(scoreboard.into_inner()).filter(|scoreboard| scoreboard.rounds() > 0);
-        Ok(Outcome { summary, result: result.map(|()| Then::Exit) })
+        Ok(Outcome { summary, result: result.map(|()| AfterRun::Exit) })
     })
 }
 
@@ -71,20 +72,21 @@ fn start_solvers(
         openings.contests(&stop).for_each(|contest| solver::open(&contest));
     })?;
 
-    let (book, mut gpu_threads) = (Arc::new(Book::open(store::cache_folder())), Vec::new());
+    let (cache, mut gpu_threads) =
+        (Arc::new(DifferenceCache::open(store::cache_folder())), Vec::new());
     let (throttles, _) = governor::start(devices, settings, false)?;
     for (seat, (device, throttle)) in devices.iter().cloned().zip(throttles).enumerate() {
         let (is_gpu, seat) = (!device.is_cpu(), (seat, devices.len()));
-        let (settings, board, book, statuses) =
-            (settings.clone(), Arc::clone(board), Arc::clone(&book), statuses.clone());
+        let (settings, board, cache, statuses) =
+            (settings.clone(), Arc::clone(board), Arc::clone(&cache), statuses.clone());
         let thread = threads::spawn(&device.to_string(), move || {
             // Nobody listens once the program is stopping.
             let tell = |status| drop(statuses.send((device.number, status)));
-            keep::<Bitecoin>(&device, &settings, &tell, None::<fn(_) -> _>, |engine, time| {
-                let mut solver = Solver::new(&book, seat);
+            supervise::<Bitecoin>(&device, &settings, &tell, None::<fn(_) -> _>, |device, time| {
+                let mut solver = Solver::new(&cache, seat);
                 let started = Instant::now();
                 for contest in board.contests(&settings.supervision.stop) {
-                    solver.solve(engine, &contest, throttle.duty())?;
+                    solver.solve(device, &contest, throttle.duty())?;
                     if started.elapsed() >= time {
                         return Ok(());
                     }

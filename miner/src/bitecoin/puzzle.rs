@@ -9,7 +9,7 @@ use std::num::{NonZeroU32, Wrapping};
 pub const STANDARD_MULTIPLIER: u128 = 0x7f7d467a_cbc2b3ff_ffffffff_fffff58d;
 
 /// With more steps than this, checking one bid takes a good part of a round.
-pub const MOST_STEPS: u32 = 1_000_000;
+pub const MAX_STEPS: u32 = 1_000_000;
 
 /// The hash function of a round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use std::ffi::OsString;
 
 /// What becomes of a group of flags.
 #[derive(Clone, Copy)]
-enum Fate {
+enum Treatment {
     /// They change nothing that a user would notice.
     Silent,
     /// One warning names all of the group that were given.
@@ -18,9 +18,9 @@ enum Fate {
 
 /// Each flag is its long name, then any short one after a slash, then `=` if it takes a value, or `?`
 /// if it takes one in some miners and not in others.
-const GROUPS: [(Fate, &str); 12] = [
+const GROUPS: [(Treatment, &str); 12] = [
     (
-        Fate::Silent,
+        Treatment::Silent,
         "queue/Q= scan-time/s= scantime= expiry/E= expiry-lp= vectors/v? gpu-threads/g= shaders= \
          hotplug= no-hotplug retry-pause/R= no-pool-disable disable-rejecting no-restart fix-protocol \
          net-delay no-submit-stale submit-stale submit-threads= no-longpoll no-getwork no-gbt \
@@ -32,48 +32,57 @@ const GROUPS: [(Fate, &str); 12] = [
          api-mcast-port= api-mcast-code= api-mcast-addr= api-mcast-des=",
     ),
     (
-        Fate::Warned("adit sets no clock, voltage or fan"),
+        Treatment::Warned("adit sets no clock, voltage or fan"),
         "gpu-engine= gpu-memclock= gpu-memdiff= gpu-fan= gpu-powertune= gpu-vddc= gpu-map= \
          temp-overheat= auto-fan auto-gpu gpu-reorder no-adl gpu-clock= mem-clock= pstate= plimit= \
          tlimit= keep-clocks led=",
     ),
     (
-        Fate::Warned("adit sizes its launches and finds its platforms itself"),
+        Treatment::Warned("adit sizes its launches and finds its platforms itself"),
         "xintensity/X= rawintensity= gpu-platform= kernelfile= launch-config= interactive= \
          texture-cache/C= hash-parallel/H= single-memory= bfactor= cuda-schedule=",
     ),
     (
-        Fate::Warned("adit chooses its devices by -d and --backend, and drives no ASIC or FPGA"),
+        Treatment::Warned(
+            "adit chooses its devices by -d and --backend, and drives no ASIC or FPGA",
+        ),
         "scan= scan-serial= set-device= set= usb= icarus-options= icarus-timing=",
     ),
     (
-        Fate::Warned("adit leaves its priority and its cores to the system (see nice and taskset)"),
+        Treatment::Warned(
+            "adit leaves its priority and its cores to the system (see nice and taskset)",
+        ),
         "cpu-priority= cpu-affinity=",
     ),
     (
-        Fate::Warned("adit has no such output"),
+        Treatment::Warned("adit has no such output"),
         "debug/D debug-log debuglog protocol-dump/P syslog/S syslog-prefix= sharelog= noncelog= \
          log-file/L? incognito",
     ),
     (
-        Fate::Warned("adit serves only cgminer's API, as --api-listen and --api-allow say"),
+        Treatment::Warned("adit serves only cgminer's API, as --api-listen and --api-allow say"),
         "api-mcast api-groups= api-bind/b= api-remote http-port= stratum-port=",
     ),
     (
-        Fate::Warned("adit scales a pool's difficulty only by --diff-multiplier"),
+        Treatment::Warned("adit scales a pool's difficulty only by --diff-multiplier"),
         "diff-factor/f= difficulty-multiplier=",
     ),
     (
-        Fate::Warned("adit does not pause for the network's difficulty or hashrate"),
+        Treatment::Warned("adit does not pause for the network's difficulty or hashrate"),
         "max-diff= max-rate= resume-diff= resume-rate= resume-temp=",
     ),
     (
-        Fate::Refused("adit runs no command; pipe its standard error instead"),
+        Treatment::Refused("adit runs no command; pipe its standard error instead"),
         "monitor/m= event-runcmd= cmd-idle= cmd-sick= cmd-dead=",
     ),
-    (Fate::Refused("adit does not hide in the background; use a service manager"), "background/B"),
     (
-        Fate::Refused("adit does not change its user or its root folder; use a service manager"),
+        Treatment::Refused("adit does not hide in the background; use a service manager"),
+        "background/B",
+    ),
+    (
+        Treatment::Refused(
+            "adit does not change its user or its root folder; use a service manager",
+        ),
         "setuid= chroot-dir=",
     ),
 ];
@@ -132,7 +141,7 @@ pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
 /// Why a flag is refused, if it is.
 pub fn refusal(name: &str) -> Option<&'static str> {
     match GROUPS.iter().find(|(_, group)| names(group).any(|(long, ..)| long == name))? {
-        (Fate::Refused(why), _) => Some(why),
+        (Treatment::Refused(why), _) => Some(why),
         _ => None,
     }
 }
@@ -140,14 +149,16 @@ pub fn refusal(name: &str) -> Option<&'static str> {
 /// Gives the warnings for the flags that were given.
 pub fn judge(matches: &ArgMatches) -> Result<Vec<String>, Usage> {
     let mut warnings = Vec::new();
-    for (fate, group) in GROUPS {
+    for (treatment, group) in GROUPS {
         let given = names(group)
             .filter(|(long, ..)| matches.value_source(long) == Some(ValueSource::CommandLine));
-        match (fate, given.map(|(long, ..)| long).collect::<Vec<_>>().join(", ")) {
+        match (treatment, given.map(|(long, ..)| long).collect::<Vec<_>>().join(", ")) {
             (_, given) if given.is_empty() => {}
-            (Fate::Silent, _) => {}
-            (Fate::Warned(why), given) => warnings.push(format!("{why}, so it ignores {given}")),
-            (Fate::Refused(why), given) => {
+            (Treatment::Silent, _) => {}
+            (Treatment::Warned(why), given) => {
+                warnings.push(format!("{why}, so it ignores {given}"))
+            }
+            (Treatment::Refused(why), given) => {
                 return Err(Usage(format!("--{given} is refused: {why}")));
             }
         }
@@ -178,8 +189,9 @@ mod tests {
         let manual =
             std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/migrating.md"))
                 .unwrap();
-        for (fate, group) in GROUPS {
-            let heading = if matches!(fate, Fate::Refused(_)) { "Refused" } else { "Accepted" };
+        for (treatment, group) in GROUPS {
+            let heading =
+                if matches!(treatment, Treatment::Refused(_)) { "Refused" } else { "Accepted" };
             let section =
                 manual.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
             names(group).for_each(|(long, ..)| {

@@ -12,13 +12,13 @@ use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 /// How many files one run may read, which also ends a circle of includes.
-const MOST_FILES: usize = 16;
+const MAX_FILES: usize = 16;
 /// How many values one file may have, those inside its pools and profiles included.
-const MOST_VALUES: usize = 4096;
+const MAX_VALUES: usize = 4096;
 /// How many of them may stand outside its pools and profiles, each of which counts as one.
-const MOST_TOP_VALUES: usize = 512;
+const MAX_TOP_VALUES: usize = 512;
 
 #[derive(Default)]
 pub struct Config {
@@ -92,10 +92,10 @@ impl Config {
     pub fn read(&mut self, path: &Path, command: &Command) -> Result<()> {
         self.files += 1;
         ensure!(
-            self.files <= MOST_FILES,
-            "over {MOST_FILES} config files; do they include each other?"
+            self.files <= MAX_FILES,
+            "over {MAX_FILES} config files; do they include each other?"
         );
-        let json = store::read_text(path, LARGEST_FILE)
+        let json = store::read_text(path, MAX_FILE_BYTES)
             .with_context(|| format!("cannot read {}", path.display()))?;
         let included = self.parse(&json, command).with_context(|| path.display().to_string())?;
         // cgminer looks in the working folder, and people expect the file's own.
@@ -114,10 +114,10 @@ impl Config {
         };
         let top_values = || keys.values().flat_map(items);
         let inner_values = top_values().filter_map(Value::as_object).map(Map::len);
-        ensure!(top_values().count() <= MOST_TOP_VALUES, "it has over {MOST_TOP_VALUES} values");
+        ensure!(top_values().count() <= MAX_TOP_VALUES, "it has over {MAX_TOP_VALUES} values");
         ensure!(
-            inner_values.sum::<usize>() <= MOST_VALUES,
-            "its pools and profiles have over {MOST_VALUES} values"
+            inner_values.sum::<usize>() <= MAX_VALUES,
+            "its pools and profiles have over {MAX_VALUES} values"
         );
 
         let (mut included, mut loose, first_pool) = (Vec::new(), Map::new(), self.pools.len());

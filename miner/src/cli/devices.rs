@@ -8,7 +8,7 @@ use super::values::{
 use crate::cpu::Isa;
 use crate::device::{Backend, Choice, Settings, for_device};
 use crate::governor::Limits;
-use crate::gpu::plan::{Intensity, Wishes};
+use crate::gpu::plan::{Intensity, LaunchOptions};
 use crate::hasher::NFactor;
 use crate::stop::Stop;
 use crate::system;
@@ -122,7 +122,7 @@ impl Governor {
             target: degrees(&self.temp_target, 70.0),
             hysteresis: self.temp_hysteresis,
             pauses_on_battery: self.pause_on_battery || has_defaults && !self.allow_battery,
-            least_charge: self.min_charge.or(has_defaults.then_some(30)).map(f64::from),
+            min_charge: self.min_charge.or(has_defaults.then_some(30)).map(f64::from),
             rests_when_blind: system::is_android(),
         }
     }
@@ -130,18 +130,18 @@ impl Governor {
 
 impl Devices {
     /// In cgminer's settings, 0 means that one is not set.
-    fn wishes(&self, device: usize) -> Wishes {
+    fn options(&self, device: usize) -> LaunchOptions {
         let set = |list| for_device(list, device).and_then(NonZeroU32::new);
-        let mut wishes = Wishes {
+        let mut options = LaunchOptions {
             thread_concurrency: set(&self.thread_concurrency),
             lookup_gap: set(&self.lookup_gap),
             worksize: set(&self.worksize),
             interleave: self.interleave.and_then(NonZeroU32::new),
             bytes: self.memory,
-            ..Wishes::default()
+            ..LaunchOptions::default()
         };
-        wishes.set_intensity(for_device(&self.intensity, device), self.dynamic_launch_time());
-        wishes
+        options.set_intensity(for_device(&self.intensity, device), self.dynamic_launch_time());
+        options
     }
 
     /// The N that the flags name, if they do.
@@ -178,7 +178,7 @@ impl Devices {
         ];
         let listed = 0..longest.into_iter().fold(1, usize::max);
         let settings = Settings {
-            wishes: listed.clone().map(|device| self.wishes(device)).collect(),
+            options: listed.clone().map(|device| self.options(device)).collect(),
             limits: listed.map(|device| self.governor.limits(device)).collect(),
             nfactor: self.cost().unwrap_or(NFactor::LITECOIN),
             dynamic_launch_time: self.dynamic_launch_time(),

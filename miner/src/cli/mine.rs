@@ -8,7 +8,7 @@ use super::values::{
 };
 use crate::api::{self, Rule};
 use crate::dashboard::Dashboard;
-use crate::mining::{Hours, Orders, Strategy};
+use crate::mining::{Hours, RunOptions, Strategy};
 use crate::net::Trust;
 use crate::pow::Difficulty;
 use crate::stratum::{self, Redirects};
@@ -182,7 +182,7 @@ impl Run {
         upstreams: Vec<(Upstream, u32)>,
         options: Options,
         strategy: Strategy,
-    ) -> Orders {
+    ) -> RunOptions {
         let default = if self.api_network { Rule::EVERYONE } else { Rule::LOOPBACK };
         let rules = if self.api_allow.is_empty() { vec![default] } else { self.api_allow.clone() };
         let api = self.api_listen.then(|| api::Api {
@@ -190,7 +190,7 @@ impl Run {
             rules,
             description: self.api_description.clone(),
         });
-        Orders {
+        RunOptions {
             upstreams,
             options,
             strategy,
@@ -218,7 +218,7 @@ impl Solo {
 
     fn check(&self, listed: &[Listed]) -> Result<()> {
         let payouts = self.coinbase_addr.iter().chain(listed.iter().flat_map(|pool| &pool.payout));
-        let longest = solo::Options::LONGEST_SIGNATURE;
+        let longest = solo::Options::MAX_SIGNATURE;
         for payout in payouts.map(|payout| payout.trim().to_lowercase()) {
             let is_mweb = ["ltcmweb1", "tmweb1"].iter().any(|start| payout.starts_with(start));
             ensure!(!is_mweb, "--coinbase-addr is an MWEB address, which a coinbase cannot pay");
@@ -264,7 +264,7 @@ impl Mine {
         Ok(Options { stratum, proxy, trust, solo })
     }
 
-    pub fn orders(&self, listed: &[Listed]) -> Result<Orders> {
+    pub fn orders(&self, listed: &[Listed]) -> Result<RunOptions> {
         let spare = match &self.pass_file {
             Some(path) => {
                 let text = store::read_text(path, 1 << 12)

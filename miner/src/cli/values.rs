@@ -1,6 +1,6 @@
 //! The values that flags take. Each error says what was expected.
 
-use crate::bitecoin::puzzle::MOST_STEPS;
+use crate::bitecoin::puzzle::MAX_STEPS;
 use crate::cpu::Isa;
 use crate::gpu::plan::Intensity;
 use crate::hasher::NFactor;
@@ -12,7 +12,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-const MOST_THREADS: u16 = 1024;
+const MAX_THREADS: u16 = 1024;
 
 pub fn intensity(text: &str) -> Result<Intensity, &'static str> {
     match text.trim() {
@@ -107,8 +107,8 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn threads(text: &str) -> Result<NonZeroU16, String> {
-    let count = text.parse().ok().filter(|count: &NonZeroU16| count.get() <= MOST_THREADS);
-    count.ok_or_else(|| format!("expected a number from 1 to {MOST_THREADS}"))
+    let count = text.parse().ok().filter(|count: &NonZeroU16| count.get() <= MAX_THREADS);
+    count.ok_or_else(|| format!("expected a number from 1 to {MAX_THREADS}"))
 }
 
 pub fn integer<T: TryFrom<u128>>(text: &str) -> Result<T, String> {
@@ -123,8 +123,8 @@ pub fn integer<T: TryFrom<u128>>(text: &str) -> Result<T, String> {
 }
 
 pub fn steps(text: &str) -> Result<u32, String> {
-    let steps = integer(text).ok().filter(|&steps| steps <= MOST_STEPS);
-    steps.ok_or_else(|| format!("expected a number of steps from 0 to {MOST_STEPS}"))
+    let steps = integer(text).ok().filter(|&steps| steps <= MAX_STEPS);
+    steps.ok_or_else(|| format!("expected a number of steps from 0 to {MAX_STEPS}"))
 }
 
 pub fn step_range(text: &str) -> Result<RangeInclusive<u32>, String> {

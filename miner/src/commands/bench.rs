@@ -1,7 +1,7 @@
 //! `adit bench`: each device in turn, through the same pipeline and checks as in mining.
 
 use super::{notifier, print};
-use crate::device::{Choice, Device, Ladder, Measured, Scope, Settings};
+use crate::device::{Choice, Device, FallbackChain, Measured, Scope, Settings};
 use crate::sensors::{Place, Sensors};
 use crate::{log, text};
 use anyhow::{Result, bail};
@@ -49,7 +49,8 @@ fn measure<A: Measured>(
     sensors: &Sensors,
 ) -> Result<(String, Value)> {
     let notify = notifier(device);
-    let (mut running, ()) = Ladder::<A>::new(device, settings, &notify).climb(&A::self_test)?;
+    let (mut running, ()) =
+        FallbackChain::<A>::new(device, settings, &notify).start_best(&A::self_test)?;
     log::line(format_args!("{device}: measuring for {}", text::span(time.as_secs_f64())));
     let (mut rates, mut powers, started) = (Vec::new(), Vec::new(), Instant::now());
     A::measure(&mut running.open, time / PARTS, &mut |rate| {
@@ -87,8 +88,8 @@ fn measure<A: Measured>(
         "device": device.number,
         "name": device.name,
         "algorithm": A::NAME,
-        "backend": running.rung.backend(),
-        "form": running.rung.form(),
+        "backend": running.variant.backend(),
+        "form": running.variant.form(),
         "setup": running.setup,
         (A::RATE): rate,
         "standard_deviation": deviation,

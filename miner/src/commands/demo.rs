@@ -5,18 +5,18 @@ use crate::bitecoin::{exchange, play};
 use crate::cli::{Demo, Until};
 use crate::device::{Choice, Device, Settings};
 use crate::gpu::Kind;
-use crate::mining::{Orders, Strategy};
+use crate::mining::{RunOptions, Strategy};
 use crate::pow::Difficulty;
 use crate::practice;
 use crate::practice::pool::{Ledger, Policy};
-use crate::runtime::{Outcome, Then};
+use crate::runtime::{AfterRun, Outcome};
 use crate::upstream::Upstream;
 use crate::{log, mining, stratum};
 use anyhow::{Context, Result, ensure};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub fn scrypt(demo: &Demo, choice: Choice, settings: Settings) -> Result<Then> {
+pub fn scrypt(demo: &Demo, choice: Choice, settings: Settings) -> Result<AfterRun> {
     let ten_seconds = Until { shares: None, seconds: Some(Duration::from_secs(10)) };
     let until = if demo.run.until == Until::default() { ten_seconds } else { demo.run.until };
     let nfactor = settings.nfactor;
@@ -33,18 +33,18 @@ pub fn scrypt(demo: &Demo, choice: Choice, settings: Settings) -> Result<Then> {
         log::line("This is a practice pool on this machine. Its shares are worth nothing");
         let pool = Upstream::Pool(stratum::Config::new(address, "demo".into(), "x".into()));
         let strategy = Strategy::Failover(Duration::ZERO);
-        Ok(Orders { until, ..demo.run.orders(vec![(pool, 1)], Default::default(), strategy) })
+        Ok(RunOptions { until, ..demo.run.orders(vec![(pool, 1)], Default::default(), strategy) })
     })?;
 
     let ledger = ledger.lock().expect("the pool has stopped");
     let summary =
-        outcome.summary.map(|rig| format!("{rig}\n{}", ledger.summary(rig.tally.seconds())));
+        outcome.summary.map(|rig| format!("{rig}\n{}", ledger.summary(rig.stats.seconds())));
     let result = conclude(Outcome { summary, result: outcome.result });
     ensure!(ledger.rejected == 0, "the practice pool rejected shares, which is a bug in adit");
     result
 }
 
-pub fn bitecoin(demo: Demo, choice: Choice, settings: Settings) -> Result<Then> {
+pub fn bitecoin(demo: Demo, choice: Choice, settings: Settings) -> Result<AfterRun> {
     let three_rounds = Until { shares: std::num::NonZeroU64::new(3), seconds: None };
     let until = if demo.run.until == Until::default() { three_rounds } else { demo.run.until };
     let rules = practice::exchange::Rules {

@@ -3,7 +3,7 @@
 use super::print;
 use crate::cpu::Isa;
 use crate::device::{Choice, Device, Inventory, Probe, Settings};
-use crate::gpu::{Driver, Route};
+use crate::gpu::{Adapter, Driver};
 use crate::sensors::{Battery, Readings, Sensor, Sensors, Source};
 use crate::{log, text};
 use anyhow::Result;
@@ -36,9 +36,9 @@ pub fn run(choice: &Choice, settings: &Settings, as_json: bool) -> Result<()> {
     for device in &devices {
         let kind = device.kind().map_or("CPU".into(), |kind| kind.to_string());
         print(format_args!("{:>3}  {} ({kind})", device.number, device.name))?;
-        for route in &device.routes {
-            print(format_args!("     {:6}  {}", route.api(), route.driver_version))?;
-            print(format_args!("             {}", limits(route)))?;
+        for adapter in &device.adapters {
+            print(format_args!("     {:6}  {}", adapter.api(), adapter.driver_version))?;
+            print(format_args!("             {}", limits(adapter)))?;
         }
         if device.is_cpu() {
             let threads = text::counted(settings.threads.get(), "thread");
@@ -52,7 +52,7 @@ pub fn run(choice: &Choice, settings: &Settings, as_json: bool) -> Result<()> {
         let library = library(&probe.driver)
             .map_or(String::new(), |library| format!("{}: ", text::one_line(library)));
         let result = match &probe.result {
-            Ok(routes) => text::counted(routes.len() as u64, "device"),
+            Ok(adapters) => text::counted(adapters.len() as u64, "device"),
             Err(fault) => fault.to_string(),
         };
         print(format_args!("  {:6}  {library}{result}", probe.driver.api()))?;
@@ -107,11 +107,11 @@ fn library(driver: &Driver) -> Option<&str> {
     }
 }
 
-fn limits(route: &Route) -> String {
-    let limits = route.limits;
+fn limits(adapter: &Adapter) -> String {
+    let limits = adapter.limits;
     let facts = [
-        (!route.has_compiler).then(|| "no compiler".into()),
-        (!route.has_int64).then(|| "no 64-bit integers".into()),
+        (!adapter.has_compiler).then(|| "no compiler".into()),
+        (!adapter.has_int64).then(|| "no 64-bit integers".into()),
         limits.compute_units.map(|units| text::counted(units, "compute unit")),
         limits.memory_bytes.map(text::bytes),
         Some(format!("buffers up to {}", text::bytes(limits.buffer_bytes))),
@@ -125,24 +125,24 @@ fn limits(route: &Route) -> String {
 }
 
 fn device_json(device: &Device, settings: &Settings) -> Value {
-    let route = |route: &Route| {
+    let adapter = |adapter: &Adapter| {
         json!({
-            "backend": route.api(),
-            "driver": route.driver_version,
-            "library": library(&route.driver),
-            "pci_address": route.pci_address,
-            "has_compiler": route.has_compiler,
-            "has_int64": route.has_int64,
-            "compute_units": route.limits.compute_units,
-            "memory_bytes": route.limits.memory_bytes,
-            "max_buffer_bytes": route.limits.buffer_bytes,
-            "max_worksize": route.limits.worksize,
-            "max_workgroup_bytes": route.limits.workgroup_bytes,
+            "backend": adapter.api(),
+            "driver": adapter.driver_version,
+            "library": library(&adapter.driver),
+            "pci_address": adapter.pci_address,
+            "has_compiler": adapter.has_compiler,
+            "has_int64": adapter.has_int64,
+            "compute_units": adapter.limits.compute_units,
+            "memory_bytes": adapter.limits.memory_bytes,
+            "max_buffer_bytes": adapter.limits.buffer_bytes,
+            "max_worksize": adapter.limits.worksize,
+            "max_workgroup_bytes": adapter.limits.workgroup_bytes,
         })
     };
     let cpu = json!({ "backend": "cpu", "threads": settings.threads, "instruction_sets": instruction_sets() });
     let backends: Vec<_> =
-        device.routes.iter().map(route).chain(device.is_cpu().then_some(cpu)).collect();
+        device.adapters.iter().map(adapter).chain(device.is_cpu().then_some(cpu)).collect();
     let kind = device.kind().map_or(json!("cpu"), |kind| json!(kind));
     json!({ "number": device.number, "name": device.name, "kind": kind, "backends": backends })
 }

@@ -9,11 +9,11 @@ use crate::log;
 use anyhow::Result;
 
 pub fn run(family: &Family, choice: &Choice, settings: &Settings) -> Result<()> {
-    let searches: Vec<_> = on_first_device::<Bitecoin, _>(choice, settings, &|engine| {
-        Bitecoin::self_test(engine)?;
+    let searches: Vec<_> = on_first_device::<Bitecoin, _>(choice, settings, &|device| {
+        Bitecoin::self_test(device)?;
         let search = |steps| {
             log::line(format_args!("Searching with {}", crate::text::counted(steps, "step")));
-            Search::complete(Hash::unseeded(family.multiplier, steps), engine)
+            Search::complete(Hash::unseeded(family.multiplier, steps), device)
         };
         family.steps.clone().map(search).collect()
     })?;

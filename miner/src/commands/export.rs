@@ -3,11 +3,11 @@
 use super::{Hashes, notifier, print};
 use crate::cli::Format;
 use crate::device::{
-    Algorithm, Backend, Bitecoin, Choice, Device, Rung, Scope, Scrypt, Settings, Way,
+    Algorithm, Backend, Bitecoin, Choice, Device, Processor, Scope, Scrypt, Settings, Variant,
 };
 use crate::fault::Fault;
 use crate::gpu::binary::{Binary, Programs};
-use crate::gpu::{KernelSet, Route, bitecoin, plan};
+use crate::gpu::{Adapter, KernelSet, bitecoin, plan};
 use crate::worker::Worker;
 use crate::{log, store};
 use adit_shaders::Form;
@@ -40,13 +40,13 @@ pub fn run(
     if let Some(form) = Form::ALL.into_iter().find(|form| Some(form.to_string()) == settings.form) {
         forms = vec![form];
     }
-    let (mut route, wishes) = (Route::ideal(), settings.wishes_for(0));
+    let (mut adapter, options) = (Adapter::ideal(), settings.options_for(0));
     if settings.phone_limits {
-        route.hold_to_phone_limits();
+        adapter.hold_to_phone_limits();
     }
     for form in forms {
         let mut notices = Vec::new();
-        let shape = plan::shape(form, settings.nfactor, &route, wishes, &mut notices)?;
+        let shape = plan::shape(form, settings.nfactor, &adapter, options, &mut notices)?;
         notices.iter().for_each(|notice| log::line(format_args!("{form}: {notice}")));
         let dialects: &[_] = match (format, form) {
             (Format::Opencl, Form::Tuned) => &[Dialect::Standard, Dialect::Amd, Dialect::Ptx],
@@ -55,9 +55,9 @@ pub fn run(
         // Standard WGSL has no 64-bit integer.
         let other = bitecoin::shape(
             form,
-            route.limits.worksize,
-            route.has_int64 && format != Format::Wgsl,
-            wishes,
+            adapter.limits.worksize,
+            adapter.has_int64 && format != Format::Wgsl,
+            options,
         );
         let sets = [
             hashes.scrypt.then_some(KernelSet::Scrypt(shape)),
@@ -105,11 +105,11 @@ fn binaries(hashes: Hashes, choice: &Choice, settings: &Settings) -> Result<Vec<
     let mut files = Vec::new();
     for device in choice.select(Scope::Best, &settings.supervision)? {
         let before = files.len();
-        for rung in Rung::all(&device, settings) {
-            let Way::Gpu(route, _) = &rung.way else { continue };
-            match binary(&device, route, &rung, hashes, settings) {
+        for variant in Variant::all(&device, settings) {
+            let Processor::Gpu(adapter, _) = &variant.processor else { continue };
+            match binary(&device, adapter, &variant, hashes, settings) {
                 Ok(binary) => files.push((binary.file_name(), binary.to_bytes())),
-                Err(fault) => notifier(&device)(&format!("{rung}: {fault}")),
+                Err(fault) => notifier(&device)(&format!("{variant}: {fault}")),
             }
         }
         if files.len() == before {
@@ -122,25 +122,25 @@ fn binaries(hashes: Hashes, choice: &Choice, settings: &Settings) -> Result<Vec<
 /// It holds scrypt's kernels, and Bitecoin's if they are wanted and work.
 fn binary(
     device: &Device,
-    route: &Route,
-    rung: &Rung,
+    adapter: &Adapter,
+    variant: &Variant,
     hashes: Hashes,
     settings: &Settings,
 ) -> Result<Binary, Fault> {
-    if !route.has_compiler {
+    if !adapter.has_compiler {
         return Err(Fault::Driver(
             "it has no compiler; export on a like device that has one".into(),
         ));
     }
-    let (plan, programs) = compile::<Scrypt>(device, route, rung, settings)?;
-    let mut binary = Binary::new(route, plan.shape, programs);
-    match hashes.bitecoin.then(|| compile::<Bitecoin>(device, route, rung, settings)) {
+    let (plan, programs) = compile::<Scrypt>(device, adapter, variant, settings)?;
+    let mut binary = Binary::new(adapter, plan.shape, programs);
+    match hashes.bitecoin.then(|| compile::<Bitecoin>(device, adapter, variant, settings)) {
         Some(Ok((plan, programs))) => {
             binary.bitecoin = Some(plan.shape);
             binary.programs.extend(programs);
         }
         Some(Err(fault)) => {
-            notifier(device)(&format!("{rung}: Bitecoin's kernels are left out: {fault}"))
+            notifier(device)(&format!("{variant}: Bitecoin's kernels are left out: {fault}"))
         }
         None => {}
     }
@@ -150,13 +150,13 @@ fn binary(
 /// Compiles the kernels, and proves that the binaries load and pass the self-test.
 fn compile<A: Algorithm>(
     device: &Device,
-    route: &Route,
-    rung: &Rung,
+    adapter: &Adapter,
+    variant: &Variant,
     settings: &Settings,
 ) -> Result<(A::Plan, Programs), Fault> {
-    let plan = rung.start::<A, _>(settings, &notifier(device), &A::self_test)?.0.plan;
+    let plan = variant.start::<A, _>(settings, &notifier(device), &A::self_test)?.0.plan;
     let (plan, worker) = (plan.expect("a GPU has a plan"), || Worker::spawn(&settings.supervision));
-    let programs = worker()?.compile(route.clone(), A::kernels(plan))?;
-    A::self_test(&mut *A::on_gpu(worker()?, route.clone(), plan, Some(programs.clone()))?)?;
+    let programs = worker()?.compile(adapter.clone(), A::kernels(plan))?;
+    A::self_test(&mut *A::on_gpu(worker()?, adapter.clone(), plan, Some(programs.clone()))?)?;
     Ok((plan, programs))
 }

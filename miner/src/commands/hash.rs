@@ -1,7 +1,7 @@
 //! `adit hash`: on the CPU, or on the first chosen device, checked against the CPU.
 
 use super::{on_first_device, print};
-use crate::bitecoin::engine::Run;
+use crate::bitecoin::device::Run;
 use crate::bitecoin::puzzle::Hash;
 use crate::cli::Indices;
 use crate::cpu::scalar;
@@ -21,11 +21,11 @@ pub fn scrypt(headers: &[Header], choice: &Choice, settings: &Settings) -> Resul
             .iter()
             .try_for_each(|&header| print(scalar::digest(header, settings.nfactor)));
     }
-    let outputs = on_first_device::<Scrypt, _>(choice, settings, &|hasher| {
+    let outputs = on_first_device::<Scrypt, _>(choice, settings, &|scanner| {
         let mut outputs = Vec::new();
         for &header in headers {
             let scan = Scan::showing_all(settings.nfactor, header, 1, 0);
-            let findings = hasher.run(&scan)?;
+            let findings = scanner.run(&scan)?;
             check::shown(&scan, &findings)
                 .map_err(|mismatch| Fault::Wrong(mismatch.to_string()))?;
             outputs.extend(findings.outputs);
@@ -41,9 +41,9 @@ pub fn bitecoin(asked: &Indices, choice: &Choice, settings: &Settings) -> Result
     if is_plain(choice, settings) {
         return asked.indices.iter().try_for_each(|&index| print(hash.of(index)));
     }
-    let hashes: Vec<_> = on_first_device::<Bitecoin, _>(choice, settings, &|engine| {
+    let hashes: Vec<_> = on_first_device::<Bitecoin, _>(choice, settings, &|device| {
         let of = |&first| {
-            crate::bitecoin::check::hashes(engine, &Run { hash, first, count: 1, show: 0..1 })
+            crate::bitecoin::check::hashes(device, &Run { hash, first, count: 1, show: 0..1 })
         };
         asked
             .indices

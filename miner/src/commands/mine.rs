@@ -5,26 +5,36 @@ use crate::bitecoin::{exchange, play};
 use crate::cli::pools::Listed;
 use crate::cli::{Mine, Usage};
 use crate::device::{Choice, Settings};
-use crate::mining::{self, Orders};
-use crate::runtime::Then;
+use crate::mining::{self, RunOptions};
+use crate::runtime::AfterRun;
 use crate::upstream::Upstream;
 use crate::{log, stratum};
 use anyhow::{Result, bail, ensure};
 
-fn orders(mine: &Mine, pools: &[Listed]) -> Result<Orders, Usage> {
+fn orders(mine: &Mine, pools: &[Listed]) -> Result<RunOptions, Usage> {
     if mine.run.real_quiet {
         log::silence();
     }
     mine.orders(pools).map_err(|error| Usage(format!("{error:#}")))
 }
 
-pub fn scrypt(mine: &Mine, pools: &[Listed], choice: Choice, settings: Settings) -> Result<Then> {
+pub fn scrypt(
+    mine: &Mine,
+    pools: &[Listed],
+    choice: Choice,
+    settings: Settings,
+) -> Result<AfterRun> {
     let orders = orders(mine, pools)?;
     conclude(mining::run(choice, settings, async |_| Ok(orders))?)
 }
 
-pub fn bitecoin(mine: &Mine, pools: &[Listed], choice: Choice, settings: Settings) -> Result<Then> {
-    let Orders { upstreams, until, hours, servers, .. } = orders(mine, pools)?;
+pub fn bitecoin(
+    mine: &Mine,
+    pools: &[Listed],
+    choice: Choice,
+    settings: Settings,
+) -> Result<AfterRun> {
+    let RunOptions { upstreams, until, hours, servers, .. } = orders(mine, pools)?;
     let Ok([(Upstream::Pool(config), _)]) = <[_; 1]>::try_from(upstreams) else {
         bail!(Usage("Bitecoin is played on one exchange, given as -o HOST:PORT".into()));
     };

@@ -13,9 +13,9 @@ mod solve;
 mod tune;
 
 use crate::cli::{self, Command, Request, Usage};
-use crate::device::{Algorithm, Bitecoin, Choice, Device, Ladder, Scope, Scrypt, Settings};
+use crate::device::{Algorithm, Bitecoin, Choice, Device, FallbackChain, Scope, Scrypt, Settings};
 use crate::fault::Fault;
-use crate::runtime::{Outcome, Then};
+use crate::runtime::{AfterRun, Outcome};
 use crate::{log, stderr, threads, worker};
 use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
@@ -30,7 +30,7 @@ pub struct Hashes {
     bitecoin: bool,
 }
 
-pub fn run(Request { command, cli, pools }: Request) -> Result<Then> {
+pub fn run(Request { command, cli, pools }: Request) -> Result<AfterRun> {
     if cli.json && !matches!(command, Command::Devices | Command::Bench(_) | Command::Compare(_)) {
         bail!(Usage("--json works with devices, bench and compare".into()));
     }
@@ -81,7 +81,7 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<Then> {
         Command::Man => Ok(clap_mangen::Man::new(cli::Cli::command()).render(&mut io::stdout())?),
         Command::Worker => worker::serve(),
     };
-    done.map(|()| Then::Exit)
+    done.map(|()| AfterRun::Exit)
 }
 
 /// Whether a write failed because its reader, such as `head`, has seen enough, or because the
@@ -105,7 +105,7 @@ fn print(result: impl Display) -> Result<()> {
 }
 
 /// Prints the summary of a run, however it ended. A reader that has stopped does not hold up the exit.
-fn conclude(outcome: Outcome<impl Display>) -> Result<Then> {
+fn conclude(outcome: Outcome<impl Display>) -> Result<AfterRun> {
     stderr::flush();
     let Some(summary) = outcome.summary.map(|summary| summary.to_string()) else {
         return outcome.result;
@@ -118,15 +118,16 @@ fn conclude(outcome: Outcome<impl Display>) -> Result<Then> {
     printed.map(|()| then)
 }
 
-/// Does `work` on the best rung of the first chosen device on which it succeeds.
+/// Does `work` on the best variant of the first chosen device on which it succeeds.
 fn on_first_device<A: Algorithm, T>(
     choice: &Choice,
     settings: &Settings,
     work: &dyn Fn(&mut A::Open) -> Result<T, Fault>,
 ) -> Result<T> {
     let device = &choice.select(Scope::Best, &settings.supervision)?[0];
-    let (_, result) = (Ladder::<A>::new(device, settings, &notifier(device)).climb(work))
-        .with_context(|| format!("{device} ({}) cannot hash", device.name))?;
+    let (_, result) = (FallbackChain::<A>::new(device, settings, &notifier(device))
+        .start_best(work))
+    .with_context(|| format!("{device} ({}) cannot hash", device.name))?;
     Ok(result)
 }
 

@@ -8,13 +8,13 @@ use crate::pow::Header;
 use anyhow::{Result, ensure};
 
 /// A thousand of the fastest GPUs would take years.
-const MOST_HASHES: f64 = 1e18;
+const MAX_HASHES: f64 = 1e18;
 
 pub fn run(header: Header, choice: Choice, settings: &Settings) -> Result<()> {
     let job = solve::job(header);
     let nbits = job.template.nbits;
     ensure!(
-        job.difficulty.hashes() < MOST_HASHES,
+        job.difficulty.hashes() < MAX_HASHES,
         Usage(format!("the header's nBits, {nbits:08x}, ask for more work than can be done"))
     );
     let outcome = solve::run(job, choice, settings)?;

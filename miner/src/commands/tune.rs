@@ -2,8 +2,8 @@
 
 use super::{notifier, print};
 use crate::device::tuner::{Effort, Tuned, Tuner};
-use crate::device::{Algorithm, Choice, Ladder, Pipeline, Scope, Scrypt, Settings};
-use crate::hasher::Hasher;
+use crate::device::{Algorithm, Choice, FallbackChain, Pipeline, Scope, Scrypt, Settings};
+use crate::hasher::Scanner;
 use crate::{governor, text};
 use anyhow::{Context, Result};
 use std::time::Duration;
@@ -13,13 +13,13 @@ pub fn run(trial: Duration, choice: &Choice, settings: &Settings) -> Result<()> 
     let (throttles, _) = governor::start(&devices, settings, false)?;
     for (device, throttle) in devices.iter().zip(throttles) {
         let (progress, effort) = (&notifier(device), Effort::thorough(trial));
-        let work = &|hasher: &mut dyn Hasher, time| {
-            let measure = || Pipeline::new(hasher).measure(time, &mut |_| false);
+        let work = &|scanner: &mut dyn Scanner, time| {
+            let measure = || Pipeline::new(scanner).measure(time, &mut |_| false);
             throttle.pace(&settings.supervision.stop, measure)
         };
         let tune = || {
-            let (running, ()) =
-                Ladder::<Scrypt>::untuned(device, settings, progress).climb(&Scrypt::self_test)?;
+            let (running, ()) = FallbackChain::<Scrypt>::untuned(device, settings, progress)
+                .start_best(&Scrypt::self_test)?;
             anyhow::Ok(Tuner { device, settings, effort, work, progress }.run(running)?)
         };
         let Tuned { best, saved, .. } =

@@ -6,7 +6,7 @@ use adit_shared::{Four, Many, Row};
 use bytemuck::Pod;
 
 /// No arrangement has more hashes than this.
-pub(super) const MOST_HASHES: usize = 4 * super::MOST_INTERLEAVE;
+pub(super) const MAX_HASHES: usize = 4 * super::MAX_INTERLEAVE;
 
 /// The same row of several hashes.
 pub(super) trait Arrangement: Row {
@@ -114,8 +114,8 @@ impl<R: Register> Arrangement for Four<R> {
 #[inline(always)]
 fn find<'b, A: Arrangement>(
     block_of: impl Fn(usize) -> &'b Block<A::Quad>,
-) -> [&'b Block<A::Quad>; MOST_HASHES] {
-    let mut blocks = [block_of(0); MOST_HASHES];
+) -> [&'b Block<A::Quad>; MAX_HASHES] {
+    let mut blocks = [block_of(0); MAX_HASHES];
     for (hash, block) in blocks[..A::HASHES].iter_mut().enumerate() {
         *block = block_of(hash);
     }

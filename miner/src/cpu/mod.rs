@@ -17,8 +17,8 @@ mod unrolled;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use bitecoin::Cores;
-pub use threads::{Plan, Threads};
+pub use bitecoin::CpuBitecoin;
+pub use threads::{CpuScrypt, Plan};
 
 use crate::hasher::{Findings, Output, Scan, Stage};
 use bitecoin::lanes::{self, Task};
@@ -27,7 +27,7 @@ use std::num::Wrapping;
 use std::{fmt, io};
 
 /// The most registers that go through ROMix side by side.
-pub const MOST_INTERLEAVE: usize = 4;
+pub const MAX_INTERLEAVE: usize = 4;
 
 /// An instruction set that this processor has. Only [`Isa::available`] makes one.
 #[derive(Clone, Copy, Debug)]

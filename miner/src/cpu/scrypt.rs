@@ -3,7 +3,7 @@
 //! In PBKDF2 a register is a word, with one hash in each 32-bit lane. For ROMix, the hashes are put
 //! in an [`Arrangement`].
 
-use super::arrangement::{Arrangement, MOST_HASHES};
+use super::arrangement::{Arrangement, MAX_HASHES};
 use super::simd::Register;
 use super::unrolled::Unrolled;
 use crate::hasher::{Findings, Scan, Stage};
@@ -41,7 +41,7 @@ fn ro_mix<A: Arrangement>(
     let n = scan.nfactor.cost();
     let mut v = Pad::<A>(&mut cast_slice_mut(scratch)[..n.get() as usize * A::HASHES]);
     let (fill_steps, mix_steps) = scan.until.steps(n.get());
-    let mut aligned = [[A::Quad::zeroed(); 8]; MOST_HASHES];
+    let mut aligned = [[A::Quad::zeroed(); 8]; MAX_HASHES];
     for blocks in blocks.chunks_exact_mut(A::HASHES).take((scan.count as usize).div_ceil(A::HASHES))
     {
         let blocks: &mut [u8] = cast_slice_mut(blocks);

@@ -3,9 +3,9 @@
 //! A scan is cut into small tasks on one queue, so a fast core takes more of them than a slow one,
 //! and a core that has finished with one scan goes on to the next.
 
-use super::{Isa, MOST_INTERLEAVE, scalar};
+use super::{Isa, MAX_INTERLEAVE, scalar};
 use crate::fault::Fault;
-use crate::hasher::{Findings, Hasher, NFactor, Scan};
+use crate::hasher::{Findings, NFactor, Scan, Scanner};
 use crate::{text, threads};
 use memmap2::MmapMut;
 use std::collections::VecDeque;
@@ -53,10 +53,10 @@ impl Plan {
             )));
         }
         let threads = registers.min(threads.get().into());
-        let wished = interleave
+        let requested = interleave
             .filter(|_| isa.is_simd())
-            .map_or(isa.interleave, |wished| wished.get() as usize);
-        let interleave = wished.min(MOST_INTERLEAVE).min((registers / threads).min(99) as usize);
+            .map_or(isa.interleave, |requested| requested.get() as usize);
+        let interleave = requested.min(MAX_INTERLEAVE).min((registers / threads).min(99) as usize);
         let spare_bytes = bytes - threads * interleave as u64 * register;
         Ok(Self { isa, nfactor, threads: threads as u16, interleave, spare_bytes })
     }
@@ -86,14 +86,14 @@ impl fmt::Display for Plan {
 type Task = (Scan, Sender<Findings>);
 
 /// The CPU as a device. Its threads end when it is dropped.
-pub struct Threads {
+pub struct CpuScrypt {
     plan: Plan,
     tasks: Sender<Task>,
     /// For each started scan, where each of its tasks starts and will answer.
     pending: VecDeque<Vec<(u32, Receiver<Findings>)>>,
 }
 
-impl Threads {
+impl CpuScrypt {
     /// Where the system refuses some of the threads or their memory, it makes do with the others.
     pub fn spawn(mut plan: Plan) -> Result<Self, Fault> {
         let (tasks, queue) = mpsc::channel();
@@ -128,7 +128,7 @@ fn work(plan: Plan, queue: &Mutex<Receiver<Task>>, mut memory: MmapMut) {
     }
 }
 
-impl Hasher for Threads {
+impl Scanner for CpuScrypt {
     fn nfactor(&self) -> NFactor {
         self.plan.nfactor
     }

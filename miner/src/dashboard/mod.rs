@@ -4,7 +4,7 @@ mod keys;
 mod view;
 
 use crate::mining::Rig;
-use crate::runtime::Then;
+use crate::runtime::AfterRun;
 use crate::{log, stderr};
 use keys::Key;
 use ratatui::Terminal;
@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 const REDRAW_EVERY: Duration = Duration::from_millis(250);
 const SAMPLE_EVERY: Duration = Duration::from_secs(1);
-const MOST_SAMPLES: usize = 300;
+const MAX_SAMPLES: usize = 300;
 
 /// Each device's rate, a sample a second. The newest is first.
 type History = BTreeMap<usize, VecDeque<f64>>;
@@ -99,9 +99,9 @@ impl Dashboard {
         }
         if self.last_sampled.elapsed() >= SAMPLE_EVERY {
             self.last_sampled = Instant::now();
-            for (&number, device) in &rig.tally.devices {
+            for (&number, device) in &rig.stats.devices {
                 let samples = self.history.entry(number).or_default();
-                samples.truncate(MOST_SAMPLES - 1);
+                samples.truncate(MAX_SAMPLES - 1);
                 samples.push_front(device.rate());
             }
         }
@@ -115,10 +115,10 @@ impl Dashboard {
 
 fn press(key: Key, rig: &mut Rig) {
     match key {
-        Key::Quit => rig.ending = Some(Then::Exit),
+        Key::Quit => rig.ending = Some(AfterRun::Exit),
         Key::Pause => {
-            let pauses = !rig.tally.devices.values().all(|device| device.throttle.is_paused());
-            rig.tally.devices.values().for_each(|device| device.throttle.set_paused(pauses));
+            let pauses = !rig.stats.devices.values().all(|device| device.throttle.is_paused());
+            rig.stats.devices.values().for_each(|device| device.throttle.set_paused(pauses));
             log::line(if pauses { "Paused" } else { "Resumed" });
         }
         Key::SwitchPool => {

@@ -1,7 +1,7 @@
 //! What the dashboard shows. It fits 45 columns, and uses more where there are.
 
 use super::History;
-use crate::mining::{DeviceTally, Rig, State};
+use crate::mining::{DeviceStats, Rig, State};
 use crate::{log, text};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -14,7 +14,7 @@ const DEVICE_ROWS: u16 = 3;
 const WIDE: u16 = 72;
 
 pub fn draw(frame: &mut Frame<'_>, rig: &Rig, history: &History) {
-    let (count, is_wide) = (rig.tally.devices.len() as u16, frame.area().width >= WIDE);
+    let (count, is_wide) = (rig.stats.devices.len() as u16, frame.area().width >= WIDE);
     let pool_rows = rig.pools.list.len().min(6) as u16;
     // Where the devices would crowd out the log, each gets a single row.
     let rows =
@@ -27,7 +27,7 @@ pub fn draw(frame: &mut Frame<'_>, rig: &Rig, history: &History) {
     frame.render_widget(Paragraph::new(headline(rig, is_wide)), top);
     let devices = section(frame, devices, "Devices");
     let areas = Layout::vertical(vec![Constraint::Length(rows); count.into()]).split(devices);
-    for (device, &area) in rig.tally.devices.values().zip(&*areas) {
+    for (device, &area) in rig.stats.devices.values().zip(&*areas) {
         let [words, graph] =
             Layout::vertical([Constraint::Length(2), Constraint::Fill(1)]).areas(area);
         frame.render_widget(Paragraph::new(device_lines(rig, device)), words);
@@ -66,15 +66,15 @@ fn section(frame: &mut Frame<'_>, area: Rect, title: &str) -> Rect {
 }
 
 fn headline(rig: &Rig, is_wide: bool) -> Vec<Line<'static>> {
-    let (tally, rate) = (&rig.tally, rig.tally.rate());
+    let (stats, rate) = (&rig.stats, rig.stats.rate());
     let mut first = vec![
         "adit  ".bold(),
         text::rate(rate).bold().cyan(),
         format!("  up {}", text::span(rig.started.elapsed().as_secs_f64().max(1.0))).into(),
     ];
-    let mut second = tally.counts.to_string();
+    let mut second = stats.counts.to_string();
     if is_wide {
-        first.push(format!("  average {}", text::rate(tally.rate_of(tally.hashes()))).into());
+        first.push(format!("  average {}", text::rate(stats.rate_of(stats.hashes()))).into());
         let wait = rig
             .offers
             .first()
@@ -85,24 +85,24 @@ fn headline(rig: &Rig, is_wide: bool) -> Vec<Line<'static>> {
     vec![first.into(), second.into()]
 }
 
-fn device_lines(rig: &Rig, tally: &DeviceTally) -> Vec<Line<'static>> {
-    let state = match (&tally.state, tally.throttle.duty()) {
+fn device_lines(rig: &Rig, stats: &DeviceStats) -> Vec<Line<'static>> {
+    let state = match (&stats.state, stats.throttle.duty()) {
         (State::Starting, _) => "starting".yellow(),
         (State::Off, _) => "off".red(),
         (_, 0.0) => "paused".yellow(),
-        _ => text::rate(tally.rate()).cyan(),
+        _ => text::rate(stats.rate()).cyan(),
     };
-    let (celsius, watts) = rig.readings(tally);
+    let (celsius, watts) = rig.readings(stats);
     let facts = [
         celsius.map(|celsius| format!("{celsius:.0} °C")),
         watts.map(|watts| format!("{watts:.0} W")),
-        (tally.wrong_results > 0).then(|| format!("{} wrong", tally.wrong_results)),
-        Some(tally.device.name.clone()),
+        (stats.wrong_results > 0).then(|| format!("{} wrong", stats.wrong_results)),
+        Some(stats.device.name.clone()),
     ];
     let facts = facts.into_iter().flatten().fold(String::new(), |facts, fact| facts + "  " + &fact);
-    let kernel = if let State::Ready(setup) = &tally.state { setup.clone() } else { String::new() };
+    let kernel = if let State::Ready(setup) = &stats.state { setup.clone() } else { String::new() };
     vec![
-        vec![format!("{:6} ", tally.device.to_string()).bold(), state, facts.into()].into(),
+        vec![format!("{:6} ", stats.device.to_string()).bold(), state, facts.into()].into(),
         kernel.dark_gray().into(),
     ]
 }

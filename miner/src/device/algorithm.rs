@@ -1,13 +1,13 @@
 //! What differs between the two hashes when a device is started.
 
-use super::{Device, Rung, Settings, check};
-use crate::bitecoin::engine::{Capacity, Engine};
-use crate::cpu::{self, Cores, Isa, Threads};
+use super::{Device, Settings, Variant, check};
+use crate::bitecoin::device::{BitecoinDevice, Capacity};
+use crate::cpu::{self, CpuBitecoin, CpuScrypt, Isa};
 use crate::fault::Fault;
 use crate::gpu::binary::{Binary, Programs};
-use crate::gpu::plan::{self, Wishes};
-use crate::gpu::{self, KernelSet, Route};
-use crate::hasher::{Hasher, NFactor};
+use crate::gpu::plan::{self, LaunchOptions};
+use crate::gpu::{self, Adapter, KernelSet};
+use crate::hasher::{NFactor, Scanner};
 use crate::worker::Worker;
 use crate::{bitecoin, system, text};
 use adit_shaders::Form;
@@ -23,17 +23,17 @@ pub trait Algorithm {
     /// Also tells people how it is set up.
     fn on_cpu(
         isa: Isa,
-        wishes: Wishes,
+        options: LaunchOptions,
         settings: &Settings,
     ) -> Result<(Box<Self::Open>, String), Fault>;
 
-    /// A `binary` has its shape compiled in. Wishes that cannot be met get a line in `notices`.
+    /// A `binary` has its shape compiled in. LaunchOptions that cannot be met get a line in `notices`.
     fn plan(
-        route: &Route,
+        adapter: &Adapter,
         form: Form,
         nfactor: NFactor,
         binary: Option<&Binary>,
-        wishes: Wishes,
+        options: LaunchOptions,
         notices: &mut Vec<String>,
     ) -> Result<Self::Plan, Fault>;
 
@@ -44,13 +44,13 @@ pub trait Algorithm {
 
     fn on_gpu(
         worker: Worker,
-        route: Route,
+        adapter: Adapter,
         plan: Self::Plan,
         programs: Option<Programs>,
     ) -> Result<Box<Self::Open>, Fault>;
 
-    /// The rung that tuning has found best, if there is one.
-    fn tuned(_: &Device, _: &Settings) -> Option<Rung> {
+    /// The variant that tuning has found best, if there is one.
+    fn tuned(_: &Device, _: &Settings) -> Option<Variant> {
         None
     }
 
@@ -62,42 +62,42 @@ pub struct Scrypt;
 
 impl Algorithm for Scrypt {
     const NAME: &str = "scrypt";
-    type Open = dyn Hasher + Send;
+    type Open = dyn Scanner + Send;
     type Plan = plan::Plan;
 
     fn on_cpu(
         isa: Isa,
-        wishes: Wishes,
+        options: LaunchOptions,
         settings: &Settings,
     ) -> Result<(Box<Self::Open>, String), Fault> {
         // The check of results fits into the half that is left over, but counts towards --memory.
         // Where half is too little for a single hash, it takes more.
         let hash = cpu::scalar::bytes(settings.nfactor);
         let half_of = |memory: u64| (memory / 2).max(hash).saturating_add(hash).min(memory);
-        let bytes = match wishes.bytes {
+        let bytes = match options.bytes {
             Some(bytes) => bytes.min(half_of(system::address_space_left())),
             None => half_of(system::available_memory()),
         };
         let plan =
-            cpu::Plan::new(isa, settings.nfactor, settings.threads, wishes.interleave, bytes)?;
-        let threads = Threads::spawn(plan)?;
+            cpu::Plan::new(isa, settings.nfactor, settings.threads, options.interleave, bytes)?;
+        let threads = CpuScrypt::spawn(plan)?;
         let setup = threads.plan().to_string();
         Ok((Box::new(threads), setup))
     }
 
     fn plan(
-        route: &Route,
+        adapter: &Adapter,
         form: Form,
         nfactor: NFactor,
         binary: Option<&Binary>,
-        wishes: Wishes,
+        options: LaunchOptions,
         notices: &mut Vec<String>,
     ) -> Result<Self::Plan, Fault> {
         let shape = match binary {
             Some(binary) => binary.shape,
-            None => plan::shape(form, nfactor, route, wishes, notices)?,
+            None => plan::shape(form, nfactor, adapter, options, notices)?,
         };
-        plan::Plan::new(shape, route, wishes, notices)
+        plan::Plan::new(shape, adapter, options, notices)
     }
 
     fn bytes(plan: Self::Plan) -> u64 {
@@ -110,19 +110,19 @@ impl Algorithm for Scrypt {
 
     fn on_gpu(
         worker: Worker,
-        route: Route,
+        adapter: Adapter,
         plan: Self::Plan,
         programs: Option<Programs>,
     ) -> Result<Box<Self::Open>, Fault> {
-        Ok(Box::new(worker.open_scrypt(route, plan, programs)?))
+        Ok(Box::new(worker.open_scrypt(adapter, plan, programs)?))
     }
 
-    fn tuned(device: &Device, settings: &Settings) -> Option<Rung> {
+    fn tuned(device: &Device, settings: &Settings) -> Option<Variant> {
         super::tuning::load(device, settings)
     }
 
-    fn self_test(hasher: &mut Self::Open) -> Result<(), Fault> {
-        check::self_test(hasher)
+    fn self_test(scanner: &mut Self::Open) -> Result<(), Fault> {
+        check::self_test(scanner)
     }
 }
 
@@ -135,42 +135,42 @@ impl Bitecoin {
 
 impl Algorithm for Bitecoin {
     const NAME: &str = "bitecoin";
-    type Open = dyn Engine;
+    type Open = dyn BitecoinDevice;
     type Plan = gpu::bitecoin::Plan;
 
     fn on_cpu(
         isa: Isa,
-        wishes: Wishes,
+        options: LaunchOptions,
         settings: &Settings,
-    ) -> Result<(Box<dyn Engine>, String), Fault> {
+    ) -> Result<(Box<dyn BitecoinDevice>, String), Fault> {
         let threads = settings.threads;
         let usual = || {
             (system::available_memory() / 4).min(u64::from(threads.get()) * Self::BYTES_PER_THREAD)
         };
         let capacity =
-            Capacity::fitting(wishes.bytes.unwrap_or_else(usual), isize::MAX as u64 / 4)?;
+            Capacity::fitting(options.bytes.unwrap_or_else(usual), isize::MAX as u64 / 4)?;
         let setup = format!(
             "{}, lists in {}",
             text::counted(threads.get(), "thread"),
             text::bytes(capacity.bytes())
         );
-        Ok((Box::new(Cores::new(isa, threads, capacity)?), setup))
+        Ok((Box::new(CpuBitecoin::new(isa, threads, capacity)?), setup))
     }
 
     fn plan(
-        route: &Route,
+        adapter: &Adapter,
         form: Form,
         _: NFactor,
         binary: Option<&Binary>,
-        wishes: Wishes,
+        options: LaunchOptions,
         _: &mut Vec<String>,
     ) -> Result<Self::Plan, Fault> {
         let lacking = || Fault::NoCompiler("the kernel binary lacks Bitecoin's kernels".into());
         let shape = match binary {
             Some(binary) => binary.bitecoin.ok_or_else(lacking)?,
-            None => gpu::bitecoin::shape(form, route.limits.worksize, route.has_int64, wishes),
+            None => gpu::bitecoin::shape(form, adapter.limits.worksize, adapter.has_int64, options),
         };
-        gpu::bitecoin::Plan::new(route, shape, wishes)
+        gpu::bitecoin::Plan::new(adapter, shape, options)
     }
 
     fn bytes(plan: Self::Plan) -> u64 {
@@ -183,14 +183,14 @@ impl Algorithm for Bitecoin {
 
     fn on_gpu(
         worker: Worker,
-        route: Route,
+        adapter: Adapter,
         plan: Self::Plan,
         programs: Option<Programs>,
-    ) -> Result<Box<dyn Engine>, Fault> {
-        Ok(Box::new(worker.open_bitecoin(route, plan, programs)?))
+    ) -> Result<Box<dyn BitecoinDevice>, Fault> {
+        Ok(Box::new(worker.open_bitecoin(adapter, plan, programs)?))
     }
 
-    fn self_test(engine: &mut Self::Open) -> Result<(), Fault> {
-        bitecoin::check::self_test(engine)
+    fn self_test(device: &mut Self::Open) -> Result<(), Fault> {
+        bitecoin::check::self_test(device)
     }
 }

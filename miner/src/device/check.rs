@@ -2,7 +2,7 @@
 
 use crate::cpu::scalar;
 use crate::fault::Fault;
-use crate::hasher::{Findings, Hasher, NFactor, Scan, Stage};
+use crate::hasher::{Findings, NFactor, Scan, Scanner, Stage};
 use crate::pow::{GENESIS, Header};
 
 /// The first hash of a scan on which a device and the CPU differ.
@@ -39,13 +39,13 @@ pub fn affordable(count: u32, nfactor: NFactor) -> u32 {
 }
 
 /// What a device has to pass before its work counts.
-pub fn self_test(hasher: &mut dyn Hasher) -> Result<(), Fault> {
+pub fn self_test(scanner: &mut dyn Scanner) -> Result<(), Fault> {
     let (genesis, nfactor): (Header, _) =
-        (GENESIS.0.parse().expect("it is a header"), hasher.nfactor());
+        (GENESIS.0.parse().expect("it is a header"), scanner.nfactor());
 
     // A full batch that ends on the known answer, so that the last slab is reached, with a
     // threshold that the answer only just meets.
-    let last = hasher.batch() - 1;
+    let last = scanner.batch() - 1;
     let known = Scan {
         nfactor,
         first: genesis.advanced(last.wrapping_neg()),
@@ -55,14 +55,14 @@ pub fn self_test(hasher: &mut dyn Hasher) -> Result<(), Fault> {
         until: Stage::Final,
     };
     // A batch that leaves a workgroup part empty, ends on the last nonce, and is half candidates.
-    let count = hasher.batch().min(affordable(41, nfactor));
+    let count = scanner.batch().min(affordable(41, nfactor));
     let part =
         Scan::showing_all(nfactor, genesis.with_nonce(count.wrapping_neg()), count, u32::MAX / 2);
 
     // Both are queued at once, as they are in mining.
-    hasher.start(&known)?;
-    hasher.start(&part)?;
-    let findings = [hasher.finish()?, hasher.finish()?];
+    scanner.start(&known)?;
+    scanner.start(&part)?;
+    let findings = [scanner.finish()?, scanner.finish()?];
     // At another cost, the scalar hash is the reference, and has to know the answer at this one.
     let answer = match findings[0].outputs.first() {
         Some(output) if nfactor == NFactor::LITECOIN => output.to_string(),

@@ -3,7 +3,7 @@
 use super::Device;
 use crate::fault::Fault;
 use crate::gpu::opencl::search;
-use crate::gpu::{Api, Driver, Kind, Route};
+use crate::gpu::{Adapter, Api, Driver, Kind};
 use crate::system;
 use crate::worker::{Supervision, Worker};
 use std::path::Path;
@@ -18,7 +18,7 @@ pub struct Inventory {
 /// What came of asking one driver.
 pub struct Probe {
     pub driver: Driver,
-    pub result: Result<Vec<Route>, Fault>,
+    pub result: Result<Vec<Adapter>, Fault>,
     /// What the Vulkan loader said of drivers beneath it that failed.
     pub remarks: Vec<String>,
 }
@@ -33,10 +33,11 @@ impl Probe {
             Worker::spawn(supervision)
                 .map_or_else(|fault| (Err(fault), Vec::new()), |worker| worker.list(driver.clone()))
         };
-        for route in result.iter_mut().flatten().filter(|route| route.kind != Kind::Discrete) {
+        for adapter in result.iter_mut().flatten().filter(|adapter| adapter.kind != Kind::Discrete)
+        {
             // Its memory is the system's, whatever its driver says.
-            let own = route.limits.memory_bytes.unwrap_or(u64::MAX);
-            route.limits.memory_bytes = Some(own.min(system::available_memory()));
+            let own = adapter.limits.memory_bytes.unwrap_or(u64::MAX);
+            adapter.limits.memory_bytes = Some(own.min(system::available_memory()));
         }
         remarks.retain(|_| driver.api() == Api::Vulkan);
         Self { driver, result, remarks }
@@ -46,7 +47,7 @@ impl Probe {
         matches!(&self.result, Err(Fault::Driver(why)) if why == search::NOT_FOUND)
     }
 
-    fn routes(&self) -> &[Route] {
+    fn adapters(&self) -> &[Adapter] {
         self.result.as_deref().unwrap_or_default()
     }
 }
@@ -73,11 +74,11 @@ impl Inventory {
                 };
             threads.into_iter().flat_map(finish).collect()
         });
-        Self { devices: devices(probes.iter().map(Probe::routes), cpu_name()), probes }
+        Self { devices: devices(probes.iter().map(Probe::adapters), cpu_name()), probes }
     }
 
     /// Why `api` offers no device.
-    pub fn excuse(&self, api: Api) -> String {
+    pub fn why_no_device(&self, api: Api) -> String {
         let probes = || self.probes.iter().filter(|probe| probe.driver.api() == api);
         let is_telling = |probe: &&Probe| probes().count() == 1 || !probe.is_not_found();
         let reasons: Vec<_> = (probes().filter(is_telling))
@@ -99,7 +100,7 @@ fn search_opencl(supervision: &Supervision) -> Vec<Probe> {
     let mut probes = Vec::new();
     for library in search::candidates(&system::root()) {
         let probe = Probe::run(Driver::OpenCl { library }, supervision);
-        let has_gpu = probe.routes().iter().any(|route| route.kind != Kind::Software);
+        let has_gpu = probe.adapters().iter().any(|adapter| adapter.kind != Kind::Software);
         probes.push(probe);
         if has_gpu || supervision.stop.is_set() {
             break;
@@ -108,16 +109,16 @@ fn search_opencl(supervision: &Supervision) -> Vec<Probe> {
     probes
 }
 
-/// Joins the routes that lead to the same hardware. Each item of `lists` comes from one driver.
-fn devices<'r>(lists: impl Iterator<Item = &'r [Route]>, cpu_name: String) -> Vec<Device> {
-    let mut gpus: Vec<Vec<Route>> = Vec::new();
+/// Joins the adapters that lead to the same hardware. Each item of `lists` comes from one driver.
+fn devices<'r>(lists: impl Iterator<Item = &'r [Adapter]>, cpu_name: String) -> Vec<Device> {
+    let mut gpus: Vec<Vec<Adapter>> = Vec::new();
     for list in lists {
         // One driver may list a GPU twice, but then its address gives that away.
         let mut claimed = Vec::new();
-        for route in list {
+        for adapter in list {
             let unclaimed = |i: &usize| !claimed.contains(i);
-            let find = |same: fn(&Route, &Route) -> bool, i: &usize| {
-                gpus[*i].iter().any(|other| same(route, other))
+            let find = |same: fn(&Adapter, &Adapter) -> bool, i: &usize| {
+                gpus[*i].iter().any(|other| same(adapter, other))
             };
             let known = (0..gpus.len())
                 .find(|i| find(same_address, i))
@@ -128,32 +129,32 @@ fn devices<'r>(lists: impl Iterator<Item = &'r [Route]>, cpu_name: String) -> Ve
                 gpus.len() - 1
             });
             claimed.push(index);
-            if gpus[index].iter().all(|other| other.api() != route.api()) {
-                gpus[index].push(route.clone());
+            if gpus[index].iter().all(|other| other.api() != adapter.api()) {
+                gpus[index].push(adapter.clone());
             }
         }
     }
-    gpus.sort_by_key(|routes| routes.iter().map(|route| route.kind).max());
-    let gpus = gpus.into_iter().map(|mut routes| {
-        let name = routes[0].name.clone();
-        routes.sort_by_key(|route| !route.is_preferred());
-        (name, routes)
+    gpus.sort_by_key(|adapters| adapters.iter().map(|adapter| adapter.kind).max());
+    let gpus = gpus.into_iter().map(|mut adapters| {
+        let name = adapters[0].name.clone();
+        adapters.sort_by_key(|adapter| !adapter.is_preferred());
+        (name, adapters)
     });
     let all = gpus.chain([(cpu_name, Vec::new())]).enumerate();
-    all.map(|(number, (name, routes))| Device { number, name, routes }).collect()
+    all.map(|(number, (name, adapters))| Device { number, name, adapters }).collect()
 }
 
-fn same_address(a: &Route, b: &Route) -> bool {
+fn same_address(a: &Adapter, b: &Adapter) -> bool {
     a.pci_address.is_some() && a.pci_address == b.pci_address
 }
 
 /// Names decide only where an address is missing, as it is on phones.
-fn same_name(a: &Route, b: &Route) -> bool {
+fn same_name(a: &Adapter, b: &Adapter) -> bool {
     (a.pci_address.is_none() || b.pci_address.is_none()) && a.name == b.name
 }
 
 /// APIs name one GPU differently, such as `Adreno (TM) 740` and `QUALCOMM Adreno(TM)`.
-fn same_maker(a: &Route, b: &Route) -> bool {
+fn same_maker(a: &Adapter, b: &Adapter) -> bool {
     const MAKERS: [&[&str]; 7] = [
         &["nvidia", "geforce"],
         &["amd", "radeon", "gfx"],
@@ -163,8 +164,8 @@ fn same_maker(a: &Route, b: &Route) -> bool {
         &["powervr"],
         &["apple"],
     ];
-    let maker = |route: &Route| {
-        let text = format!("{} {}", route.name, route.driver_version).to_lowercase();
+    let maker = |adapter: &Adapter| {
+        let text = format!("{} {}", adapter.name, adapter.driver_version).to_lowercase();
         MAKERS.iter().position(|words| words.iter().any(|word| text.contains(word)))
     };
     (a.pci_address.is_none() || b.pci_address.is_none())
@@ -184,14 +185,14 @@ fn cpu_name() -> String {
 mod tests {
     use super::*;
 
-    fn at(api: Api, name: &str, address: &str) -> Route {
-        Route { pci_address: Some(address.into()), ..Route::example(api, name) }
+    fn at(api: Api, name: &str, address: &str) -> Adapter {
+        Adapter { pci_address: Some(address.into()), ..Adapter::example(api, name) }
     }
 
-    /// Each device as its name and how many routes it has.
-    fn joined(lists: &[&[Route]]) -> Vec<(String, usize)> {
+    /// Each device as its name and how many adapters it has.
+    fn joined(lists: &[&[Adapter]]) -> Vec<(String, usize)> {
         let devices = devices(lists.iter().copied(), "cpu".into());
-        devices.into_iter().map(|device| (device.name, device.routes.len())).collect()
+        devices.into_iter().map(|device| (device.name, device.adapters.len())).collect()
     }
 
     #[test]
@@ -208,7 +209,7 @@ mod tests {
     #[test]
     fn twin_cards_with_no_addresses_pair_up_in_order() {
         let [vulkan, opencl] =
-            [Api::Vulkan, Api::OpenCl].map(|api| vec![Route::example(api, "RTX"); 2]);
+            [Api::Vulkan, Api::OpenCl].map(|api| vec![Adapter::example(api, "RTX"); 2]);
         assert_eq!(
             joined(&[&vulkan, &opencl]),
             [("RTX".into(), 2), ("RTX".into(), 2), ("cpu".into(), 0)]
@@ -217,8 +218,8 @@ mod tests {
 
     #[test]
     fn a_phones_gpu_is_one_device_under_all_its_names_and_libraries() {
-        let vulkan = [Route::example(Api::Vulkan, "Adreno (TM) 740")];
-        let opencl = [Route::example(Api::OpenCl, "QUALCOMM Adreno(TM)")];
+        let vulkan = [Adapter::example(Api::Vulkan, "Adreno (TM) 740")];
+        let opencl = [Adapter::example(Api::OpenCl, "QUALCOMM Adreno(TM)")];
         assert_eq!(
             joined(&[&vulkan, &opencl, &opencl]),
             [("Adreno (TM) 740".into(), 2), ("cpu".into(), 0)]
@@ -227,8 +228,9 @@ mod tests {
 
     #[test]
     fn hardware_is_numbered_before_software() {
-        let software = Route { kind: Kind::Software, ..Route::example(Api::Vulkan, "llvmpipe") };
-        let names: Vec<_> = joined(&[&[software], &[Route::example(Api::OpenCl, "RTX")]]);
+        let software =
+            Adapter { kind: Kind::Software, ..Adapter::example(Api::Vulkan, "llvmpipe") };
+        let names: Vec<_> = joined(&[&[software], &[Adapter::example(Api::OpenCl, "RTX")]]);
         assert_eq!(names, [("RTX".into(), 1), ("llvmpipe".into(), 1), ("cpu".into(), 0)]);
     }
 }

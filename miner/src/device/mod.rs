@@ -2,31 +2,31 @@
 
 mod algorithm;
 pub mod check;
+mod fallback;
+mod handover;
 mod inventory;
-pub mod keeper;
-mod ladder;
 mod pipeline;
 mod record;
-mod relay;
-mod roster;
-mod rung;
 mod select;
 mod speed;
+mod statuses;
+pub mod supervisor;
 pub mod tuner;
 mod tuning;
+mod variant;
 
 pub use algorithm::{Algorithm, Bitecoin, Scrypt};
+pub use fallback::FallbackChain;
 pub use inventory::{Inventory, Probe};
-pub use ladder::Ladder;
 pub use pipeline::Pipeline;
-pub use roster::Roster;
-pub use rung::{Rung, Running, Way};
 pub use select::{Backend, Choice, Scope};
 pub use speed::Measured;
+pub use statuses::DeviceStatuses;
+pub use variant::{Processor, Running, Variant};
 
 use crate::governor;
-use crate::gpu::plan::Wishes;
-use crate::gpu::{Kind, Route};
+use crate::gpu::plan::LaunchOptions;
+use crate::gpu::{Adapter, Kind};
 use crate::hasher::NFactor;
 use crate::worker::Supervision;
 use std::fmt;
@@ -41,21 +41,21 @@ pub struct Device {
     pub number: usize,
     pub name: String,
     /// The ways to reach a GPU, best first. The CPU has none.
-    pub routes: Vec<Route>,
+    pub adapters: Vec<Adapter>,
 }
 
 impl Device {
     pub fn is_cpu(&self) -> bool {
-        self.routes.is_empty()
+        self.adapters.is_empty()
     }
 
     /// What sort of GPU it is, or nothing for the CPU.
     pub fn kind(&self) -> Option<Kind> {
-        self.routes.iter().map(|route| route.kind).max()
+        self.adapters.iter().map(|adapter| adapter.kind).max()
     }
 
     pub fn pci_address(&self) -> Option<&str> {
-        self.routes.iter().find_map(|route| route.pci_address.as_deref())
+        self.adapters.iter().find_map(|adapter| adapter.pci_address.as_deref())
     }
 
     fn is_hardware_gpu(&self) -> bool {
@@ -74,7 +74,7 @@ impl fmt::Display for Device {
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// One entry covers every device. With more, they go by device number, and the last covers the rest.
-    pub wishes: Vec<Wishes>,
+    pub options: Vec<LaunchOptions>,
     /// They go by device in the same way.
     pub limits: Vec<governor::Limits>,
     pub nfactor: NFactor,
@@ -93,8 +93,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn wishes_for(&self, device: usize) -> Wishes {
-        for_device(&self.wishes, device).unwrap_or_default()
+    pub fn options_for(&self, device: usize) -> LaunchOptions {
+        for_device(&self.options, device).unwrap_or_default()
     }
 
     pub fn limits_for(&self, device: usize) -> governor::Limits {

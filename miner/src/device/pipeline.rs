@@ -6,7 +6,7 @@
 
 use super::check;
 use crate::fault::Fault;
-use crate::hasher::{Hasher, Scan, Stage};
+use crate::hasher::{Scan, Scanner, Stage};
 use crate::pow::Header;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -20,7 +20,7 @@ const UNBELIEVABLE_DROUGHT: f64 = 40.0;
 
 /// Each scan carries a tag `T` from its start to its end.
 pub struct Pipeline<'h, T> {
-    hasher: &'h mut dyn Hasher,
+    scanner: &'h mut dyn Scanner,
     pending: VecDeque<(T, Scan)>,
     depth: usize,
     last_finish: Instant,
@@ -36,10 +36,10 @@ pub struct Finished<T> {
 }
 
 impl<'h, T> Pipeline<'h, T> {
-    pub fn new(hasher: &'h mut dyn Hasher) -> Self {
+    pub fn new(scanner: &'h mut dyn Scanner) -> Self {
         let now = Instant::now();
         Self {
-            hasher,
+            scanner,
             pending: VecDeque::new(),
             depth: 2,
             last_finish: now,
@@ -50,7 +50,7 @@ impl<'h, T> Pipeline<'h, T> {
 
     /// How many nonces the next scan should have, if there is room for one.
     pub fn room(&self) -> Option<u32> {
-        (self.pending.len() < self.depth).then(|| self.hasher.batch())
+        (self.pending.len() < self.depth).then(|| self.scanner.batch())
     }
 
     pub fn start(
@@ -60,14 +60,14 @@ impl<'h, T> Pipeline<'h, T> {
         count: u32,
         threshold: u32,
     ) -> Result<(), Fault> {
-        let nfactor = self.hasher.nfactor();
+        let nfactor = self.scanner.nfactor();
         let mut scan = Scan { nfactor, first, count, threshold, show: 0..0, until: Stage::Final };
         if Instant::now() >= self.next_sample {
             self.next_sample = Instant::now() + SAMPLE_EVERY * (nfactor.n() >> 10).max(1);
             let sample = fastrand::u32(..count);
             scan.show = sample..sample + 1;
         }
-        self.hasher.start(&scan)?;
+        self.scanner.start(&scan)?;
         self.pending.push_back((tag, scan));
         Ok(())
     }
@@ -75,7 +75,7 @@ impl<'h, T> Pipeline<'h, T> {
     /// Waits for the oldest scan, if there is one.
     pub fn finish(&mut self) -> Result<Option<Finished<T>>, Fault> {
         let Some((tag, scan)) = self.pending.pop_front() else { return Ok(None) };
-        let findings = self.hasher.finish()?;
+        let findings = self.scanner.finish()?;
         self.depth = if self.last_finish.elapsed() < SHORT_SCAN { 3 } else { 2 };
         self.last_finish = Instant::now();
 
@@ -116,7 +116,7 @@ impl Pipeline<'_, ()> {
                 }
                 if self.finish()?.is_none() {
                     scan_time = start.elapsed() / scans;
-                    return Ok(f64::from(self.hasher.batch()) / scan_time.as_secs_f64());
+                    return Ok(f64::from(self.scanner.batch()) / scan_time.as_secs_f64());
                 }
             }
         };
@@ -137,7 +137,7 @@ mod tests {
     /// Gets every shown hash right, and never reports another.
     struct Blind(VecDeque<Scan>);
 
-    impl Hasher for Blind {
+    impl Scanner for Blind {
         fn nfactor(&self) -> NFactor {
             NFactor::LITECOIN
         }

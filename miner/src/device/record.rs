@@ -4,7 +4,7 @@
 //! A record holds only for the version of adit that wrote it, and only for a week. One that is
 //! missing, damaged or cannot be written only costs the time to find out again.
 
-use crate::gpu::Route;
+use crate::gpu::Adapter;
 use crate::store;
 use adit_shaders::Form;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct Record {
+pub struct FailureRecord {
     format: u32,
     #[serde(default = "first_version")]
     adit: String,
@@ -33,10 +33,10 @@ fn first_version() -> String {
     "0.1.0".into()
 }
 
-impl Record {
-    pub fn load(algorithm: &str, route: &Route) -> Self {
+impl FailureRecord {
+    pub fn load(algorithm: &str, adapter: &Adapter) -> Self {
         let (api, device, driver) =
-            (route.api().to_string(), route.name.clone(), route.driver_version.clone());
+            (adapter.api().to_string(), adapter.name.clone(), adapter.driver_version.clone());
         let blank = Self {
             format: FORMAT,
             adit: VERSION.into(),

@@ -65,7 +65,7 @@ impl Choice {
         Inventory::discover(&apis, self.opencl_library.as_deref(), supervision)
     }
 
-    /// The chosen devices, each with only the routes that may be used. There is at least one.
+    /// The chosen devices, each with only the adapters that may be used. There is at least one.
     pub fn select(&self, scope: Scope, supervision: &Supervision) -> Result<Vec<Device>> {
         let inventory = self.discover(supervision);
         if supervision.stop.is_set() {
@@ -86,12 +86,12 @@ impl Choice {
             inventory
                 .devices
                 .iter()
-                .filter(move |device| device.routes.iter().any(|route| route.api() == api))
+                .filter(move |device| device.adapters.iter().any(|adapter| adapter.api() == api))
         };
         let is_picked = |device: &&Device| {
             let is_best =
                 |api| device.is_hardware_gpu() || !offering(api).any(Device::is_hardware_gpu);
-            let mut apis = device.routes.iter().map(|route| route.api());
+            let mut apis = device.adapters.iter().map(|adapter| adapter.api());
             device.is_cpu()
                 || apis.any(|api| {
                     self.named_apis().any(|named| named == api)
@@ -105,7 +105,7 @@ impl Choice {
             .filter_map(|device| self.narrow(device))
             .collect();
         let missing: Vec<_> = (self.named_apis().filter(|&api| offering(api).next().is_none()))
-            .map(|api| format!("no {api} device: {}", inventory.excuse(api)))
+            .map(|api| format!("no {api} device: {}", inventory.why_no_device(api)))
             .collect();
         if devices.is_empty() || (scope == Scope::All && !missing.is_empty()) {
             bail!("{}", missing.join("; "));
@@ -119,7 +119,7 @@ impl Choice {
             inventory.probes.iter().all(|probe| probe.driver.api() != api || probe.result.is_err())
         };
         if self.opencl_library.is_some() && failed(Api::OpenCl) {
-            log::line(format_args!("no opencl device: {}", inventory.excuse(Api::OpenCl)));
+            log::line(format_args!("no opencl device: {}", inventory.why_no_device(Api::OpenCl)));
         }
         let mut devices = inventory.devices.clone();
         if scope == Scope::Best && devices.iter().any(Device::is_hardware_gpu) {
@@ -146,33 +146,33 @@ impl Choice {
         self.numbers.iter().map(pick).collect()
     }
 
-    /// `device` with only the routes of the named back ends, in the order of their naming.
+    /// `device` with only the adapters of the named back ends, in the order of their naming.
     fn narrow(&self, device: &Device) -> Option<Device> {
         if self.backends.is_empty() || (device.is_cpu() && self.backends.contains(&Backend::Cpu)) {
             return Some(device.clone());
         }
         let rank = |api| self.named_apis().position(|named| named == api);
-        let mut routes = device.routes.clone();
-        routes.retain(|route| rank(route.api()).is_some());
-        routes.sort_by_key(|route| rank(route.api()));
-        (!routes.is_empty()).then(|| Device { routes, ..device.clone() })
+        let mut adapters = device.adapters.clone();
+        adapters.retain(|adapter| rank(adapter.api()).is_some());
+        adapters.sort_by_key(|adapter| rank(adapter.api()));
+        (!adapters.is_empty()).then(|| Device { adapters, ..device.clone() })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gpu::{Kind, Route};
+    use crate::gpu::{Adapter, Kind};
     use Backend::*;
 
     /// A card with both APIs, then lavapipe, PoCL and the CPU. `with_card` leaves it in.
     fn machine(with_card: bool) -> Inventory {
         let software =
-            |api| vec![Route { kind: Kind::Software, ..Route::example(api, "software") }];
-        let card = [Api::Vulkan, Api::OpenCl].map(|api| Route::example(api, "card")).to_vec();
-        let routes = [card, software(Api::Vulkan), software(Api::OpenCl), Vec::new()];
-        let device = |(number, routes)| Device { number, name: String::new(), routes };
-        let devices = routes.into_iter().skip(usize::from(!with_card)).enumerate().map(device);
+            |api| vec![Adapter { kind: Kind::Software, ..Adapter::example(api, "software") }];
+        let card = [Api::Vulkan, Api::OpenCl].map(|api| Adapter::example(api, "card")).to_vec();
+        let adapters = [card, software(Api::Vulkan), software(Api::OpenCl), Vec::new()];
+        let device = |(number, adapters)| Device { number, name: String::new(), adapters };
+        let devices = adapters.into_iter().skip(usize::from(!with_card)).enumerate().map(device);
         Inventory { devices: devices.collect(), probes: Vec::new() }
     }
 
@@ -181,9 +181,9 @@ mod tests {
             Choice { backends: backends.into(), numbers: numbers.into(), opencl_library: None };
         let describe = |device: Device| {
             device
-                .routes
+                .adapters
                 .iter()
-                .fold(device.to_string(), |text, route| format!("{text} {}", route.api()))
+                .fold(device.to_string(), |text, adapter| format!("{text} {}", adapter.api()))
         };
         match choice.select_from(&machine(with_card), scope) {
             Ok(devices) => devices.into_iter().map(describe).collect::<Vec<_>>().join(", "),

@@ -2,7 +2,7 @@
 
 use super::{Algorithm, Bitecoin, Pipeline, Running, Scrypt};
 use crate::bitecoin::check;
-use crate::bitecoin::engine::Run;
+use crate::bitecoin::device::Run;
 use crate::bitecoin::puzzle::{Hash, STANDARD_MULTIPLIER};
 use crate::fault::Fault;
 use crate::text;
@@ -32,11 +32,11 @@ impl Measured for Scrypt {
     const RATE: &str = "hashes_per_second";
 
     fn measure(
-        hasher: &mut Self::Open,
+        scanner: &mut Self::Open,
         time: Duration,
         wants_more: &mut dyn FnMut(f64) -> bool,
     ) -> Result<f64, Fault> {
-        Pipeline::new(hasher).measure(time, wants_more)
+        Pipeline::new(scanner).measure(time, wants_more)
     }
 
     fn show(rate: f64) -> String {
@@ -60,18 +60,18 @@ impl Measured for Bitecoin {
     const RATE: &str = "steps_per_second";
 
     fn measure(
-        engine: &mut Self::Open,
+        device: &mut Self::Open,
         time: Duration,
         wants_more: &mut dyn FnMut(f64) -> bool,
     ) -> Result<f64, Fault> {
         const STEPS: u32 = 1000;
-        let (most, mut count) = (engine.capacity().entries(0), 1 << 8);
+        let (most, mut count) = (device.capacity().entries(0), 1 << 8);
         let mut run = |count| {
             let hash =
                 Hash::new(fastrand::u64(..), fastrand::u64(..), b"", STANDARD_MULTIPLIER, STEPS);
             let (sample, start) = (fastrand::u32(..count), Instant::now());
             let run = Run { hash, first: 0, count, show: sample..sample + 1 };
-            check::hashes(engine, &run)
+            check::hashes(device, &run)
                 .map(|_| start.elapsed())
                 .map_err(|failure| failure.into_fault(Fault::Wrong))
         };

@@ -3,8 +3,8 @@
 //! There is a file for each device, set of drivers, cost and set of flags. One that is missing or
 //! damaged only costs the time to tune again.
 
-use super::{Device, Rung, Settings, record};
-use crate::gpu::plan::Wishes;
+use super::{Device, Settings, Variant, record};
+use crate::gpu::plan::LaunchOptions;
 use crate::store;
 use serde::{Deserialize, Serialize};
 use std::io;
@@ -24,14 +24,14 @@ struct Tuning {
     worksize: Option<NonZeroU32>,
     lookup_gap: Option<NonZeroU32>,
     interleave: Option<NonZeroU32>,
-    /// The device's first rung could not be measured. That failure may pass, so the tuning holds only
+    /// The device's first variant could not be measured. That failure may pass, so the tuning holds only
     /// for this version of adit, and only as long as a record of the failure would.
     #[serde(skip_serializing_if = "Option::is_none")]
     provisional_for: Option<String>,
 }
 
 fn subject(device: &Device, settings: &Settings) -> Vec<String> {
-    let Wishes {
+    let LaunchOptions {
         intensity,
         thread_concurrency,
         lookup_gap,
@@ -39,7 +39,7 @@ fn subject(device: &Device, settings: &Settings) -> Vec<String> {
         interleave,
         launch_time,
         bytes,
-    } = settings.wishes_for(device.number);
+    } = settings.options_for(device.number);
     let number = |name, value: Option<NonZeroU32>| value.map(|value| format!("{name} {value}"));
     let flags = [
         number("intensity", intensity),
@@ -53,8 +53,10 @@ fn subject(device: &Device, settings: &Settings) -> Vec<String> {
         settings.phone_limits.then(|| "phone limits".into()),
         device.is_cpu().then(|| format!("{} threads", settings.threads)),
     ];
-    let drivers =
-        device.routes.iter().map(|route| format!("{} {}", route.api(), route.driver_version));
+    let drivers = device
+        .adapters
+        .iter()
+        .map(|adapter| format!("{} {}", adapter.api(), adapter.driver_version));
     let named = [device.name.clone(), format!("N = {}", settings.nfactor.n())];
     named.into_iter().chain(drivers).chain(flags.into_iter().flatten()).collect()
 }
@@ -63,34 +65,37 @@ fn file_name(subject: &[String]) -> String {
     format!("tuning-{}.json", store::short_id(&Vec::from_iter(subject.iter().map(String::as_str))))
 }
 
-pub fn load(device: &Device, settings: &Settings) -> Option<Rung> {
+pub fn load(device: &Device, settings: &Settings) -> Option<Variant> {
     let path = store::cache_folder()?.join(file_name(&subject(device, settings)));
     let is_recent = store::is_younger_than(&path, record::LIFETIME);
     parse(&store::read_cache(&path)?, is_recent, device, settings)
 }
 
-fn parse(json: &str, is_recent: bool, device: &Device, settings: &Settings) -> Option<Rung> {
+fn parse(json: &str, is_recent: bool, device: &Device, settings: &Settings) -> Option<Variant> {
     let saved = serde_json::from_str::<Tuning>(json).ok();
     let saved = saved.filter(|saved| {
         saved.provisional_for.as_ref().is_none_or(|version| is_recent && version == record::VERSION)
     })?;
-    let is_saved = |rung: &Rung| rung.backend() == saved.backend && rung.form() == saved.form;
-    let Rung { way, wishes } = Rung::all(device, settings).into_iter().find(is_saved)?;
+    let is_saved =
+        |variant: &Variant| variant.backend() == saved.backend && variant.form() == saved.form;
+    let Variant { processor, options } =
+        Variant::all(device, settings).into_iter().find(is_saved)?;
     let Tuning { thread_concurrency, worksize, lookup_gap, interleave, .. } = saved;
-    (saved.format == FORMAT && saved.subject == subject(device, settings)).then_some(Rung {
-        way,
-        wishes: Wishes { thread_concurrency, worksize, lookup_gap, interleave, ..wishes },
+    (saved.format == FORMAT && saved.subject == subject(device, settings)).then_some(Variant {
+        processor,
+        options: LaunchOptions { thread_concurrency, worksize, lookup_gap, interleave, ..options },
     })
 }
 
 pub fn save(
     device: &Device,
     settings: &Settings,
-    rung: &Rung,
+    variant: &Variant,
     is_provisional: bool,
 ) -> io::Result<PathBuf> {
-    let Wishes { thread_concurrency, worksize, lookup_gap, interleave, .. } = rung.wishes;
-    let (subject, backend, form) = (subject(device, settings), rung.backend(), rung.form());
+    let LaunchOptions { thread_concurrency, worksize, lookup_gap, interleave, .. } =
+        variant.options;
+    let (subject, backend, form) = (subject(device, settings), variant.backend(), variant.form());
     let tuning = Tuning {
         format: FORMAT,
         subject,
@@ -109,7 +114,7 @@ pub fn save(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gpu::{Api, Route};
+    use crate::gpu::{Adapter, Api};
 
     /// A file of format 1, which every later release has to open.
     #[test]
@@ -120,7 +125,7 @@ mod tests {
             Device {
                 number: 0,
                 name: "card".into(),
-                routes: vec![Route::example(Api::Vulkan, "card")],
+                adapters: vec![Adapter::example(Api::Vulkan, "card")],
             },
             crate::cli::parse(vec!["adit".into(), "-n".into()])
                 .unwrap()
@@ -130,10 +135,10 @@ mod tests {
                 .unwrap()
                 .1,
         );
-        let rung = parse(json, false, &device, &settings).unwrap();
-        let Wishes { thread_concurrency, worksize, lookup_gap, .. } = rung.wishes;
+        let variant = parse(json, false, &device, &settings).unwrap();
+        let LaunchOptions { thread_concurrency, worksize, lookup_gap, .. } = variant.options;
         assert_eq!(
-            (rung.to_string(), [thread_concurrency, worksize, lookup_gap]),
+            (variant.to_string(), [thread_concurrency, worksize, lookup_gap]),
             ("vulkan plain".into(), [512, 32, 2].map(NonZeroU32::new))
         );
         assert_eq!(file_name(&subject(&device, &settings)), "tuning-321352a1f2b6.json");
@@ -141,7 +146,7 @@ mod tests {
             json.replace("null", &format!(r#"null,"provisional_for":"{}""#, record::VERSION));
         let opens = |is_recent| parse(&provisional, is_recent, &device, &settings).is_some();
         assert_eq!([true, false].map(opens), [true, false]);
-        device.routes[0].driver_version = "1.1".into();
+        device.adapters[0].driver_version = "1.1".into();
         assert!(parse(json, true, &device, &settings).is_none());
     }
 }

@@ -95,7 +95,7 @@ pub fn start(
     // A governed device waits for the first readings.
     let throttle = |device| {
         let throttle = Throttle::new(if limits(device).is_active() { 0.0 } else { 1.0 });
-        throttle.set_intensity(settings.wishes_for(device.number).intensity());
+        throttle.set_intensity(settings.options_for(device.number).intensity());
         Arc::new(throttle)
     };
     let throttles: Vec<_> = devices.iter().map(throttle).collect();

@@ -7,7 +7,7 @@ const BATTERY_TARGET: f64 = 40.0;
 const BATTERY_CUTOFF: f64 = 44.0;
 /// How far above its limit the charge has to be before work resumes, in percent.
 const CHARGE_HYSTERESIS: f64 = 5.0;
-const LEAST_DUTY: f64 = 0.1;
+const MIN_DUTY: f64 = 0.1;
 const BLIND_DUTY: f64 = 0.5;
 
 /// Temperatures are in degrees Celsius.
@@ -17,7 +17,7 @@ pub struct Limits {
     pub target: Option<f64>,
     pub hysteresis: f64,
     pub pauses_on_battery: bool,
-    pub least_charge: Option<f64>,
+    pub min_charge: Option<f64>,
     /// Whether to work only part of the time while no temperature can be read. A phone needs that. A
     /// desktop has fans, and its hardware slows down by itself.
     pub rests_when_blind: bool,
@@ -29,7 +29,7 @@ impl Limits {
     }
 
     pub fn watches_battery(self) -> bool {
-        self.pauses_on_battery || self.least_charge.is_some()
+        self.pauses_on_battery || self.min_charge.is_some()
     }
 
     fn watches_heat(self) -> bool {
@@ -88,11 +88,11 @@ impl Policy {
         self.is_cooling =
             too_hot.is_some() || self.is_cooling && (not_cool.is_some() || heats.is_empty());
         if heats.iter().any(|(celsius, _, target)| celsius > target) {
-            self.duty = LEAST_DUTY.max(self.duty * 0.9);
+            self.duty = MIN_DUTY.max(self.duty * 0.9);
         } else if not_cool.is_none() {
             self.duty = (self.duty + 0.03).min(1.0);
         }
-        if let Some((battery, least)) = readings.battery.zip(limits.least_charge) {
+        if let Some((battery, least)) = readings.battery.zip(limits.min_charge) {
             self.is_charging = battery.percent
                 < least + if self.is_charging { CHARGE_HYSTERESIS.min(100.0 - least) } else { 0.0 };
         }
@@ -108,7 +108,7 @@ impl Policy {
             }
             (_, None) if limits.watches_heat() => {
                 let usual = if limits.rests_when_blind { BLIND_DUTY } else { 1.0 };
-                (if self.is_cooling { LEAST_DUTY } else { usual }, Some(Reason::Blind))
+                (if self.is_cooling { MIN_DUTY } else { usual }, Some(Reason::Blind))
             }
             (_, Some(celsius)) if self.duty < 1.0 => (self.duty, Some(Reason::Warm(celsius))),
             _ => (1.0, None),
@@ -127,7 +127,7 @@ mod tests {
         target: Some(70.0),
         hysteresis: 3.0,
         pauses_on_battery: true,
-        least_charge: Some(30.0),
+        min_charge: Some(30.0),
         rests_when_blind: true,
     };
 

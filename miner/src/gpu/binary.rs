@@ -4,7 +4,7 @@
 //! shapes and the interface version of its kernels and not their source, so that it stays usable
 //! when the kernels' insides change.
 
-use super::Route;
+use super::Adapter;
 use adit_shaders::scrypt::{NFactor, Shape};
 use adit_shaders::{Form, INTERFACE, bitecoin};
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 const FORMAT: u32 = 1;
 const EXTENSION: &str = "clbin";
-const LARGEST_FILE: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Program(#[serde(with = "hex")] pub Vec<u8>);
@@ -56,8 +56,8 @@ enum Refusal {
 }
 
 impl Binary {
-    pub fn new(route: &Route, shape: Shape, programs: Programs) -> Self {
-        let (device, driver) = (route.name.clone(), route.driver_version.clone());
+    pub fn new(adapter: &Adapter, shape: Shape, programs: Programs) -> Self {
+        let (device, driver) = (adapter.name.clone(), adapter.driver_version.clone());
         Self {
             format: FORMAT,
             device,
@@ -80,10 +80,10 @@ impl Binary {
         format!("{json}\n{}\n", hex::encode(Sha256::digest(&json))).into_bytes()
     }
 
-    /// The kernels of `form` for `route` in `folder`, or why there are none.
+    /// The kernels of `form` for `adapter` in `folder`, or why there are none.
     pub fn find(
         folder: &Path,
-        route: &Route,
+        adapter: &Adapter,
         form: Form,
         nfactor: NFactor,
     ) -> Result<Self, String> {
@@ -94,7 +94,7 @@ impl Binary {
         paths.sort();
         let mut refusals = Vec::new();
         for path in paths {
-            match Self::read(&path, route) {
+            match Self::read(&path, adapter) {
                 Ok(binary) if (binary.shape.form, binary.shape.nfactor) == (form, nfactor) => {
                     return Ok(binary);
                 }
@@ -112,19 +112,19 @@ impl Binary {
         Err(crate::text::printable(&refusals.join("; ")))
     }
 
-    fn read(path: &Path, route: &Route) -> Result<Self, Refusal> {
+    fn read(path: &Path, adapter: &Adapter) -> Result<Self, Refusal> {
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,
         }
 
         let file = File::open(path)?;
-        if file.metadata()?.len() > LARGEST_FILE {
+        if file.metadata()?.len() > MAX_FILE_BYTES {
             return Err(Refusal::TooLarge);
         }
         let mut bytes = Vec::new();
         // A device or a pipe has no length to go by.
-        file.take(LARGEST_FILE).read_to_end(&mut bytes)?;
+        file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
         let text = String::from_utf8_lossy(&bytes);
         let (json, checksum) =
             text.trim_start_matches('\u{feff}').split_once('\n').ok_or(Refusal::Damaged)?;
@@ -144,8 +144,8 @@ impl Binary {
             Self { bitecoin: Some(shape), .. } if !(1..=1024).contains(&shape.worksize) => {
                 Err(Refusal::Damaged)
             }
-            Self { device, .. } if device != route.name => Err(Refusal::Device(device)),
-            Self { driver, .. } if driver != route.driver_version => Err(Refusal::Driver(driver)),
+            Self { device, .. } if device != adapter.name => Err(Refusal::Device(device)),
+            Self { driver, .. } if driver != adapter.driver_version => Err(Refusal::Driver(driver)),
             binary => Ok(binary),
         }
     }
@@ -168,7 +168,7 @@ mod tests {
         fs::write(folder.path().join("a.clbin"), contents).unwrap();
         Binary::find(
             folder.path(),
-            &Route::example(Api::OpenCl, "Adreno"),
+            &Adapter::example(Api::OpenCl, "Adreno"),
             Form::Plain,
             NFactor::LITECOIN,
         )

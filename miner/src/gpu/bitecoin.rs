@@ -1,9 +1,9 @@
 //! Bitecoin on any [`Gpu`]. Each order is one submission, and is waited for.
 
-use super::plan::{self, Wishes};
-use super::{BufferId, Gpu, KernelId, Kind, Lane, Launch, Route};
-use crate::bitecoin::Engine;
-use crate::bitecoin::engine::{self, Capacity, Entry, LISTS, Merge, Run, Sift, Source};
+use super::plan::{self, LaunchOptions};
+use super::{Adapter, BufferId, CommandList, Gpu, KernelId, Kind, Launch};
+use crate::bitecoin::BitecoinDevice;
+use crate::bitecoin::device::{self, Capacity, Entry, LISTS, Merge, Run, Sift, Source};
 use crate::bitecoin::puzzle::Wide;
 use crate::fault::Fault;
 use crate::text;
@@ -28,22 +28,22 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(route: &Route, shape: Shape, wishes: Wishes) -> Result<Self, Fault> {
+    pub fn new(adapter: &Adapter, shape: Shape, options: LaunchOptions) -> Result<Self, Fault> {
         // On a slow device, a merge of longer lists would wake the system's watchdog.
-        let most = match route.kind {
+        let most = match adapter.kind {
             Kind::Discrete => u64::MAX,
             Kind::Integrated => 128 << 20,
             Kind::Software => 32 << 20,
         };
-        let bytes = plan::budget(route.kind, route.limits, wishes).min(most);
-        Ok(Self { shape, capacity: Capacity::fitting(bytes, route.limits.buffer_bytes)? })
+        let bytes = plan::budget(adapter.kind, adapter.limits, options).min(most);
+        Ok(Self { shape, capacity: Capacity::fitting(bytes, adapter.limits.buffer_bytes)? })
     }
 }
 
 /// The shape of `form` for a device that allows `most` threads in a workgroup.
-pub fn shape(form: Form, most: u32, has_int64: bool, wishes: Wishes) -> Shape {
-    let wished = wishes.worksize.map_or(128, std::num::NonZeroU32::get);
-    let worksize = 1 << wished.min(most).clamp(1, 1024).ilog2();
+pub fn shape(form: Form, most: u32, has_int64: bool, options: LaunchOptions) -> Shape {
+    let requested = options.worksize.map_or(128, std::num::NonZeroU32::get);
+    let worksize = 1 << requested.min(most).clamp(1, 1024).ilog2();
     Shape { form, worksize, wide: form == Form::Tuned && has_int64 }
 }
 
@@ -59,7 +59,7 @@ impl fmt::Display for Plan {
     }
 }
 
-pub struct Bitecoin {
+pub struct GpuBitecoin {
     gpu: Box<dyn Gpu>,
     plan: Plan,
     kernels: Kernels<KernelId>,
@@ -70,7 +70,7 @@ pub struct Bitecoin {
     lists: Vec<BufferId>,
 }
 
-impl Bitecoin {
+impl GpuBitecoin {
     pub fn new(mut gpu: Box<dyn Gpu>, plan: Plan) -> Result<Self, Fault> {
         let kernels = plan.shape.kernels().try_map(|kernel| gpu.build(&kernel))?;
         let mut allocate =
@@ -99,7 +99,7 @@ impl Bitecoin {
         arguments: &[u32],
     ) -> Vec<Launch> {
         let worksize = self.plan.shape.worksize;
-        let most = plan::MOST_WORKGROUPS as u32 * worksize;
+        let most = plan::MAX_WORKGROUPS as u32 * worksize;
         let launch = |first: u32| Launch {
             kernel,
             buffers: buffers.to_vec(),
@@ -112,9 +112,9 @@ impl Bitecoin {
     /// # Safety
     ///
     /// The lengths and rooms in the launches, and the reads, have to lie within the capacity.
-    unsafe fn run(&mut self, lane: Lane) -> Result<Vec<u32>, Fault> {
+    unsafe fn run(&mut self, commands: CommandList) -> Result<Vec<u32>, Fault> {
         // SAFETY: the buffers were allocated for the capacity, and the caller vouches for the rest.
-        unsafe { self.gpu.submit(&[lane])? };
+        unsafe { self.gpu.submit(&[commands])? };
         self.gpu.collect()
     }
 
@@ -131,7 +131,8 @@ impl Bitecoin {
     ) -> Result<u32, Fault> {
         let writes = vec![(self.table, table), (self.length, vec![length])];
         // SAFETY: the caller vouches for the launches.
-        Ok(unsafe { self.run(Lane { writes, launches, reads: vec![(self.length, 0..1)] }) }?[0])
+        Ok(unsafe { self.run(CommandList { writes, launches, reads: vec![(self.length, 0..1)] }) }?
+            [0])
     }
 
     fn read(
@@ -145,11 +146,11 @@ impl Bitecoin {
         let reads =
             parts.iter().map(|part| (buffer, part.start * words..part.end * words)).collect();
         // SAFETY: the parts were checked above.
-        unsafe { self.run(Lane { reads, ..Lane::default() }) }
+        unsafe { self.run(CommandList { reads, ..CommandList::default() }) }
     }
 }
 
-impl Engine for Bitecoin {
+impl BitecoinDevice for GpuBitecoin {
     fn capacity(&self) -> Capacity {
         self.plan.capacity
     }
@@ -165,23 +166,23 @@ impl Engine for Bitecoin {
             std::num::Wrapping(run.first),
         ));
         let mut launches = self.launches(self.kernels.seed, run.count, &numbers, &seed.0);
-        for done in (0..hash.steps).step_by(plan::MOST_LOOP_STEPS as usize) {
+        for done in (0..hash.steps).step_by(plan::MAX_LOOP_STEPS as usize) {
             let arguments =
-                [&[plan::MOST_LOOP_STEPS.min(hash.steps - done)], &hash.multiplier[..]].concat();
+                [&[plan::MAX_LOOP_STEPS.min(hash.steps - done)], &hash.multiplier[..]].concat();
             launches.extend(self.launches(self.kernels.steps, run.count, &numbers, &arguments));
         }
         let reads = vec![(numbers[0], run.show.start * ENTRY_WORDS..run.show.end * ENTRY_WORDS)];
         // SAFETY: the run was checked above.
-        let words = unsafe { self.run(Lane { launches, reads, ..Lane::default() }) }?;
+        let words = unsafe { self.run(CommandList { launches, reads, ..CommandList::default() }) }?;
         Ok(cast_slice(&words).to_vec())
     }
 
     fn sift(&mut self, sift: &Sift) -> Result<u32, Fault> {
         assert!(
-            sift.room <= self.capacity().places() && sift.count <= Sift::MOST,
+            sift.room <= self.capacity().places() && sift.count <= Sift::MAX_COUNT,
             "a sift is too long"
         );
-        let mut table = engine::words(&sift.pairing);
+        let mut table = device::words(&sift.pairing);
         table.resize(FIRST_ROW as usize, 0);
         table.extend(sift.table().as_flattened());
         let kernel = match sift.sieve {
@@ -205,7 +206,7 @@ impl Engine for Bitecoin {
             Source::Places { pairing, mask, limit } => {
                 let (buffers, table) = (
                     vec![self.table, self.places],
-                    [engine::words(&pairing), mask.0.into(), vec![limit]].concat(),
+                    [device::words(&pairing), mask.0.into(), vec![limit]].concat(),
                 );
                 (
                     kernels.link_places,

@@ -2,12 +2,12 @@
 //!
 //! [`list`] and [`open`] load a driver, so only a worker process may call them.
 
+mod adapter;
 pub mod binary;
 pub mod bitecoin;
 pub mod opencl;
 mod pace;
 pub mod plan;
-mod route;
 mod scrypt;
 #[cfg(test)]
 mod tests;
@@ -15,8 +15,8 @@ mod tests;
 mod vulkan;
 mod wgpu;
 
-pub use route::{Api, Driver, Kind, Limits, Route};
-pub use scrypt::Scrypt;
+pub use adapter::{Adapter, Api, Driver, Kind, Limits};
+pub use scrypt::GpuScrypt;
 
 use crate::fault::Fault;
 use adit_shaders::{Form, Kernel};
@@ -65,16 +65,16 @@ pub struct Launch {
 /// Words that are written to the start of buffers, then launches that run one after another, and
 /// then the words that are read back.
 ///
-/// The lanes of a submission share no buffer, so they run at the same time, launch for launch. A buffer
-/// stays with the same lane from one submission to the next.
+/// The lists of a submission share no buffer, so they run at the same time, launch for launch. A buffer
+/// stays with the same commands from one submission to the next.
 #[derive(Default)]
-pub struct Lane {
+pub struct CommandList {
     pub writes: Vec<(BufferId, Vec<u32>)>,
     pub launches: Vec<Launch>,
     pub reads: Vec<(BufferId, Range<u32>)>,
 }
 
-impl Lane {
+impl CommandList {
     /// The writes that are not empty.
     fn uploads(&self) -> impl Iterator<Item = (BufferId, &[u8])> {
         let writes = self.writes.iter().filter(|(_, words)| !words.is_empty());
@@ -103,14 +103,14 @@ pub trait Gpu {
     /// # Safety
     ///
     /// Every buffer has to be long enough for the writes, launches and reads that use it.
-    unsafe fn submit(&mut self, lanes: &[Lane]) -> Result<(), Fault>;
+    unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault>;
 
     /// Waits for the oldest submission, and gives all the words that it read, in order.
     fn collect(&mut self) -> Result<Vec<u32>, Fault>;
 }
 
 /// The devices that `driver` offers.
-pub fn list(driver: &Driver, progress: Progress) -> Result<Vec<Route>, Fault> {
+pub fn list(driver: &Driver, progress: Progress) -> Result<Vec<Adapter>, Fault> {
     match driver {
         Driver::OpenCl { library } => opencl::list(library, progress),
         &Driver::Wgpu(api) => wgpu::list(api, progress),
@@ -120,13 +120,13 @@ pub fn list(driver: &Driver, progress: Progress) -> Result<Vec<Route>, Fault> {
 /// Opens a device for kernels of `form`. An OpenCL one loads `programs`, if given, instead of
 /// compiling.
 pub fn open(
-    route: &Route,
+    adapter: &Adapter,
     form: Form,
     programs: Option<binary::Programs>,
     progress: Progress,
 ) -> Result<Box<dyn Gpu>, Fault> {
-    Ok(match route.driver {
-        Driver::OpenCl { .. } => Box::new(opencl::Device::open(route, form, programs, progress)?),
-        Driver::Wgpu(_) => Box::new(wgpu::Device::open(route, form, progress)?),
+    Ok(match adapter.driver {
+        Driver::OpenCl { .. } => Box::new(opencl::Device::open(adapter, form, programs, progress)?),
+        Driver::Wgpu(_) => Box::new(wgpu::Device::open(adapter, form, progress)?),
     })
 }

@@ -1,6 +1,6 @@
 //! Fits the scrypt kernels, and what the user asked for, to a device.
 
-use super::{Api, Kind, Limits, Route};
+use super::{Adapter, Api, Kind, Limits};
 use crate::fault::Fault;
 use crate::text;
 use adit_shaders::scrypt::{NFactor, STATE_WORDS, Shape};
@@ -11,23 +11,23 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 /// Beyond this a hash takes over 30 times the work, to save at most 2 KiB.
-const WIDEST_GAP: u32 = 64;
+const MAX_GAP: u32 = 64;
 /// A wider gap gains less than a tenth, however few hashes fit without it.
-const WIDEST_USEFUL_GAP: u64 = 8;
+const MAX_USEFUL_GAP: u64 = 8;
 /// How long a launch should take: far below the 2 s after which Adreno's watchdog ends it.
 const USUAL_LAUNCH: Duration = Duration::from_millis(100);
 /// Kernels count the 16-byte elements of a buffer in 32 bits.
-const LARGEST_BUFFER: u64 = 32 << 30;
+const MAX_BUFFER: u64 = 32 << 30;
 /// The fewest workgroups in a launch that any API guarantees.
-pub const MOST_WORKGROUPS: u64 = 65_535;
+pub const MAX_WORKGROUPS: u64 = 65_535;
 /// More hashes at once than this gain nothing, and only delay a new job.
-const MOST_HASHES: u64 = 1 << 20;
+const MAX_HASHES: u64 = 1 << 20;
 /// lavapipe silently ends a thread's loops after 65,535 steps in all.
-pub const MOST_LOOP_STEPS: u32 = 60_000;
+pub const MAX_LOOP_STEPS: u32 = 60_000;
 
 /// What is asked of a device, mostly by cgminer's tuning flags. What is `None` is chosen for the device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Wishes {
+pub struct LaunchOptions {
     pub intensity: Option<NonZeroU32>,
     pub thread_concurrency: Option<NonZeroU32>,
     pub lookup_gap: Option<NonZeroU32>,
@@ -49,7 +49,7 @@ pub enum Intensity {
     Bits(u32),
 }
 
-impl Wishes {
+impl LaunchOptions {
     pub fn intensity(self) -> Option<Intensity> {
         let fixed = self.intensity.map(|bits| Intensity::Bits(bits.get()));
         fixed.or(self.launch_time.map(|_| Intensity::Dynamic))
@@ -85,40 +85,40 @@ impl Plan {
     /// Each wish that the device cannot meet is brought within its limits, with a line in `notices`.
     pub fn new(
         shape: Shape,
-        route: &Route,
-        wishes: Wishes,
+        adapter: &Adapter,
+        options: LaunchOptions,
         notices: &mut Vec<String>,
     ) -> Result<Self, Fault> {
-        let Route { kind, limits, .. } = *route;
+        let Adapter { kind, limits, .. } = *adapter;
         let (worksize, gap) = (u64::from(shape.worksize), shape.lookup_gap.get());
-        let per_slab = (limits.buffer_bytes.min(LARGEST_BUFFER) / pad_bytes(shape) / worksize)
-            .min(MOST_WORKGROUPS);
-        let room = (budget(kind, limits, wishes) / hash_bytes(shape) / worksize)
-            .min(MOST_HASHES / worksize);
+        let per_slab =
+            (limits.buffer_bytes.min(MAX_BUFFER) / pad_bytes(shape) / worksize).min(MAX_WORKGROUPS);
+        let room = (budget(kind, limits, options) / hash_bytes(shape) / worksize)
+            .min(MAX_HASHES / worksize);
         if per_slab == 0 || room == 0 {
             let needed = text::bytes(worksize * hash_bytes(shape));
             return Err(Fault::Driver(format!("it has no room for one workgroup's {needed}")));
         }
 
-        let per_launch = wishes.intensity.map(|bits| 1_u64 << bits.get().min(40));
-        let at_once = wishes.thread_concurrency.map(|hashes| u64::from(hashes.get()));
+        let per_launch = options.intensity.map(|bits| 1_u64 << bits.get().min(40));
+        let at_once = options.thread_concurrency.map(|hashes| u64::from(hashes.get()));
         if let Some((launch, at_once)) = per_launch.zip(at_once).filter(|(a, b)| a > b) {
             notices.push(format!("the {launch} hashes of -I are split into launches of {at_once}"));
         }
-        let wished = per_launch.into_iter().chain(at_once).min();
-        let usual = usual_hashes(route, shape.nfactor, gap).next_multiple_of(worksize);
-        let hashes = wished.unwrap_or(usual).min(room * worksize);
-        if let Some(wished) = wished.filter(|&wished| wished > hashes) {
-            notices.push(format!("{wished} hashes at once do not fit, so it takes {hashes}"));
+        let requested = per_launch.into_iter().chain(at_once).min();
+        let usual = usual_hashes(adapter, shape.nfactor, gap).next_multiple_of(worksize);
+        let hashes = requested.unwrap_or(usual).min(room * worksize);
+        if let Some(requested) = requested.filter(|&requested| requested > hashes) {
+            notices.push(format!("{requested} hashes at once do not fit, so it takes {hashes}"));
         }
 
         let workgroups = hashes.div_ceil(worksize);
         let slab = workgroups.div_ceil(workgroups.div_ceil(per_slab)) * worksize;
-        let slice = (MOST_LOOP_STEPS / shape.loop_steps()).min(shape.nfactor.n());
-        let is_wary = kind == Kind::Integrated || wishes.launch_time.is_some();
-        let pace = (wishes.launch_time.unwrap_or(USUAL_LAUNCH), if is_wary { 64 } else { 2048 });
+        let slice = (MAX_LOOP_STEPS / shape.loop_steps()).min(shape.nfactor.n());
+        let is_wary = kind == Kind::Integrated || options.launch_time.is_some();
+        let pace = (options.launch_time.unwrap_or(USUAL_LAUNCH), if is_wary { 64 } else { 2048 });
         let (hashes, slab) = (hashes as u32, slab as u32);
-        let fill_workgroups = fill_hashes(route, shape, hashes, slab).div_ceil(shape.worksize);
+        let fill_workgroups = fill_hashes(adapter, shape, hashes, slab).div_ceil(shape.worksize);
         Ok(Self { shape, hashes, slab, fill_workgroups, slice, pace })
     }
 
@@ -139,33 +139,33 @@ impl fmt::Display for Plan {
     }
 }
 
-/// The shape of `form` that is nearest to `wishes` and fits the device, with a line in `notices`
+/// The shape of `form` that is nearest to `options` and fits the device, with a line in `notices`
 /// for each difference.
 pub fn shape(
     form: Form,
     nfactor: NFactor,
-    route: &Route,
-    wishes: Wishes,
+    adapter: &Adapter,
+    options: LaunchOptions,
     notices: &mut Vec<String>,
 ) -> Result<Shape, Fault> {
-    let (limits, budget) = (route.limits, budget(route.kind, route.limits, wishes));
-    let widest = WIDEST_GAP.min(nfactor.n());
-    let gaps = match wishes.lookup_gap.map(NonZeroU32::get) {
-        Some(wished) if wished > widest => {
-            notices.push(format!("--lookup-gap {wished} is above the limit, so it is {widest}"));
+    let (limits, budget) = (adapter.limits, budget(adapter.kind, adapter.limits, options));
+    let widest = MAX_GAP.min(nfactor.n());
+    let gaps = match options.lookup_gap.map(NonZeroU32::get) {
+        Some(requested) if requested > widest => {
+            notices.push(format!("--lookup-gap {requested} is above the limit, so it is {widest}"));
             widest..=widest
         }
-        Some(wished) => wished..=wished,
-        None => usual_gap(route, nfactor, budget).min(widest)..=widest,
+        Some(requested) => requested..=requested,
+        None => usual_gap(adapter, nfactor, budget).min(widest)..=widest,
     };
 
     // A barrier costs least in a workgroup of one subgroup: 1.6% less on an H100 than in one of two.
     let usual = limits.subgroup.map_or(64, |subgroup| subgroup.clamp(32, 64));
-    let (wished, least) =
-        (wishes.worksize.map_or(usual, NonZeroU32::get), Shape::least_worksize(form));
-    let fills_in_parts = route.dialect_of(form) == Dialect::Ptx;
+    let (requested, least) =
+        (options.worksize.map_or(usual, NonZeroU32::get), Shape::min_worksize(form));
+    let fills_in_parts = adapter.dialect_of(form) == Dialect::Ptx;
     let shapes = gaps.filter_map(NonZeroU32::new).flat_map(|lookup_gap| {
-        let sizes = (least.ilog2()..=wished.max(least).ilog2()).rev();
+        let sizes = (least.ilog2()..=requested.max(least).ilog2()).rev();
         sizes.map(move |log| Shape {
             form,
             worksize: 1 << log,
@@ -191,9 +191,9 @@ pub fn shape(
         let (n, needed, memory) = (nfactor.n(), text::bytes(needs(smallest)), text::bytes(memory));
         Fault::Driver(format!("at N = {n} it needs {needed} at the least, with a lookup gap of {}, and may take {memory}", smallest.lookup_gap))
     })?;
-    if wishes.worksize.is_some() && shape.worksize != wished {
+    if options.worksize.is_some() && shape.worksize != requested {
         notices.push(format!(
-            "--worksize {wished} is not a power of two that fits, so it is {}",
+            "--worksize {requested} is not a power of two that fits, so it is {}",
             shape.worksize
         ));
     }
@@ -202,14 +202,14 @@ pub fn shape(
 
 /// A gap is extra work. It pays only where so few hashes fit that a compute unit would have under 128,
 /// which on an H100 is one warp for each of its schedulers.
-fn usual_gap(route: &Route, nfactor: NFactor, budget: u64) -> u32 {
-    let wanted = match route.kind {
-        Kind::Discrete => 128 * u64::from(route.limits.compute_units.unwrap_or(16)),
+fn usual_gap(adapter: &Adapter, nfactor: NFactor, budget: u64) -> u32 {
+    let wanted = match adapter.kind {
+        Kind::Discrete => 128 * u64::from(adapter.limits.compute_units.unwrap_or(16)),
         Kind::Integrated => 256,
         Kind::Software => 1,
     };
     let needed = wanted * 128 * u64::from(nfactor.n());
-    ((needed + budget / 2) / budget.max(1)).clamp(1, WIDEST_USEFUL_GAP) as u32
+    ((needed + budget / 2) / budget.max(1)).clamp(1, MAX_USEFUL_GAP) as u32
 }
 
 fn pad_bytes(shape: Shape) -> u64 {
@@ -221,20 +221,20 @@ fn hash_bytes(shape: Shape) -> u64 {
 }
 
 /// The memory that may be taken. The rest is for the desktop, or for the whole system.
-pub fn budget(kind: Kind, limits: Limits, wishes: Wishes) -> u64 {
+pub fn budget(kind: Kind, limits: Limits, options: LaunchOptions) -> u64 {
     let memory = limits.memory_bytes.unwrap_or(4 << 30);
     let share = if kind == Kind::Discrete { memory / 4 * 3 } else { memory / 4 };
-    wishes.bytes.map_or(share, |bytes| bytes.min(memory))
+    options.bytes.map_or(share, |bytes| bytes.min(memory))
 }
 
 /// Enough hashes to keep the device busy. Only the discrete figures are measured, on an H100. Each of
 /// its compute units holds 768 threads of the OpenCL kernels. It holds 640 of the Vulkan ones, which
 /// end so unevenly that two more waves behind them gain 2%.
-fn usual_hashes(route: &Route, nfactor: NFactor, gap: u32) -> u64 {
-    let per_unit = if route.api() == Api::OpenCl { 768 } else { 3 * 640 };
-    match route.kind {
+fn usual_hashes(adapter: &Adapter, nfactor: NFactor, gap: u32) -> u64 {
+    let per_unit = if adapter.api() == Api::OpenCl { 768 } else { 3 * 640 };
+    match adapter.kind {
         Kind::Discrete => {
-            route.limits.compute_units.map_or(16_384, |units| per_unit * u64::from(units))
+            adapter.limits.compute_units.map_or(16_384, |units| per_unit * u64::from(units))
         }
         // The tuner goes up from here, step by step.
         Kind::Integrated => 256,
@@ -244,8 +244,8 @@ fn usual_hashes(route: &Route, nfactor: NFactor, gap: u32) -> u64 {
 
 /// ROMix's first loop never waits for memory, so it needs few threads. An H100 on OpenCL gains 0.4% if
 /// each compute unit has 256 at a time, and loses if the launches do not come out even.
-fn fill_hashes(route: &Route, shape: Shape, hashes: u32, slab: u32) -> u32 {
-    let few = route.limits.compute_units.map(|units| units.saturating_mul(256));
+fn fill_hashes(adapter: &Adapter, shape: Shape, hashes: u32, slab: u32) -> u32 {
+    let few = adapter.limits.compute_units.map(|units| units.saturating_mul(256));
     let is_even = |&few: &u32| hashes == slab && hashes.is_multiple_of(few);
     few.filter(|few| shape.fills_in_parts && is_even(few)).unwrap_or(slab)
 }
@@ -255,29 +255,39 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    fn plan(form: Form, limits: Limits, wishes: Wishes) -> Result<(Plan, Vec<String>), Fault> {
+    fn plan(
+        form: Form,
+        limits: Limits,
+        options: LaunchOptions,
+    ) -> Result<(Plan, Vec<String>), Fault> {
         let mut notices = Vec::new();
-        let route = Route { limits, ..Route::example(Api::Vulkan, "card") };
-        let shape = shape(form, NFactor::LITECOIN, &route, wishes, &mut notices)?;
-        Ok((Plan::new(shape, &route, wishes, &mut notices)?, notices))
+        let adapter = Adapter { limits, ..Adapter::example(Api::Vulkan, "card") };
+        let shape = shape(form, NFactor::LITECOIN, &adapter, options, &mut notices)?;
+        Ok((Plan::new(shape, &adapter, options, &mut notices)?, notices))
     }
 
-    fn wishes([intensity, thread_concurrency, lookup_gap, worksize]: [u32; 4]) -> Wishes {
+    fn options([intensity, thread_concurrency, lookup_gap, worksize]: [u32; 4]) -> LaunchOptions {
         let [intensity, thread_concurrency, lookup_gap, worksize] =
             [intensity, thread_concurrency, lookup_gap, worksize].map(NonZeroU32::new);
-        Wishes { intensity, thread_concurrency, lookup_gap, worksize, ..Wishes::default() }
+        LaunchOptions {
+            intensity,
+            thread_concurrency,
+            lookup_gap,
+            worksize,
+            ..LaunchOptions::default()
+        }
     }
 
     #[test]
     fn what_fits_is_done_in_silence_and_what_does_not_is_announced() {
-        let limits = Route::example(Api::Vulkan, "H100").limits;
-        let (fitting, notices) = plan(Form::Tuned, limits, wishes([13, 24_000, 2, 256])).unwrap();
+        let limits = Adapter::example(Api::Vulkan, "H100").limits;
+        let (fitting, notices) = plan(Form::Tuned, limits, options([13, 24_000, 2, 256])).unwrap();
         assert_eq!(
             (fitting.to_string(), notices),
             ("8192 hashes at once in 514 MiB, worksize 256, lookup gap 2".into(), vec![])
         );
 
-        let (_, notices) = plan(Form::Tuned, limits, wishes([31, 2_000_000, 5000, 1000])).unwrap();
+        let (_, notices) = plan(Form::Tuned, limits, options([31, 2_000_000, 5000, 1000])).unwrap();
         assert_eq!(
             notices,
             [
@@ -291,12 +301,13 @@ mod tests {
 
     #[test]
     fn nvidias_opencl_fills_in_even_parts_or_at_once() {
-        let mut route = Route { dialect: Dialect::Ptx, ..Route::example(Api::OpenCl, "H100") };
-        route.limits.buffer_bytes = 20 << 30;
+        let mut adapter =
+            Adapter { dialect: Dialect::Ptx, ..Adapter::example(Api::OpenCl, "H100") };
+        adapter.limits.buffer_bytes = 20 << 30;
         let parts = |form, hashes| {
-            let wishes = wishes([0, hashes, 0, 0]);
-            let shape = shape(form, NFactor::LITECOIN, &route, wishes, &mut Vec::new()).unwrap();
-            let plan = Plan::new(shape, &route, wishes, &mut Vec::new()).unwrap();
+            let options = options([0, hashes, 0, 0]);
+            let shape = shape(form, NFactor::LITECOIN, &adapter, options, &mut Vec::new()).unwrap();
+            let plan = Plan::new(shape, &adapter, options, &mut Vec::new()).unwrap();
             plan.slab.div_ceil(plan.fill_workgroups * shape.worksize)
         };
         let cases =
@@ -306,14 +317,14 @@ mod tests {
 
     #[test]
     fn a_gpu_on_shared_memory_starts_small_and_takes_a_quarter_unless_told_otherwise() {
-        let mut route = Route::example(Api::Vulkan, "phone");
-        route.hold_to_phone_limits();
-        route.limits.memory_bytes = Some(2 << 30);
+        let mut adapter = Adapter::example(Api::Vulkan, "phone");
+        adapter.hold_to_phone_limits();
+        adapter.limits.memory_bytes = Some(2 << 30);
         let mebibytes = |hashes, bytes| {
-            let wishes = Wishes { bytes, ..wishes([0, hashes, 0, 0]) };
+            let options = LaunchOptions { bytes, ..options([0, hashes, 0, 0]) };
             let shape =
-                shape(Form::Plain, NFactor::LITECOIN, &route, wishes, &mut Vec::new()).unwrap();
-            Plan::new(shape, &route, wishes, &mut Vec::new()).unwrap().bytes() >> 20
+                shape(Form::Plain, NFactor::LITECOIN, &adapter, options, &mut Vec::new()).unwrap();
+            Plan::new(shape, &adapter, options, &mut Vec::new()).unwrap().bytes() >> 20
         };
         let taken = [(0, None), (1 << 20, None), (1 << 20, Some(1 << 30))];
         assert_eq!(taken.map(|(hashes, bytes)| mebibytes(hashes, bytes)), [32, 504, 1017]);
@@ -322,10 +333,12 @@ mod tests {
     #[test]
     fn the_gap_grows_as_memory_gets_short_until_one_hash_does_not_fit() {
         let gap = |nfactor: u32, bytes| {
-            let (route, wishes) =
-                (Route::example(Api::Vulkan, "H100"), Wishes { bytes, ..Wishes::default() });
+            let (adapter, options) = (
+                Adapter::example(Api::Vulkan, "H100"),
+                LaunchOptions { bytes, ..LaunchOptions::default() },
+            );
             let shape =
-                shape(Form::Plain, nfactor.try_into().unwrap(), &route, wishes, &mut Vec::new());
+                shape(Form::Plain, nfactor.try_into().unwrap(), &adapter, options, &mut Vec::new());
             shape.map(|shape| shape.lookup_gap.get()).map_err(|fault| fault.to_string())
         };
         assert_eq!(
@@ -343,14 +356,14 @@ mod tests {
         #![proptest_config(crate::testing::seeded(2000))]
 
         #[test]
-        fn any_wishes_give_a_plan_within_the_limits(
+        fn any_options_give_a_plan_within_the_limits(
             flags in prop::array::uniform4(prop_oneof![Just(0), 0..70_u32, any::<u32>()]),
             (memory, buffer, workgroup, worksize) in (23..40_u32, 21..40_u32, 11..22_u32, 8..5000_u32),
             form in prop::sample::select(Form::ALL.to_vec()),
         ) {
             let (memory, buffer_bytes, workgroup_bytes) = (1 << memory, 1 << buffer, 1 << workgroup);
             let limits = Limits { memory_bytes: Some(memory), buffer_bytes, workgroup_bytes, worksize, compute_units: None, subgroup: None };
-            let (plan, _) = plan(form, limits, wishes(flags))?;
+            let (plan, _) = plan(form, limits, options(flags))?;
             let Plan { shape, hashes, slab, slice, .. } = plan;
             prop_assert!(shape.is_valid() && shape.worksize <= worksize && shape.workgroup_bytes() <= workgroup_bytes);
             prop_assert!(hashes > 0 && plan.bytes() < memory);

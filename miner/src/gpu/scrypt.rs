@@ -1,20 +1,20 @@
 //! scrypt on any [`Gpu`].
 //!
 //! One buffer cannot hold the scratchpads of enough hashes, so they are spread over slabs. Each
-//! slab has buffers and a [`Lane`] of its own, which lets the GPU work on all of them at once.
+//! slab has buffers and a [`CommandList`] of its own, which lets the GPU work on all of them at once.
 //! A scan that would take long goes out in several submissions, since a watchdog times each one.
 
 use super::pace::Pace;
-use super::plan::{MOST_WORKGROUPS, Plan};
-use super::{BufferId, Gpu, KernelId, Lane, Launch, Progress};
+use super::plan::{MAX_WORKGROUPS, Plan};
+use super::{BufferId, CommandList, Gpu, KernelId, Launch, Progress};
 use crate::fault::Fault;
-use crate::hasher::{Findings, Hasher, NFactor, Output, Scan, Stage};
+use crate::hasher::{Findings, NFactor, Output, Scan, Scanner, Stage};
 use adit_shaders::scrypt::{COPIED_QUADS, STATE_WORDS, copy};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-pub struct Scrypt {
+pub struct GpuScrypt {
     gpu: Box<dyn Gpu>,
     plan: Plan,
     /// Expand, fill, mix and finish.
@@ -35,7 +35,7 @@ struct Slab {
     flags: BufferId,
 }
 
-impl Scrypt {
+impl GpuScrypt {
     pub fn new(mut gpu: Box<dyn Gpu>, plan: Plan, progress: Progress) -> Result<Self, Fault> {
         let [expand, fill, mix, finish] = &plan.shape.kernels();
         let kernels = [gpu.build(expand)?, gpu.build(fill)?, gpu.build(mix)?, gpu.build(finish)?];
@@ -65,7 +65,7 @@ impl Scrypt {
     }
 
     /// Takes `part` through `steps`, which count both of ROMix's loops.
-    fn lane(&self, slab: &Slab, part: &Scan, steps: Range<u32>) -> Lane {
+    fn commands(&self, slab: &Slab, part: &Scan, steps: Range<u32>) -> CommandList {
         let [expand, fill, mix, finish] = self.kernels;
         let workgroups = part.count.div_ceil(self.plan.shape.worksize);
         let launch = |kernel, buffers: &[BufferId], arguments: &[u32]| Launch {
@@ -98,7 +98,11 @@ impl Scrypt {
         launches.extend(slices(n).map(|slice| launch(mix, &buffers, &slice)));
         if steps.end < all_steps(part) {
             // The word is read only so that there is something to wait for.
-            return Lane { launches, reads: vec![(slab.flags, 0..1)], ..Lane::default() };
+            return CommandList {
+                launches,
+                reads: vec![(slab.flags, 0..1)],
+                ..CommandList::default()
+            };
         }
         if part.until == Stage::Final {
             launches.push(launch(finish, &[slab.state, slab.flags], &[part.threshold]));
@@ -106,10 +110,10 @@ impl Scrypt {
 
         let shown = part.show.start * STATE_WORDS..part.show.end * STATE_WORDS;
         let reads = vec![(slab.flags, 0..self.flag_words(part)), (slab.state, shown)];
-        Lane { launches, reads, ..Lane::default() }
+        CommandList { launches, reads, ..CommandList::default() }
     }
 
-    /// Takes what the lane of `part` read from the front of `words`.
+    /// Takes what the commands of `part` read from the front of `words`.
     fn findings(&self, part: &Scan, words: &mut &[u32]) -> Findings {
         let mut take =
             |count: u32| words.split_off(..count as usize).expect("every read came back");
@@ -133,7 +137,7 @@ fn all_steps(scan: &Scan) -> u32 {
     fill_steps + mix_steps
 }
 
-impl Hasher for Scrypt {
+impl Scanner for GpuScrypt {
     fn nfactor(&self) -> NFactor {
         self.plan.shape.nfactor
     }
@@ -162,13 +166,13 @@ impl Hasher for Scrypt {
         self.pending.push_back((scan.clone(), starts.len()));
         for start in starts {
             let runs = self.slabs.iter().zip(scan.runs(self.plan.slab));
-            let lane = |(slab, run)| {
-                self.lane(slab, &scan.part(run), start..all.min(start.saturating_add(most)))
+            let commands = |(slab, run)| {
+                self.commands(slab, &scan.part(run), start..all.min(start.saturating_add(most)))
             };
-            let lanes: Vec<_> = runs.map(lane).collect();
+            let lists: Vec<_> = runs.map(commands).collect();
             // SAFETY: the scan has the plan's N and at most its hashes, each slab was allocated for the
             // whole workgroups of its run at that N, and `Scan::part` keeps what is shown inside the run.
-            unsafe { self.gpu.submit(&lanes)? };
+            unsafe { self.gpu.submit(&lists)? };
         }
         Ok(())
     }
@@ -185,19 +189,19 @@ impl Hasher for Scrypt {
             built => built?,
         };
         let half = u64::from(self.plan.slab) * u64::from(shape.pad_words()) / 8;
-        let workgroups = (half / u64::from(worksize * COPIED_QUADS)).min(MOST_WORKGROUPS) as u32;
+        let workgroups = (half / u64::from(worksize * COPIED_QUADS)).min(MAX_WORKGROUPS) as u32;
         let (quads, mut copies) = (workgroups * worksize * COPIED_QUADS, 1);
         loop {
             let launch =
                 |_| Launch { kernel, buffers: vec![pad], arguments: vec![quads], workgroups };
-            let lane = Lane {
+            let commands = CommandList {
                 launches: (0..copies).map(launch).collect(),
                 reads: vec![(pad, 0..1)],
-                ..Lane::default()
+                ..CommandList::default()
             };
             let start = Instant::now();
             // SAFETY: the first slab is a whole one, and each launch copies at most half of it.
-            unsafe { self.gpu.submit(&[lane])? };
+            unsafe { self.gpu.submit(&[commands])? };
             self.gpu.collect()?;
             if copies > 1 && start.elapsed() > Duration::from_millis(50) || copies > 1000 {
                 return Ok(

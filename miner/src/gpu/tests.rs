@@ -1,14 +1,14 @@
 //! The writers, on lavapipe and PoCL. These tests load the drivers into their own process.
 
-use super::plan::{self, Plan, Wishes};
+use super::plan::{self, LaunchOptions, Plan};
 use super::*;
-use crate::bitecoin::engine::{Engine, Run};
+use crate::bitecoin::device::{BitecoinDevice, Run};
 use crate::bitecoin::puzzle::{Hash, Puzzle, Wide};
 use crate::cli::Format;
 use crate::commands::export;
-use crate::cpu::{Cores, Isa};
+use crate::cpu::{CpuBitecoin, Isa};
 use crate::device::check;
-use crate::hasher::{Hasher, NFactor, Scan};
+use crate::hasher::{NFactor, Scan, Scanner};
 use crate::pow::Header;
 use crate::testing::program::{self, Extra, REGISTERS, Step};
 use crate::testing::{cores, has, seeded, vectors};
@@ -24,15 +24,15 @@ const WORKSIZE: u32 = 8;
 const THREADS: usize = 16;
 
 /// The software device of `driver`, for one test at a time.
-fn software(driver: &Driver) -> Option<(Route, MutexGuard<'static, ()>)> {
+fn software(driver: &Driver) -> Option<(Adapter, MutexGuard<'static, ()>)> {
     static TURN: Mutex<()> = Mutex::new(());
     let turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    let route = list(driver, |_| ())
+    let adapter = list(driver, |_| ())
         .unwrap_or_default()
         .into_iter()
-        .find(|route| route.kind == Kind::Software);
-    has(&format!("a software {} device", driver.api()), route.is_some());
-    Some((route?, turn))
+        .find(|adapter| adapter.kind == Kind::Software);
+    has(&format!("a software {} device", driver.api()), adapter.is_some());
+    Some((adapter?, turn))
 }
 
 /// wgpu, given the WGSL that `source` has for each kernel.
@@ -50,9 +50,9 @@ impl<S: Fn(&Kernel) -> String> Gpu for FromWgsl<S> {
         self.device.allocate(words)
     }
 
-    unsafe fn submit(&mut self, lanes: &[Lane]) -> Result<(), Fault> {
+    unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault> {
         // SAFETY: the caller vouches for the same.
-        unsafe { self.device.submit(lanes) }
+        unsafe { self.device.submit(lists) }
     }
 
     fn collect(&mut self) -> Result<Vec<u32>, Fault> {
@@ -105,7 +105,7 @@ fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: Form) {
         };
         // SAFETY: `out` has a quad for each thread.
         unsafe {
-            gpu.submit(&[Lane {
+            gpu.submit(&[CommandList {
                 launches: vec![launch],
                 reads: vec![(out, 0..words)],
                 writes: Vec::new(),
@@ -125,12 +125,12 @@ fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: Form) {
 
 #[test]
 fn random_programs_run_as_naga_ir_and_as_wgsl() {
-    let Some((route, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
+    let Some((adapter, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
     random_programs_agree_with_the_cpu(
-        open(&route, Form::Tuned, None, |_| ()).unwrap(),
+        open(&adapter, Form::Tuned, None, |_| ()).unwrap(),
         Form::Tuned,
     );
-    let device = wgpu::Device::open(&route, Form::Plain, |_| ()).unwrap();
+    let device = wgpu::Device::open(&adapter, Form::Plain, |_| ()).unwrap();
     random_programs_agree_with_the_cpu(
         Box::new(FromWgsl { device, source: |kernel: &Kernel| kernel.wgsl().unwrap() }),
         Form::Plain,
@@ -139,18 +139,18 @@ fn random_programs_run_as_naga_ir_and_as_wgsl() {
 
 #[test]
 fn random_programs_run_as_opencl_with_and_without_builtins() {
-    let Some((route, _turn)) = software(&Driver::OpenCl { library: "libOpenCL.so.1".into() })
+    let Some((adapter, _turn)) = software(&Driver::OpenCl { library: "libOpenCL.so.1".into() })
     else {
         return;
     };
     for form in Form::ALL {
-        random_programs_agree_with_the_cpu(open(&route, form, None, |_| ()).unwrap(), form);
+        random_programs_agree_with_the_cpu(open(&adapter, form, None, |_| ()).unwrap(), form);
     }
 }
 
 #[test]
 fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
-    let Some((route, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
+    let Some((adapter, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
     for form in Form::ALL {
         let open = |kernels| {
             let files = export::sources(Format::Wgsl, kernels, Dialect::Portable).unwrap();
@@ -159,11 +159,19 @@ fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
                     files.iter().find(|(name, _)| name.starts_with(kernel.name())).unwrap();
                 String::from_utf8(text.clone()).unwrap()
             };
-            Box::new(FromWgsl { device: wgpu::Device::open(&route, form, |_| ()).unwrap(), source })
+            Box::new(FromWgsl {
+                device: wgpu::Device::open(&adapter, form, |_| ()).unwrap(),
+                source,
+            })
         };
-        let shape =
-            plan::shape(form, NFactor::LITECOIN, &route, Wishes::default(), &mut Vec::new())
-                .unwrap();
+        let shape = plan::shape(
+            form,
+            NFactor::LITECOIN,
+            &adapter,
+            LaunchOptions::default(),
+            &mut Vec::new(),
+        )
+        .unwrap();
         let shape = adit_shaders::scrypt::Shape { fills_in_parts: true, ..shape };
         let plan = Plan {
             shape,
@@ -173,24 +181,27 @@ fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
             slice: 300,
             pace: (std::time::Duration::from_secs(1), 700),
         };
-        check::self_test(&mut Scrypt::new(open(KernelSet::Scrypt(shape)), plan, |_| ()).unwrap())
-            .unwrap();
+        check::self_test(
+            &mut GpuScrypt::new(open(KernelSet::Scrypt(shape)), plan, |_| ()).unwrap(),
+        )
+        .unwrap();
 
-        let shape = bitecoin::shape(form, 64, false, Wishes::default());
-        let plan = bitecoin::Plan::new(&route, shape, Wishes::default()).unwrap();
-        let mut engine = bitecoin::Bitecoin::new(open(KernelSet::Bitecoin(shape)), plan).unwrap();
-        crate::bitecoin::check::self_test(&mut engine).unwrap();
+        let shape = bitecoin::shape(form, 64, false, LaunchOptions::default());
+        let plan = bitecoin::Plan::new(&adapter, shape, LaunchOptions::default()).unwrap();
+        let mut device =
+            bitecoin::GpuBitecoin::new(open(KernelSet::Bitecoin(shape)), plan).unwrap();
+        crate::bitecoin::check::self_test(&mut device).unwrap();
     }
 }
 
 #[test]
 fn a_scan_that_would_overrun_the_buffers_is_refused() {
-    let Some((route, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
-    let (nfactor, wishes) = (NFactor::LITECOIN, Wishes::default());
-    let shape = plan::shape(Form::Plain, nfactor, &route, wishes, &mut Vec::new()).unwrap();
-    let plan = Plan::new(shape, &route, wishes, &mut Vec::new()).unwrap();
-    let gpu = open(&route, Form::Plain, None, |_| ()).unwrap();
-    let mut scrypt = Scrypt::new(gpu, plan, |_| ()).unwrap();
+    let Some((adapter, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
+    let (nfactor, options) = (NFactor::LITECOIN, LaunchOptions::default());
+    let shape = plan::shape(Form::Plain, nfactor, &adapter, options, &mut Vec::new()).unwrap();
+    let plan = Plan::new(shape, &adapter, options, &mut Vec::new()).unwrap();
+    let gpu = open(&adapter, Form::Plain, None, |_| ()).unwrap();
+    let mut scrypt = GpuScrypt::new(gpu, plan, |_| ()).unwrap();
     for (nfactor, count) in [(11.try_into().unwrap(), 1), (nfactor, plan.hashes + 1)] {
         let refusal = scrypt.start(&Scan::showing_all(nfactor, Header([0; 80]), count, 0));
         assert!(refusal.unwrap_err().to_string().contains("does not fit"));
@@ -201,7 +212,7 @@ fn a_scan_that_would_overrun_the_buffers_is_refused() {
 #[test]
 fn every_back_end_gives_the_known_bitecoin_answers() {
     let Some(file) = vectors("bitecoin.json") else { return };
-    let check = |engine: &mut dyn Engine| {
+    let check = |device: &mut dyn BitecoinDevice| {
         for vector in file["vectors"].as_array().unwrap() {
             let text = |name: &str| vector[name].as_str().unwrap();
             let [id, salt, c] = ["round_id", "round_salt", "c"]
@@ -223,7 +234,7 @@ fn every_back_end_gives_the_known_bitecoin_answers() {
                 continue;
             };
             let of = |&first| {
-                engine.hash(&Run { hash, first, count: 1, show: 0..1 }).unwrap()[0].to_string()
+                device.hash(&Run { hash, first, count: 1, show: 0..1 }).unwrap()[0].to_string()
             };
             assert_eq!(serde_json::Value::from_iter(indices.iter().map(of)), vector["hashes"]);
             assert_eq!(bid.proof().to_string(), text("proof"));
@@ -235,20 +246,20 @@ fn every_back_end_gives_the_known_bitecoin_answers() {
             let [x, c, out] = ["x", "c", "out"].map(|name| step[name].as_str().unwrap());
             let origin = Wide::from(&num_bigint::BigUint::parse_bytes(x.as_bytes(), 16).unwrap());
             let hash = Hash { origin, ..Hash::unseeded(u128::from_str_radix(c, 16).unwrap(), 1) };
-            let found = engine.hash(&Run { hash, first: 0, count: 1, show: 0..1 }).unwrap();
+            let found = device.hash(&Run { hash, first: 0, count: 1, show: 0..1 }).unwrap();
             assert_eq!(found[0].to_string(), out, "{}", step["name"]);
         }
     };
     for isa in Isa::available() {
-        check(&mut Cores::new(isa, 1.try_into().unwrap(), cores().capacity()).unwrap());
+        check(&mut CpuBitecoin::new(isa, 1.try_into().unwrap(), cores().capacity()).unwrap());
     }
     for driver in [Driver::Wgpu(Api::Vulkan), Driver::OpenCl { library: "libOpenCL.so.1".into() }] {
-        let Some((route, _turn)) = software(&driver) else { continue };
+        let Some((adapter, _turn)) = software(&driver) else { continue };
         for form in Form::ALL {
-            let shape = bitecoin::shape(form, 64, route.has_int64, Wishes::default());
-            let plan = bitecoin::Plan::new(&route, shape, Wishes::default()).unwrap();
+            let shape = bitecoin::shape(form, 64, adapter.has_int64, LaunchOptions::default());
+            let plan = bitecoin::Plan::new(&adapter, shape, LaunchOptions::default()).unwrap();
             check(
-                &mut bitecoin::Bitecoin::new(open(&route, form, None, |_| ()).unwrap(), plan)
+                &mut bitecoin::GpuBitecoin::new(open(&adapter, form, None, |_| ()).unwrap(), plan)
                     .unwrap(),
             );
         }

@@ -1,6 +1,8 @@
 //! Vulkan, Metal and DirectX 12, through wgpu.
 
-use super::{Api, BufferId, Driver, Gpu, KernelId, Kind, Lane, Launch, Limits, Progress, Route};
+use super::{
+    Adapter, Api, BufferId, CommandList, Driver, Gpu, KernelId, Kind, Launch, Limits, Progress,
+};
 use crate::fault::Fault;
 use crate::text::printable;
 use adit_shaders::{Dialect, Form, Kernel};
@@ -8,11 +10,11 @@ use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, OnceLock};
 
-pub fn list(api: Api, progress: Progress) -> Result<Vec<Route>, Fault> {
-    Ok(adapters(api, progress)?.into_iter().map(|(route, _)| route).collect())
+pub fn list(api: Api, progress: Progress) -> Result<Vec<Adapter>, Fault> {
+    Ok(adapters(api, progress)?.into_iter().map(|(adapter, _)| adapter).collect())
 }
 
-fn adapters(api: Api, progress: Progress) -> Result<Vec<(Route, wgpu::Adapter)>, Fault> {
+fn adapters(api: Api, progress: Progress) -> Result<Vec<(Adapter, wgpu::Adapter)>, Fault> {
     let backends = match api {
         Api::Vulkan => wgpu::Backends::VULKAN,
         Api::Metal => wgpu::Backends::METAL,
@@ -33,17 +35,17 @@ fn adapters(api: Api, progress: Progress) -> Result<Vec<(Route, wgpu::Adapter)>,
         }
         return Err(Fault::Driver("no installed driver offers a device".into()));
     }
-    let described = |(index, adapter)| (describe(api, index, &adapter), adapter);
+    let described = |(index, handle)| (describe(api, index, &handle), handle);
     Ok(adapters.into_iter().enumerate().map(described).collect())
 }
 
-fn describe(api: Api, index: usize, adapter: &wgpu::Adapter) -> Route {
-    let (info, limits) = (adapter.get_info(), adapter.limits());
+fn describe(api: Api, index: usize, handle: &wgpu::Adapter) -> Adapter {
+    let (info, limits) = (handle.get_info(), handle.limits());
     #[cfg(not(target_vendor = "apple"))]
-    let (memory_bytes, compute_units) = super::vulkan::size(adapter).unzip();
+    let (memory_bytes, compute_units) = super::vulkan::size(handle).unzip();
     #[cfg(target_vendor = "apple")]
     let (memory_bytes, compute_units) = (None, None);
-    Route {
+    Adapter {
         driver: Driver::Wgpu(api),
         index,
         name: printable(&info.name),
@@ -64,7 +66,7 @@ fn describe(api: Api, index: usize, adapter: &wgpu::Adapter) -> Route {
             subgroup: Some(info.subgroup_max_size),
         },
         has_compiler: true,
-        has_int64: adapter.features().contains(wgpu::Features::SHADER_INT64),
+        has_int64: handle.features().contains(wgpu::Features::SHADER_INT64),
         dialect: Dialect::Portable,
     }
 }
@@ -94,31 +96,32 @@ fn driver_fault(error: impl std::fmt::Display) -> Fault {
 }
 
 impl Device {
-    pub fn open(route: &Route, form: Form, progress: Progress) -> Result<Self, Fault> {
-        let adapter = route.find(adapters(route.api(), progress)?)?;
+    pub fn open(adapter: &Adapter, form: Form, progress: Progress) -> Result<Self, Fault> {
+        let handle = adapter.find(adapters(adapter.api(), progress)?)?;
         progress("opening the device");
         let mut required_features = wgpu::Features::IMMEDIATES;
-        required_features.set(wgpu::Features::SHADER_INT64, form == Form::Tuned && route.has_int64);
+        required_features
+            .set(wgpu::Features::SHADER_INT64, form == Form::Tuned && adapter.has_int64);
         let descriptor = wgpu::DeviceDescriptor {
             required_features,
-            // wgpu refuses whatever goes past the route's limits, which may be less than the device's.
+            // wgpu refuses whatever goes past the adapter's limits, which may be less than the device's.
             required_limits: wgpu::Limits {
-                max_storage_buffer_binding_size: route.limits.buffer_bytes,
-                max_compute_workgroup_storage_size: route.limits.workgroup_bytes,
-                max_compute_invocations_per_workgroup: route.limits.worksize,
-                ..adapter.limits()
+                max_storage_buffer_binding_size: adapter.limits.buffer_bytes,
+                max_compute_workgroup_storage_size: adapter.limits.workgroup_bytes,
+                max_compute_invocations_per_workgroup: adapter.limits.worksize,
+                ..handle.limits()
             },
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
         // The plain form is for when something has failed, so it keeps to wgpu's usual way.
         #[cfg(not(target_vendor = "apple"))]
-        let opened = (form == Form::Tuned && route.kind == Kind::Discrete)
-            .then(|| super::vulkan::open_for_compute(&adapter, &descriptor))
+        let opened = (form == Form::Tuned && adapter.kind == Kind::Discrete)
+            .then(|| super::vulkan::open_for_compute(&handle, &descriptor))
             .flatten();
         #[cfg(target_vendor = "apple")]
         let opened = None;
-        let usual = || anyhow::Ok(pollster::block_on(adapter.request_device(&descriptor))?);
+        let usual = || anyhow::Ok(pollster::block_on(handle.request_device(&descriptor))?);
         let (device, queue) = opened.unwrap_or_else(usual).map_err(driver_fault)?;
 
         let fault = Arc::new(OnceLock::new());
@@ -243,26 +246,26 @@ impl Gpu for Device {
         self.check().map(|()| BufferId(self.buffers.len() - 1))
     }
 
-    unsafe fn submit(&mut self, lanes: &[Lane]) -> Result<(), Fault> {
-        for (buffer, bytes) in lanes.iter().flat_map(Lane::uploads) {
+    unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault> {
+        for (buffer, bytes) in lists.iter().flat_map(CommandList::uploads) {
             self.queue.write_buffer(&self.buffers[buffer.0], 0, bytes);
         }
         let mut encoder = self.device.create_command_encoder(&Default::default());
         // wgpu puts the barriers for a buffer's first use before the pass. With one launch from
-        // each lane in a pass, nothing stands between them, and they overlap.
-        for step in 0..lanes.iter().map(|lane| lane.launches.len()).max().unwrap_or(0) {
+        // each commands in a pass, nothing stands between them, and they overlap.
+        for step in 0..lists.iter().map(|commands| commands.launches.len()).max().unwrap_or(0) {
             let mut pass = encoder.begin_compute_pass(&Default::default());
-            for launch in lanes.iter().filter_map(|lane| lane.launches.get(step)) {
+            for launch in lists.iter().filter_map(|commands| commands.launches.get(step)) {
                 self.dispatch(&mut pass, launch);
             }
         }
 
-        let bytes = lanes.iter().map(Lane::bytes_read).sum();
+        let bytes = lists.iter().map(CommandList::bytes_read).sum();
         let spare = self.spare_staging.pop().filter(|staging| staging.size() >= bytes);
         let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
         let staging = spare.unwrap_or_else(|| self.buffer(u64::max(bytes, 8), usage));
         let mut filled = 0;
-        for (buffer, start, length) in lanes.iter().flat_map(Lane::copies) {
+        for (buffer, start, length) in lists.iter().flat_map(CommandList::copies) {
             encoder.copy_buffer_to_buffer(&self.buffers[buffer.0], start, &staging, filled, length);
             filled += length;
         }

@@ -2,21 +2,21 @@
 
 use super::scheduler::{NoWork, Scheduler, Work};
 use crate::cpu::scalar;
-use crate::device::keeper::{Status, keep};
+use crate::device::supervisor::{Status, supervise};
 use crate::device::tuner::{self, Effort, Tuner};
 use crate::device::{Device, Pipeline, Scrypt, Settings};
 use crate::fault::Fault;
 use crate::governor::{Throttle, earned_rest};
-use crate::hasher::Hasher;
+use crate::hasher::Scanner;
 use crate::job::Share;
 use crate::text;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc::Sender;
 
-const GLANCE: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A device that owes less rest than this works on.
-const SHORTEST_REST: Duration = Duration::from_millis(200);
+const MIN_REST: Duration = Duration::from_millis(200);
 /// Where nearly every hash is a share, the rest of a scan must not hold up the next job.
 const CANDIDATES_OF_AN_OLD_JOB: usize = 32;
 
@@ -45,14 +45,14 @@ impl Miner {
     pub fn run(mut self) {
         while !self.settings.supervision.stop.is_set() {
             self.keep_working();
-            let mut wishes = self.settings.wishes_for(self.device.number);
-            wishes.set_intensity(self.throttle.intensity(), self.settings.dynamic_launch_time);
-            (self.settings.wishes, self.settings.tunes) = (vec![wishes], false);
+            let mut options = self.settings.options_for(self.device.number);
+            options.set_intensity(self.throttle.intensity(), self.settings.dynamic_launch_time);
+            (self.settings.options, self.settings.tunes) = (vec![options], false);
         }
     }
 
     fn has_new_intensity(&self) -> bool {
-        self.throttle.intensity() != self.settings.wishes_for(self.device.number).intensity()
+        self.throttle.intensity() != self.settings.options_for(self.device.number).intensity()
     }
 
     fn keep_working(&self) {
@@ -61,7 +61,7 @@ impl Miner {
         let tune = |running| {
             let notify = |notice: &str| tell(Status::Notice(notice.into()));
             notify("tuning while it mines, since this is its first time");
-            let work = &|hasher: &mut dyn Hasher, time| self.mine(hasher, time);
+            let work = &|scanner: &mut dyn Scanner, time| self.mine(scanner, time);
             let tuner = Tuner { device, settings, effort: Effort::SHORT, work, progress: &|_| () };
             // A fault that ends the tuning comes again, and is then dealt with.
             let tuned = tuner.run(running).ok()?;
@@ -72,12 +72,12 @@ impl Miner {
             notify(&format!("tuned to {}, {saved}", text::rate(tuned.best.rate)));
             tuned.settle()
         };
-        keep::<Scrypt>(
+        supervise::<Scrypt>(
             device,
             settings,
             &tell,
             tuner::is_due(device, settings).then_some(tune),
-            |hasher, time| self.mine(hasher, time).map(drop),
+            |scanner, time| self.mine(scanner, time).map(drop),
         );
     }
 
@@ -87,15 +87,15 @@ impl Miner {
     }
 
     /// Mines until the device has worked for `time` and had its rest, and gives its rate while it worked.
-    fn mine(&self, hasher: &mut dyn Hasher, time: Duration) -> Result<f64, Fault> {
-        let (mut pipeline, stop) = (Pipeline::new(hasher), &self.settings.supervision.stop);
+    fn mine(&self, scanner: &mut dyn Scanner, time: Duration) -> Result<f64, Fault> {
+        let (mut pipeline, stop) = (Pipeline::new(scanner), &self.settings.supervision.stop);
         let (mut hashes, mut worked, mut rest) = (0.0, Duration::ZERO, Duration::ZERO);
         let (mut since, mut idle, mut was_used_up) = (Instant::now(), Duration::ZERO, false);
         while !stop.is_set() {
             // To rest or to stop, it first lets the pipeline run empty.
             let duty = self.throttle.duty();
             let is_outdated = self.has_new_intensity();
-            let may_start = !is_outdated && duty > 0.0 && rest < SHORTEST_REST && worked < time;
+            let may_start = !is_outdated && duty > 0.0 && rest < MIN_REST && worked < time;
             let shortage = if may_start { self.top_up(&mut pipeline)? } else { None };
             let Some(finished) = pipeline.finish()? else {
                 if is_outdated {
@@ -113,9 +113,9 @@ impl Miner {
                     )));
                 }
                 if may_start {
-                    self.scheduler.wait(GLANCE);
+                    self.scheduler.wait(POLL_INTERVAL);
                 } else {
-                    let nap = std::mem::take(&mut rest).max(GLANCE);
+                    let nap = std::mem::take(&mut rest).max(POLL_INTERVAL);
                     stop.sleep(nap);
                     idle += if duty > 0.0 { nap } else { Duration::ZERO };
                 }

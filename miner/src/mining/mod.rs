@@ -1,7 +1,7 @@
 //! Mining. Data moves one way: pool, job, scheduler, device, candidates, CPU check, pool.
 
 mod clients;
-mod crew;
+mod device_threads;
 mod health;
 mod hours;
 mod miner;
@@ -10,24 +10,24 @@ mod report;
 mod rig;
 mod scheduler;
 pub mod solve;
-mod tally;
+mod stats;
 
 pub use health::Trouble;
 pub use hours::Hours;
 pub use pools::{Pool, Strategy};
 pub use rig::Rig;
-pub use tally::{Counts, DeviceTally, State};
+pub use stats::{Counts, DeviceStats, State};
 
 use crate::cli::Until;
 use crate::dashboard::Dashboard;
-use crate::device::keeper::Status;
+use crate::device::supervisor::Status;
 use crate::device::{Choice, Device, Settings};
-use crate::runtime::{self, Outcome, Then};
+use crate::runtime::{self, AfterRun, Outcome};
 use crate::upstream::{self, Upstream};
 use crate::{api, log, stderr};
 use anyhow::{Result, bail};
 use clients::Clients;
-use crew::Crew;
+use device_threads::DeviceThreads;
 use hours::Due;
 use miner::News;
 use report::Report;
@@ -45,7 +45,7 @@ const CONGESTION_POLL: Duration = Duration::from_millis(5);
 const TICK: Duration = Duration::from_millis(100);
 
 /// All that the user has said of a run, but for its devices.
-pub struct Orders {
+pub struct RunOptions {
     /// Each with its quota, by priority.
     pub upstreams: Vec<(Upstream, u32)>,
     pub options: upstream::Options,
@@ -63,19 +63,20 @@ pub struct Orders {
 pub fn run(
     choice: Choice,
     settings: Settings,
-    orders: impl AsyncFnOnce(&[Device]) -> Result<Orders>,
+    orders: impl AsyncFnOnce(&[Device]) -> Result<RunOptions>,
 ) -> Result<Outcome<Rig>> {
     stderr::start_writer()?;
     runtime::with_devices(choice, &settings, async |devices, mut signal| {
         let orders = orders(devices).await?;
         let servers = orders.servers.bind().await?;
         let mut dashboard = orders.has_dashboard.then(Dashboard::open).transpose()?;
-        let mut crew = Crew::start(devices, &settings, dashboard.is_some() || servers.is_any())?;
-        crew.controls.scheduler.start_anywhere();
+        let mut threads =
+            DeviceThreads::start(devices, &settings, dashboard.is_some() || servers.is_any())?;
+        threads.controls.scheduler.start_anywhere();
         let report = Report::new(orders.is_quiet, orders.status_every);
         let mut rig = Rig::new(
             devices,
-            crew.controls.clone(),
+            threads.controls.clone(),
             orders.strategy,
             orders.options.clone(),
             report,
@@ -90,35 +91,35 @@ pub fn run(
             let mut clients = Clients::new(Rc::clone(&rig));
             let result = tokio::select! {
                 biased;
-                () = &mut signal => Ok(Then::Exit),
-                result = watch(&orders, &rig, &mut crew, &mut clients, &mut dashboard) => result,
-                () = servers.serve(&rig) => Ok(Then::Exit),
+                () = &mut signal => Ok(AfterRun::Exit),
+                result = watch(&orders, &rig, &mut threads, &mut clients, &mut dashboard) => result,
+                () = servers.serve(&rig) => Ok(AfterRun::Exit),
             };
-            let mut winding_down = pin!(wind_down(&rig, &mut crew, clients));
+            let mut winding_down = pin!(wind_down(&rig, &mut threads, clients));
             // A signal that comes now overrules a restart.
             tokio::select! {
                 () = &mut winding_down => result,
-                () = signal, if matches!(result, Ok(Then::Restart)) => {
+                () = signal, if matches!(result, Ok(AfterRun::Restart)) => {
                     winding_down.await;
-                    Ok(Then::Exit)
+                    Ok(AfterRun::Exit)
                 }
             }
         };
         let result = tasks.run_until(mine).await;
-        drop((tasks, dashboard, crew));
+        drop((tasks, dashboard, threads));
         let rig = Rc::into_inner(rig).expect("its tasks have ended").into_inner();
-        Ok(Outcome { summary: Some(rig).filter(|rig| rig.tally.hashes() > 0), result })
+        Ok(Outcome { summary: Some(rig).filter(|rig| rig.stats.hashes() > 0), result })
     })
 }
 
 /// Follows the devices and the clock, until something ends the run.
 async fn watch(
-    orders: &Orders,
+    orders: &RunOptions,
     rig: &RefCell<Rig>,
-    crew: &mut Crew,
+    threads: &mut DeviceThreads,
     clients: &mut Clients,
     dashboard: &mut Option<Dashboard>,
-) -> Result<Then> {
+) -> Result<AfterRun> {
     let (mut ticks, mut hours) = (time::interval(TICK), orders.hours);
     ticks.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
     let (mut first_ready, mut last_status) = (None::<Instant>, Instant::now());
@@ -127,14 +128,14 @@ async fn watch(
         tokio::select! {
             biased;
             _ = ticks.tick() => {}
-            Some((device, news)) = crew.news.recv() => {
+            Some((device, news)) = threads.news.recv() => {
                 if matches!(news, News::Status(Status::Ready(_))) {
                     first_ready.get_or_insert_with(Instant::now);
                 }
                 rig.borrow_mut().handle_news(device, news)?;
                 continue;
             }
-            Some((pool, share)) = crew.shares.recv(), if !must_hold => {
+            Some((pool, share)) = threads.shares.recv(), if !must_hold => {
                 clients.submit(pool, share);
                 continue;
             }
@@ -159,7 +160,7 @@ async fn watch(
         rig.schedule();
         if last_status.elapsed() >= orders.status_every {
             last_status = Instant::now();
-            rig.report.status(&rig.pools, &rig.tally);
+            rig.report.status(&rig.pools, &rig.stats);
         }
 
         let is_time_up = first_ready
@@ -173,26 +174,26 @@ async fn watch(
         } else if is_time_up && !rig.has_had_a_job {
             bail!("got no work from the pool: {}", last_loss.unwrap_or("it sent no job"));
         } else if is_time_up || due == Due::End {
-            return Ok(Then::Exit);
+            return Ok(AfterRun::Exit);
         }
     }
 }
 
 /// Stops the devices, and sees to it that every block that they have found is saved.
-async fn wind_down(rig: &RefCell<Rig>, crew: &mut Crew, clients: Clients) {
-    rig.borrow_mut().ending.get_or_insert(Then::Exit);
+async fn wind_down(rig: &RefCell<Rig>, threads: &mut DeviceThreads, clients: Clients) {
+    rig.borrow_mut().ending.get_or_insert(AfterRun::Exit);
     rig.borrow_mut().schedule();
     clients.stop();
-    crew.stop();
+    threads.stop();
     // Only a node's client takes shares now. A scan at a large N may take long, and is not waited for.
     let deadline = time::Instant::now() + HANDOVER_LIMIT;
     while clients.has_node()
-        && let Ok(Some((pool, share))) = time::timeout_at(deadline, crew.shares.recv()).await
+        && let Ok(Some((pool, share))) = time::timeout_at(deadline, threads.shares.recv()).await
     {
         clients.submit(pool, share);
     }
-    crew.shares.close();
-    while let Ok((pool, share)) = crew.shares.try_recv() {
+    threads.shares.close();
+    while let Ok((pool, share)) = threads.shares.try_recv() {
         clients.submit(pool, share);
     }
     clients.finish().await;

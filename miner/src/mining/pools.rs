@@ -2,7 +2,7 @@
 
 use super::health::{Health, Trouble};
 use super::scheduler::Offer;
-use super::tally::Counts;
+use super::stats::Counts;
 use crate::job::Job;
 use crate::upstream::Upstream;
 use std::sync::Arc;

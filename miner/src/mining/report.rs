@@ -3,7 +3,7 @@
 use super::health::Trouble;
 use super::pools::{Pool, Pools};
 use super::scheduler::Offer;
-use super::tally::Tally;
+use super::stats::Stats;
 use crate::pow::Difficulty;
 use crate::upstream::{Event, Receipt, Upstream, Verdict};
 use crate::{log, text};
@@ -37,7 +37,7 @@ impl Report {
         Self { is_quiet, status_every, ..Self::default() }
     }
 
-    pub fn event(&mut self, pools: &Pools, tally: &Tally, number: usize, event: Event) {
+    pub fn event(&mut self, pools: &Pools, stats: &Stats, number: usize, event: Event) {
         let upstream = &pools.list[number].upstream;
         let (kind, address) = (kind(upstream), upstream.address());
         match event {
@@ -45,7 +45,7 @@ impl Report {
             // News of blocks goes straight to the log.
             Event::Job(_) | Event::Congested(_) | Event::Block(_) | Event::UnsavedBlock(_) => {}
             Event::Verdict(receipt, verdict) => {
-                self.verdict(pools, tally, number, &receipt, &verdict)
+                self.verdict(pools, stats, number, &receipt, &verdict)
             }
             Event::Notice(notice) => self.pool_line(format_args!("{kind} {address}: {notice}")),
             Event::Stalled => {
@@ -116,7 +116,7 @@ impl Report {
     fn verdict(
         &self,
         pools: &Pools,
-        tally: &Tally,
+        stats: &Stats,
         pool: usize,
         receipt: &Receipt,
         verdict: &Verdict,
@@ -133,7 +133,7 @@ impl Report {
             [receipt.digest.difficulty(), receipt.difficulty.get()].map(text::difficulty);
         let block = if receipt.meets_block_target { ", meets the block target" } else { "" };
         let (device, place, counts) =
-            (&tally.devices[&receipt.device].device, at(pools, pool), pools.list[pool].counts);
+            (&stats.devices[&receipt.device].device, at(pools, pool), pools.list[pool].counts);
         log::line(format_args!(
             "{word} share of difficulty {reached}/{needed} from {device}{place}{block} ({detail})"
         ));
@@ -158,28 +158,28 @@ impl Report {
         }
     }
 
-    pub fn status(&mut self, pools: &Pools, tally: &Tally) {
+    pub fn status(&mut self, pools: &Pools, stats: &Stats) {
         let skipped = std::mem::take(&mut self.pool_lines).saturating_sub(POOL_LINES);
         if skipped > 0 {
             log::line(format_args!("Pool: {} left out", text::counted(skipped, "more line")));
         }
-        let rate = tally.rate();
+        let rate = stats.rate();
         let Some(&(pool, difficulty, _)) = self.current.first().filter(|_| rate > 0.0) else {
             return;
         };
         let (wait, average) =
-            (text::span(difficulty.hashes() / rate), text::rate(tally.rate_of(tally.hashes())));
+            (text::span(difficulty.hashes() / rate), text::rate(stats.rate_of(stats.hashes())));
         let mut line = format!(
             "{} (average {average}) | {} | a share about every {wait}",
             text::rate(rate),
-            tally.counts
+            stats.counts
         );
-        if tally.devices.len() > 1 {
+        if stats.devices.len() > 1 {
             line.extend(
-                tally
+                stats
                     .devices
                     .values()
-                    .map(|tally| format!(" | {} {}", tally.device, text::rate(tally.rate()))),
+                    .map(|stats| format!(" | {} {}", stats.device, text::rate(stats.rate()))),
             );
         }
         // The dashboard shows all of that itself.

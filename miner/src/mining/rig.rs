@@ -1,14 +1,14 @@
 //! All that is known of a run, which the log, the API and the dashboard show and steer.
 
-use super::crew::Controls;
+use super::device_threads::Controls;
 use super::health::Trouble;
 use super::miner::News;
 use super::pools::{Pools, Strategy};
 use super::report::Report;
 use super::scheduler::{Offer, Scheduler};
-use super::tally::{DeviceTally, Tally};
-use crate::device::{Device, Roster};
-use crate::runtime::Then;
+use super::stats::{DeviceStats, Stats};
+use crate::device::{Device, DeviceStatuses};
+use crate::runtime::AfterRun;
 use crate::sensors::{Place, Sensors};
 use crate::upstream::{self, Event, Upstream};
 use anyhow::Result;
@@ -19,7 +19,7 @@ use std::time::Instant;
 
 pub struct Rig {
     pub started: Instant,
-    pub tally: Tally,
+    pub stats: Stats,
     pub pools: Pools,
     /// For a pool that is added later.
     pub options: upstream::Options,
@@ -28,12 +28,12 @@ pub struct Rig {
     /// Whether it is outside the hours in which it may mine.
     pub is_off_hours: bool,
     /// What follows the run, once something has asked for its end.
-    pub ending: Option<Then>,
+    pub ending: Option<AfterRun>,
     /// The run ends after this many accepted shares.
     pub share_limit: Option<NonZeroU64>,
     pub has_had_a_job: bool,
     pub report: Report,
-    roster: Roster,
+    statuses: DeviceStatuses,
     scheduler: Arc<Scheduler>,
     sensors: Option<Sensors>,
 }
@@ -49,7 +49,7 @@ impl Rig {
         let (Controls { scheduler, throttles, sensors }, started) = (controls, Instant::now());
         Self {
             started,
-            tally: Tally::new(devices, throttles),
+            stats: Stats::new(devices, throttles),
             pools: Pools::new(strategy, started),
             options,
             offers: Vec::new(),
@@ -58,7 +58,7 @@ impl Rig {
             share_limit: None,
             has_had_a_job: false,
             report,
-            roster: Roster::new(devices),
+            statuses: DeviceStatuses::new(devices),
             scheduler,
             sensors,
         }
@@ -68,13 +68,13 @@ impl Rig {
     pub fn handle_news(&mut self, number: usize, news: News) -> Result<()> {
         let status = match news {
             News::Hashed { count, time } => {
-                self.tally.add_hashes(number, count, time);
+                self.stats.add_hashes(number, count, time);
                 return Ok(());
             }
             News::Status(status) => status,
         };
-        self.tally.device(number).handle_status(&status);
-        self.roster.handle(number, &status)
+        self.stats.device(number).handle_status(&status);
+        self.statuses.handle(number, &status)
     }
 
     /// Takes an event of the pool with `id`.
@@ -94,15 +94,15 @@ impl Rig {
             }
             Event::Verdict(receipt, verdict) => {
                 pool.counts.add(receipt, verdict);
-                self.tally.counts.add(receipt, verdict);
-                self.tally.device(receipt.device).counts.add(receipt, verdict);
+                self.stats.counts.add(receipt, verdict);
+                self.stats.device(receipt.device).counts.add(receipt, verdict);
                 trouble = pool.health.handle_verdict(verdict, now).then_some(Trouble::Rejecting);
             }
             Event::Congested(is_congested) => pool.is_congested = *is_congested,
             Event::Stalled => trouble = Some(Trouble::Stalled),
             _ => {}
         }
-        self.report.event(&self.pools, &self.tally, number, event);
+        self.report.event(&self.pools, &self.stats, number, event);
         if let Some(trouble) = trouble.filter(|_| self.pools.has_backup_for(number, now)) {
             let length = self.pools.suspend(number, trouble, now);
             // A connection that is not read will not come back to life.
@@ -110,7 +110,7 @@ impl Rig {
             Report::suspension(&self.pools.list[number], trouble, length);
         }
         if self.has_enough() {
-            self.ending = Some(Then::Exit);
+            self.ending = Some(AfterRun::Exit);
         }
         self.schedule();
     }
@@ -125,7 +125,7 @@ impl Rig {
     }
 
     fn has_enough(&self) -> bool {
-        self.share_limit.is_some_and(|limit| self.tally.counts.accepted.shares >= limit.get())
+        self.share_limit.is_some_and(|limit| self.stats.counts.accepted.shares >= limit.get())
     }
 
     /// Gives the devices the jobs that are due now.
@@ -148,21 +148,21 @@ impl Rig {
     /// Starts every count and the clock afresh.
     pub fn zero_counts(&mut self) {
         (self.started, self.report.blocks_seen) = (Instant::now(), 0);
-        self.tally.zero();
+        self.stats.zero();
         for pool in &mut self.pools.list {
             (pool.counts, pool.jobs, pool.losses) = Default::default();
         }
     }
 
     pub fn zero_best_share(&mut self) {
-        let devices = self.tally.devices.values_mut().map(|device| &mut device.counts);
+        let devices = self.stats.devices.values_mut().map(|device| &mut device.counts);
         let pools = self.pools.list.iter_mut().map(|pool| &mut pool.counts);
-        let all = devices.chain(pools).chain([&mut self.tally.counts]);
+        let all = devices.chain(pools).chain([&mut self.stats.counts]);
         all.for_each(|counts| counts.best_share = 0.0);
     }
 
     /// Its temperature and its power.
-    pub fn readings(&self, device: &DeviceTally) -> (Option<f64>, Option<f64>) {
+    pub fn readings(&self, device: &DeviceStats) -> (Option<f64>, Option<f64>) {
         let (readings, place) = (
             self.sensors.as_ref().map(Sensors::readings).unwrap_or_default(),
             Place::of(&device.device),
@@ -174,7 +174,7 @@ impl Rig {
 /// The summary of the run.
 impl fmt::Display for Rig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.tally.fmt(f)?;
+        self.stats.fmt(f)?;
         let mut pools = self.pools.list.iter().enumerate().filter(|_| self.pools.list.len() > 1);
         pools.try_for_each(|(number, pool)| {
             write!(f, "\n  pool {number:<5}  {} ({})", pool.counts, pool.upstream.url())

@@ -1,12 +1,12 @@
 //! Finds a nonce with which one header meets its own target.
 
-use super::crew::Crew;
+use super::device_threads::DeviceThreads;
 use super::miner::News;
 use super::scheduler::Offer;
-use crate::device::{Choice, Roster, Settings};
+use crate::device::{Choice, DeviceStatuses, Settings};
 use crate::job::{Extranonce, Job, Root, Share, Template};
 use crate::pow::Header;
-use crate::runtime::{self, Outcome, Then};
+use crate::runtime::{self, AfterRun, Outcome};
 use crate::{log, text};
 use anyhow::{Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -37,9 +37,12 @@ pub fn job(header: Header) -> Job {
 /// It has no summary if a signal came first.
 pub fn run(job: Job, choice: Choice, settings: &Settings) -> Result<Outcome<Share>> {
     runtime::with_devices(choice, settings, async |devices, mut signal| {
-        let (mut roster, mut crew, expected) =
-            (Roster::new(devices), Crew::start(devices, settings, false)?, job.difficulty.hashes());
-        crew.controls.scheduler.set(vec![Offer { pool: 0, job: Arc::new(job), quota: 1 }]);
+        let (mut device_statuses, mut threads, expected) = (
+            DeviceStatuses::new(devices),
+            DeviceThreads::start(devices, settings, false)?,
+            job.difficulty.hashes(),
+        );
+        threads.controls.scheduler.set(vec![Offer { pool: 0, job: Arc::new(job), quota: 1 }]);
         log::line(format_args!("This takes {expected:.0} hashes on average"));
         let bar =
             ProgressBar::new(1000).with_style(ProgressStyle::with_template("{wide_bar} {msg}")?);
@@ -47,14 +50,14 @@ pub fn run(job: Job, choice: Choice, settings: &Settings) -> Result<Outcome<Shar
         let share = loop {
             let (number, news) = tokio::select! {
                 () = &mut signal => break None,
-                Some((_, share)) = crew.shares.recv() => break Some(share),
-                news = crew.news.recv() => news.ok_or(anyhow!("every device has ended"))?,
+                Some((_, share)) = threads.shares.recv() => break Some(share),
+                news = threads.news.recv() => news.ok_or(anyhow!("every device has ended"))?,
             };
             match news {
                 // Unlike a rig, someone is waiting for this, so a device that is off is not waited for.
                 News::Status(status) => {
-                    bar.suspend(|| roster.handle(number, &status))?;
-                    roster.check_any_is_on()?;
+                    bar.suspend(|| device_statuses.handle(number, &status))?;
+                    device_statuses.check_any_is_on()?;
                 }
                 News::Hashed { count, time } => {
                     hashes += f64::from(count);
@@ -78,7 +81,7 @@ pub fn run(job: Job, choice: Choice, settings: &Settings) -> Result<Outcome<Shar
             }
         };
         bar.finish_and_clear();
-        Ok(Outcome { summary: share, result: Ok(Then::Exit) })
+        Ok(Outcome { summary: share, result: Ok(AfterRun::Exit) })
     })
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 /// It holds the largest block that a node's reply can describe.
-const MAX_FILE: u64 = 65 << 20;
+const MAX_FILE_BYTES: u64 = 65 << 20;
 
 /// Fails if a block could not be saved in `folder` now.
 pub fn check(folder: &Path) -> io::Result<()> {
@@ -47,7 +47,7 @@ fn read(path: &Path) -> io::Result<Block> {
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is not a plain file"));
     }
-    let block: Block = serde_json::from_str(&store::read_text(path, MAX_FILE)?)?;
+    let block: Block = serde_json::from_str(&store::read_text(path, MAX_FILE_BYTES)?)?;
     if block.format == FORMAT { Ok(block) } else { Err(io::Error::other("it needs a later adit")) }
 }
 

@@ -44,7 +44,7 @@ pub enum Login {
 #[derive(Clone)]
 pub struct Options {
     pub payout: String,
-    /// Text for the coinbase, of up to [`Self::LONGEST_SIGNATURE`] bytes.
+    /// Text for the coinbase, of up to [`Self::MAX_SIGNATURE`] bytes.
     pub signature: String,
     pub cookie: Option<PathBuf>,
     /// Where blocks are kept until the node has them.
@@ -53,5 +53,5 @@ pub struct Options {
 
 impl Options {
     /// The coinbase's script has 100 bytes, and the height and the extranonce need some.
-    pub const LONGEST_SIGNATURE: usize = 75;
+    pub const MAX_SIGNATURE: usize = 75;
 }

@@ -9,8 +9,8 @@ use std::num::NonZeroU16;
 use std::time::Duration;
 
 /// No pool is known to go beyond 8, and no miner beyond 100.
-const LARGEST_EXTRANONCE2: u8 = 128;
-const LONGEST_RECONNECT_WAIT: u64 = 60;
+const MAX_EXTRANONCE2: u8 = 128;
+const MAX_RECONNECT_WAIT: u64 = 60;
 /// A parsed value takes up to a hundred times the memory of its text. A job has a few dozen.
 const MAX_VALUES: usize = 10_000;
 
@@ -55,7 +55,7 @@ pub enum Malformed {
     Difficulty,
     #[error("an extranonce1 that is not hex")]
     Extranonce1,
-    #[error("an extranonce2 size that is not a number from 0 to {LARGEST_EXTRANONCE2}")]
+    #[error("an extranonce2 size that is not a number from 0 to {MAX_EXTRANONCE2}")]
     Extranonce2Size,
     #[error("a request to reconnect to an invalid port")]
     Port,
@@ -85,9 +85,7 @@ pub fn decode(line: &str) -> Result<Message, Malformed> {
                 port => NonZeroU16::new(number(port).ok_or(Malformed::Port)?),
             },
             wait: Duration::from_secs(
-                number(&params[2])
-                    .map_or(0, |seconds: f64| seconds as u64)
-                    .min(LONGEST_RECONNECT_WAIT),
+                number(&params[2]).map_or(0, |seconds: f64| seconds as u64).min(MAX_RECONNECT_WAIT),
             ),
         },
         "client.get_version" => Call::GetVersion,
@@ -102,7 +100,7 @@ pub fn extranonce(extranonce1: &Value, size: &Value) -> Result<Extranonce, Malfo
     Ok(Extranonce {
         extranonce1: bytes(extranonce1).ok_or(Malformed::Extranonce1)?,
         extranonce2_size: number(size)
-            .filter(|&size| size <= LARGEST_EXTRANONCE2)
+            .filter(|&size| size <= MAX_EXTRANONCE2)
             .ok_or(Malformed::Extranonce2Size)?,
     })
 }

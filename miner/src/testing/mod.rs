@@ -6,8 +6,8 @@ pub mod program;
 
 pub use environment::{announce_skip, has, vectors};
 
-use crate::bitecoin::engine::Capacity;
-use crate::cpu::{Cores, Isa};
+use crate::bitecoin::device::Capacity;
+use crate::cpu::{CpuBitecoin, Isa};
 use proptest::test_runner::{Config, RngSeed};
 
 /// A property test that runs the same `cases` every time.
@@ -21,8 +21,8 @@ pub fn seeded(cases: u32) -> Config {
     }
 }
 
-/// The CPU as a small Bitecoin engine.
-pub fn cores() -> Cores {
+/// The CPU as a small Bitecoin device.
+pub fn cores() -> CpuBitecoin {
     let capacity = Capacity::fitting(16 << 20, u64::MAX).unwrap();
-    Cores::new(Isa::available()[0], 2.try_into().unwrap(), capacity).unwrap()
+    CpuBitecoin::new(Isa::available()[0], 2.try_into().unwrap(), capacity).unwrap()
 }

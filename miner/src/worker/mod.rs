@@ -6,19 +6,19 @@
 //! writes a [`Reply`] on each marked line of its standard output, both as JSON. It ends as soon as
 //! its input closes, which is how it follows a parent that was killed.
 
-mod last_words;
 mod process;
 mod remote;
 mod serve;
+mod stderr_tail;
 
 pub use process::{Supervision, Worker};
 pub use serve::serve;
 
-use crate::bitecoin::engine::{Merge, Run, Sift};
+use crate::bitecoin::device::{Merge, Run, Sift};
 use crate::fault::Fault;
 use crate::gpu::binary::Programs;
 use crate::gpu::plan::Plan;
-use crate::gpu::{Driver, KernelSet, Route, bitecoin};
+use crate::gpu::{Adapter, Driver, KernelSet, bitecoin};
 use crate::hasher::{Findings, Scan};
 use crate::sensors::{Readings, Source};
 use serde::{Deserialize, Serialize};
@@ -33,14 +33,14 @@ const MARK: &str = "\u{1e}adit ";
 #[derive(Serialize, Deserialize)]
 enum Request {
     List(Driver),
-    Compile(Route, KernelSet),
-    OpenScrypt(Route, Plan, Option<Programs>),
+    Compile(Adapter, KernelSet),
+    OpenScrypt(Adapter, Plan, Option<Programs>),
     /// Has no reply unless it fails.
     Start(Scan),
     Finish,
     Copy,
     Sense(Source),
-    OpenBitecoin(Route, bitecoin::Plan, Option<Programs>),
+    OpenBitecoin(Adapter, bitecoin::Plan, Option<Programs>),
     Order(Order),
 }
 
@@ -58,7 +58,7 @@ enum Order {
 enum Reply {
     /// Names the driver call that comes next. Each one has its own time limit.
     Doing(String),
-    Listed(Vec<Route>),
+    Listed(Vec<Adapter>),
     Compiled(Programs),
     Opened,
     Finished(Findings),

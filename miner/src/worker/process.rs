@@ -1,10 +1,10 @@
 //! A worker as its parent sees it. Every wait has a time limit, and dropping a worker kills it.
 
-use super::last_words::LastWords;
+use super::stderr_tail::StderrTail;
 use super::{COMMAND, MARK, Reply, Request};
 use crate::fault::Fault;
 use crate::gpu::binary::Programs;
-use crate::gpu::{Driver, KernelSet, Route};
+use crate::gpu::{Adapter, Driver, KernelSet};
 use crate::sensors::{Readings, Source};
 use crate::stop::Stop;
 use crate::{text, threads};
@@ -16,9 +16,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 /// How often a wait looks whether the program is stopping.
-const GLANCE: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How long a worker that is dying is waited for. One that is stuck in the kernel never ends.
-const LAST_BREATH: Duration = Duration::from_secs(2);
+const EXIT_TIME_LIMIT: Duration = Duration::from_secs(2);
 
 /// A longer line of a worker is read in pieces. The longest true ones hold kernel binaries.
 const MAX_LINE: u64 = 64 << 20;
@@ -40,7 +40,7 @@ pub struct Worker {
     requests: ChildStdin,
     replies: Receiver<Reply>,
     listener: JoinHandle<()>,
-    last_words: LastWords,
+    stderr_tail: StderrTail,
     supervision: Supervision,
 }
 
@@ -68,8 +68,8 @@ impl Worker {
             unreachable!("all three were piped")
         };
 
-        let (last_words, (sender, replies)) = (LastWords::default(), mpsc::channel());
-        let (heard_as_output, heard_as_error) = (last_words.clone(), last_words.clone());
+        let (stderr_tail, (sender, replies)) = (StderrTail::default(), mpsc::channel());
+        let (heard_as_output, heard_as_error) = (stderr_tail.clone(), stderr_tail.clone());
         let listener = threads::spawn("worker output", move || {
             for line in lines(output) {
                 match line.strip_prefix(MARK).map(serde_json::from_str) {
@@ -89,24 +89,24 @@ impl Worker {
             requests,
             replies,
             listener,
-            last_words,
+            stderr_tail,
             supervision: supervision.clone(),
         })
     }
 
     /// The devices of `driver`, and what it said about others that failed to load.
-    pub fn list(mut self, driver: Driver) -> (Result<Vec<Route>, Fault>, Vec<String>) {
+    pub fn list(mut self, driver: Driver) -> (Result<Vec<Adapter>, Fault>, Vec<String>) {
         let listed = self.ask(&Request::List(driver), "starting", |reply| match reply {
-            Reply::Listed(routes) => Some(routes),
+            Reply::Listed(adapters) => Some(adapters),
             _ => None,
         });
         self.end();
-        (listed, self.last_words.loader_errors())
+        (listed, self.stderr_tail.loader_errors())
     }
 
     /// The binaries that an OpenCL driver makes of the kernels.
-    pub fn compile(mut self, route: Route, kernels: KernelSet) -> Result<Programs, Fault> {
-        self.ask(&Request::Compile(route, kernels), "starting", |reply| match reply {
+    pub fn compile(mut self, adapter: Adapter, kernels: KernelSet) -> Result<Programs, Fault> {
+        self.ask(&Request::Compile(adapter, kernels), "starting", |reply| match reply {
             Reply::Compiled(programs) => Some(programs),
             _ => None,
         })
@@ -138,22 +138,22 @@ impl Worker {
         // Waits are added up and the clock is not read, so that a suspended machine is not a hang.
         let (mut doing, mut waited) = (doing.to_owned(), Duration::ZERO);
         while !self.supervision.stop.is_set() {
-            match self.replies.recv_timeout(GLANCE) {
+            match self.replies.recv_timeout(POLL_INTERVAL) {
                 Ok(Reply::Doing(call)) => (doing, waited) = (call, Duration::ZERO),
                 Ok(Reply::Failed(Fault::Driver(why))) if !matches!(request, Request::List(_)) => {
                     self.end();
-                    return Err(Fault::Driver(why + &self.last_words.quote()));
+                    return Err(Fault::Driver(why + &self.stderr_tail.quote()));
                 }
                 Ok(Reply::Failed(Fault::Stopped)) => return Err(malformed()),
                 Ok(Reply::Failed(fault)) => return Err(fault),
                 Ok(reply) => return expected(reply).ok_or_else(malformed),
                 Err(RecvTimeoutError::Disconnected) => return Err(self.death(&doing)),
                 Err(RecvTimeoutError::Timeout) if waited < self.supervision.time_limit => {
-                    waited += GLANCE
+                    waited += POLL_INTERVAL
                 }
                 Err(RecvTimeoutError::Timeout) => {
                     let limit = text::span(self.supervision.time_limit.as_secs_f64());
-                    let quote = self.last_words.quote();
+                    let quote = self.stderr_tail.quote();
                     return Err(Fault::Transient(format!(
                         "the driver hung for {limit} while {doing}{quote}"
                     )));
@@ -169,7 +169,7 @@ impl Worker {
         self.end();
         let (what, is_from_outside) =
             status.map_or(("the driver closed its output".into(), false), cause_of_death);
-        let message = format!("{what} while {doing}{}", self.last_words.quote());
+        let message = format!("{what} while {doing}{}", self.stderr_tail.quote());
         match is_from_outside {
             true if crate::system::is_android() => Fault::Killed(message + PHANTOM_ADVICE),
             true => Fault::Killed(message),
@@ -179,7 +179,7 @@ impl Worker {
 
     fn wait_for_exit(&mut self) -> Option<ExitStatus> {
         let child = self.child.as_mut()?;
-        within(LAST_BREATH, || child.try_wait().ok().flatten())
+        within(EXIT_TIME_LIMIT, || child.try_wait().ok().flatten())
     }
 
     /// Kills the worker, and waits until it is gone and all of its output has been read.
@@ -194,7 +194,7 @@ impl Worker {
             let _ = child.kill();
         }
         self.wait_for_exit();
-        within(5 * GLANCE, || self.listener.is_finished().then_some(()));
+        within(5 * POLL_INTERVAL, || self.listener.is_finished().then_some(()));
     }
 }
 

@@ -2,13 +2,13 @@
 //! the worker's memory and output, so each reply is checked to fit its request.
 
 use super::{Order, Reply, Request, Worker};
-use crate::bitecoin::engine::{Capacity, Engine, Entry, Merge, Run, Sift};
+use crate::bitecoin::device::{BitecoinDevice, Capacity, Entry, Merge, Run, Sift};
 use crate::bitecoin::puzzle::Wide;
 use crate::fault::Fault;
 use crate::gpu::binary::Programs;
 use crate::gpu::plan::Plan;
-use crate::gpu::{Route, bitecoin};
-use crate::hasher::{Findings, Hasher, NFactor, Scan};
+use crate::gpu::{Adapter, bitecoin};
+use crate::hasher::{Findings, NFactor, Scan, Scanner};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -23,20 +23,20 @@ pub struct Remote<P> {
 impl Worker {
     pub fn open_scrypt(
         self,
-        route: Route,
+        adapter: Adapter,
         plan: Plan,
         programs: Option<Programs>,
     ) -> Result<Remote<Plan>, Fault> {
-        self.open(&Request::OpenScrypt(route, plan, programs), plan)
+        self.open(&Request::OpenScrypt(adapter, plan, programs), plan)
     }
 
     pub fn open_bitecoin(
         self,
-        route: Route,
+        adapter: Adapter,
         plan: bitecoin::Plan,
         programs: Option<Programs>,
     ) -> Result<Remote<bitecoin::Plan>, Fault> {
-        self.open(&Request::OpenBitecoin(route, plan, programs), plan)
+        self.open(&Request::OpenBitecoin(adapter, plan, programs), plan)
     }
 
     fn open<P>(mut self, request: &Request, plan: P) -> Result<Remote<P>, Fault> {
@@ -45,7 +45,7 @@ impl Worker {
     }
 }
 
-impl Hasher for Remote<Plan> {
+impl Scanner for Remote<Plan> {
     fn nfactor(&self) -> NFactor {
         self.plan.shape.nfactor
     }
@@ -90,7 +90,7 @@ impl Remote<bitecoin::Plan> {
     }
 }
 
-impl Engine for Remote<bitecoin::Plan> {
+impl BitecoinDevice for Remote<bitecoin::Plan> {
     fn capacity(&self) -> Capacity {
         self.plan.capacity
     }

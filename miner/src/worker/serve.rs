@@ -1,10 +1,10 @@
 //! The inside of a worker.
 
 use super::{MARK, Order, Reply, Request};
-use crate::bitecoin::Engine;
+use crate::bitecoin::BitecoinDevice;
 use crate::fault::Fault;
 use crate::gpu::{self, opencl};
-use crate::hasher::Hasher;
+use crate::hasher::Scanner;
 use crate::threads;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use bytemuck::pod_collect_to_vec as bytes;
@@ -41,8 +41,8 @@ pub fn serve() -> ! {
 #[derive(Default)]
 struct Open {
     reader: crate::sensors::Reader,
-    hasher: Option<gpu::Scrypt>,
-    engine: Option<gpu::bitecoin::Bitecoin>,
+    scanner: Option<gpu::GpuScrypt>,
+    device: Option<gpu::bitecoin::GpuBitecoin>,
 }
 
 fn opened<T>(device: &mut Option<T>) -> &mut T {
@@ -53,39 +53,39 @@ fn answer(request: Request, open: &mut Open) -> Result<Option<Reply>, Fault> {
     let progress = |call: &str| send(&Reply::Doing(call.into()));
     Ok(Some(match request {
         Request::List(driver) => Reply::Listed(gpu::list(&driver, progress)?),
-        Request::Compile(route, kernels) => {
-            let device = opencl::Device::open(&route, kernels.form(), None, progress)?;
+        Request::Compile(adapter, kernels) => {
+            let device = opencl::Device::open(&adapter, kernels.form(), None, progress)?;
             let compile =
                 |kernel| Ok((adit_shaders::Kernel::name(&kernel).into(), device.compile(&kernel)?));
             Reply::Compiled(kernels.trace().into_iter().map(compile).collect::<Result<_, _>>()?)
         }
-        Request::OpenScrypt(route, plan, programs) => {
-            let gpu = gpu::open(&route, plan.shape.form, programs, progress)?;
-            open.hasher = Some(gpu::Scrypt::new(gpu, plan, progress)?);
+        Request::OpenScrypt(adapter, plan, programs) => {
+            let gpu = gpu::open(&adapter, plan.shape.form, programs, progress)?;
+            open.scanner = Some(gpu::GpuScrypt::new(gpu, plan, progress)?);
             Reply::Opened
         }
-        Request::Start(scan) => return opened(&mut open.hasher).start(&scan).map(|()| None),
-        Request::Finish => Reply::Finished(opened(&mut open.hasher).finish()?),
-        Request::Copy => Reply::Copied(opened(&mut open.hasher).copy_bandwidth()?),
+        Request::Start(scan) => return opened(&mut open.scanner).start(&scan).map(|()| None),
+        Request::Finish => Reply::Finished(opened(&mut open.scanner).finish()?),
+        Request::Copy => Reply::Copied(opened(&mut open.scanner).copy_bandwidth()?),
         Request::Sense(source) => Reply::Sensed(open.reader.read(source).map_err(Fault::Driver)?),
-        Request::OpenBitecoin(route, plan, programs) => {
-            let gpu = gpu::open(&route, plan.shape.form, programs, progress)?;
-            open.engine = Some(gpu::bitecoin::Bitecoin::new(gpu, plan)?);
+        Request::OpenBitecoin(adapter, plan, programs) => {
+            let gpu = gpu::open(&adapter, plan.shape.form, programs, progress)?;
+            open.device = Some(gpu::bitecoin::GpuBitecoin::new(gpu, plan)?);
             Reply::Opened
         }
         Request::Order(order) => {
-            Reply::Done(BASE64_STANDARD.encode(obey(order, opened(&mut open.engine))?))
+            Reply::Done(BASE64_STANDARD.encode(obey(order, opened(&mut open.device))?))
         }
     }))
 }
 
-fn obey(order: Order, engine: &mut impl Engine) -> Result<Vec<u8>, Fault> {
+fn obey(order: Order, device: &mut impl BitecoinDevice) -> Result<Vec<u8>, Fault> {
     Ok(match order {
-        Order::Hash(run) => bytes(&engine.hash(&run)?),
-        Order::Sift(sift) => bytes(&[engine.sift(&sift)?]),
-        Order::Merge(merge) => bytes(&[engine.merge(&merge)?]),
-        Order::Places(parts) => bytes(&engine.places(&parts)?),
-        Order::Entries(list, parts) => bytes(&engine.entries(list, &parts)?),
+        Order::Hash(run) => bytes(&device.hash(&run)?),
+        Order::Sift(sift) => bytes(&[device.sift(&sift)?]),
+        Order::Merge(merge) => bytes(&[device.merge(&merge)?]),
+        Order::Places(parts) => bytes(&device.places(&parts)?),
+        Order::Entries(list, parts) => bytes(&device.entries(list, &parts)?),
     })
 }
 

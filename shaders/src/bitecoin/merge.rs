@@ -1,7 +1,7 @@
 //! The two kernels of a merge, for either kind of list.
 
 use super::append::Appender;
-use super::{Item, LONGEST_CHAIN, read_table};
+use super::{Item, MAX_CHAIN, read_table};
 use crate::{Array, Form, Traced, Tracer};
 use adit_shared::bitecoin::{Matching, Pairing, TAG_BITS, Window, tag, weight, window};
 use adit_shared::{Limb, Word};
@@ -131,7 +131,7 @@ pub(super) fn join<'t, const N: usize>(
 
     let first = own.next & item.exists;
     let (_, count) = gpu.repeat_while(
-        LONGEST_CHAIN,
+        MAX_CHAIN,
         (first, zero),
         |(link, _)| link,
         |(link, count)| {
@@ -141,7 +141,7 @@ pub(super) fn join<'t, const N: usize>(
     );
     let start = out.reserve(count);
     gpu.repeat_while(
-        LONGEST_CHAIN,
+        MAX_CHAIN,
         (first, start),
         |(link, slot)| link & zero.if_below(start + count - slot) & out.has_room(slot),
         |(link, slot)| {

@@ -25,7 +25,11 @@ use std::array;
 /// How many places each thread of the sieve takes.
 pub const ROWS: u32 = 256;
 /// How many items behind it an item tries. Few chains are longer, except in a degenerate round.
-pub const LONGEST_CHAIN: u32 = 128;
+pub const MAX_CHAIN: u32 = 128;
+
+/// The former name of [`MAX_CHAIN`].
+#[deprecated = "use `MAX_CHAIN`"]
+pub const LONGEST_CHAIN: u32 = MAX_CHAIN;
 /// Where the table's rows start.
 pub const FIRST_ROW: u32 = 43;
 

@@ -32,7 +32,7 @@ const BLOCK_QUADS: u32 = 8;
 pub struct Shape {
     /// How they are built.
     pub form: Form,
-    /// Threads in a workgroup: a power of two, from [`Self::least_worksize`] to 1024.
+    /// Threads in a workgroup: a power of two, from [`Self::min_worksize`] to 1024.
     pub worksize: u32,
     /// One block in this many is stored, and the others are computed again when needed.
     pub lookup_gap: NonZeroU32,
@@ -45,17 +45,23 @@ pub struct Shape {
 
 impl Shape {
     /// The smallest workgroup that `form` works with.
-    pub fn least_worksize(form: Form) -> u32 {
+    pub fn min_worksize(form: Form) -> u32 {
         match form {
             Form::Tuned => BLOCK_QUADS,
             Form::Plain => 1,
         }
     }
 
+    /// The former name of [`Self::min_worksize`].
+    #[deprecated = "use `Shape::min_worksize`"]
+    pub fn least_worksize(form: Form) -> u32 {
+        Self::min_worksize(form)
+    }
+
     /// Whether kernels can be built in this shape.
     pub fn is_valid(self) -> bool {
         self.worksize.is_power_of_two()
-            && (Self::least_worksize(self.form)..=1024).contains(&self.worksize)
+            && (Self::min_worksize(self.form)..=1024).contains(&self.worksize)
             && self.lookup_gap.get() <= self.nfactor.n()
     }
 

@@ -4,7 +4,7 @@
 //! are big-endian, but the limbs of a longer number go least significant first.
 
 /// Chain data grows with each round, but not this long.
-pub const LONGEST_FRAME: u64 = 16 << 20;
+pub const MAX_FRAME: u64 = 16 << 20;
 const OVERHEAD: u64 = 20;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -168,7 +168,7 @@ impl Packet {
     pub fn decode(received: &mut Vec<u8>) -> Result<Option<Self>, WireError> {
         let mut rest = &received[..];
         let Some(length) = u64::read(&mut rest) else { return Ok(None) };
-        if !(OVERHEAD..=LONGEST_FRAME).contains(&length) {
+        if !(OVERHEAD..=MAX_FRAME).contains(&length) {
             return Err(WireError::Length(length));
         }
         let Some(read) = u32::read(&mut rest).map(Self::reader).transpose()? else {

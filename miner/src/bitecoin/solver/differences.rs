@@ -5,7 +5,7 @@
 //! multiplier is built in. `adit differences` makes it, in the same format.
 
 use super::sifting::Sifting;
-use crate::bitecoin::Engine;
+use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::progression::{Progression, bases};
 use crate::bitecoin::puzzle::{Hash, Wide};
 use crate::fault::Fault;
@@ -18,9 +18,9 @@ use std::time::Duration;
 const FORMAT: u32 = 1;
 const FILE: &str = "differences.json";
 /// The cache keeps this many searches, the latest first.
-const MOST_CACHED: usize = 256;
+const MAX_CACHED: usize = 256;
 /// A longer distance leaves too few bases.
-const LONGEST: u64 = 3 << 30;
+const MAX_DISTANCE: u64 = 3 << 30;
 /// How many top bits a search with one, two, or more merges gets to clear.
 const SPANS: [u32; 3] = [204, 228, 252];
 /// How many distances are kept for each span.
@@ -52,7 +52,7 @@ pub fn to_json(searches: &[Search]) -> String {
 /// A file that is damaged or of a later format holds nothing.
 fn from_json(json: &[u8]) -> Vec<Search> {
     let File { format, mut searches } = serde_json::from_slice(json).unwrap_or_default();
-    let is_distance = |distance: &i64| (1..LONGEST).contains(&distance.unsigned_abs());
+    let is_distance = |distance: &i64| (1..MAX_DISTANCE).contains(&distance.unsigned_abs());
     searches.retain(|search| {
         format == FORMAT && search.searched > 0 && search.distances.iter().all(is_distance)
     });
@@ -60,13 +60,13 @@ fn from_json(json: &[u8]) -> Vec<Search> {
 }
 
 /// All that is known, for every device's solver.
-pub struct Book {
+pub struct DifferenceCache {
     built_in: Vec<Search>,
     cached: Mutex<Vec<Search>>,
     folder: Option<std::path::PathBuf>,
 }
 
-impl Book {
+impl DifferenceCache {
     /// With what is saved in `folder`, if there is one.
     pub fn open(folder: Option<std::path::PathBuf>) -> Self {
         let saved = folder.as_ref().and_then(|folder| store::read_cache(&folder.join(FILE)));
@@ -75,14 +75,14 @@ impl Book {
     }
 
     fn cached(&self) -> MutexGuard<'_, Vec<Search>> {
-        self.cached.lock().expect("nothing panics while holding the book")
+        self.cached.lock().expect("nothing panics while holding the cache")
     }
 
     /// The search for `hash`. If it is not complete, it is first carried on for about `time`.
     pub fn improve(
         &self,
         hash: Hash,
-        engine: &mut dyn Engine,
+        device: &mut dyn BitecoinDevice,
         time: Duration,
         is_cancelled: &dyn Fn() -> bool,
     ) -> Result<Search, Fault> {
@@ -92,13 +92,13 @@ impl Book {
         let known =
             self.built_in.iter().chain(&*self.cached()).find(|known| is_same(known)).cloned();
         let mut search = known.unwrap_or_else(|| blank.clone());
-        if search.searched < LONGEST {
+        if search.searched < MAX_DISTANCE {
             let survivors = (time.as_secs_f64() * 4000.0).clamp(64.0, 8192.0) as u32;
-            search.carry_on(hash, engine, LONGEST, survivors, time, is_cancelled)?;
+            search.carry_on(hash, device, MAX_DISTANCE, survivors, time, is_cancelled)?;
             let mut cached = self.cached();
             cached.retain(|other| !is_same(other));
             cached.insert(0, search.clone());
-            cached.truncate(MOST_CACHED);
+            cached.truncate(MAX_CACHED);
             if let Some(folder) = &self.folder {
                 // A cache that cannot be written only costs the time to search again.
                 let _ = store::write(folder, FILE, to_json(&cached).as_bytes());
@@ -116,9 +116,9 @@ impl Search {
     }
 
     /// A whole search, with no time limit.
-    pub fn complete(hash: Hash, engine: &mut dyn Engine) -> Result<Self, Fault> {
+    pub fn complete(hash: Hash, device: &mut dyn BitecoinDevice) -> Result<Self, Fault> {
         let mut search = Self::new(hash);
-        search.carry_on(hash, engine, LONGEST, 1 << 16, Duration::MAX, &|| false)?;
+        search.carry_on(hash, device, MAX_DISTANCE, 1 << 16, Duration::MAX, &|| false)?;
         Ok(search)
     }
 
@@ -126,7 +126,7 @@ impl Search {
     fn carry_on(
         &mut self,
         hash: Hash,
-        engine: &mut dyn Engine,
+        device: &mut dyn BitecoinDevice,
         mut end: u64,
         survivors: u32,
         time: Duration,
@@ -147,8 +147,8 @@ impl Search {
                 time,
                 is_cancelled,
             };
-            let sifted = sifting.run(engine)?;
-            let places = engine.places(&[0..sifted.length])?;
+            let sifted = sifting.run(device)?;
+            let places = device.places(&[0..sifted.length])?;
             let is_inside = |place: &u32| sifting.range.contains(&u64::from(*place));
             if !places.iter().all(is_inside) {
                 return Err(Fault::Wrong("the sieve gave a place outside its range".into()));
@@ -202,7 +202,7 @@ mod tests {
     /// A whole search takes too long here, so this sifts only the surroundings of each entry.
     #[test]
     fn the_built_in_table_is_complete_and_each_best_distance_is_found_again() {
-        let (table, mut engine) = (Book::open(None).built_in, cores());
+        let (table, mut device) = (DifferenceCache::open(None).built_in, cores());
         assert_eq!(Vec::from_iter(table.iter().map(|search| search.steps)), Vec::from_iter(2..=64));
         for entry in table {
             let hash = Hash::unseeded(STANDARD_MULTIPLIER, entry.steps);
@@ -211,9 +211,9 @@ mod tests {
             let mut nearby =
                 Search { searched: middle.saturating_sub(1 << 17).max(1), ..Search::new(hash) };
             nearby
-                .carry_on(hash, &mut engine, middle + (1 << 17), 512, Duration::MAX, &|| false)
+                .carry_on(hash, &mut device, middle + (1 << 17), 512, Duration::MAX, &|| false)
                 .unwrap();
-            assert_eq!((&entry.multiplier, entry.searched), (&nearby.multiplier, LONGEST));
+            assert_eq!((&entry.multiplier, entry.searched), (&nearby.multiplier, MAX_DISTANCE));
             assert_eq!(best(&nearby), best(&entry), "{entry:?}");
         }
     }
@@ -222,8 +222,8 @@ mod tests {
     fn a_search_goes_on_from_the_cache_and_a_damaged_cache_only_starts_it_again() {
         let (folder, hash) = (tempfile::tempdir().unwrap(), Hash::unseeded(u128::MAX / 7, 9));
         let searched = || {
-            let book = Book::open(Some(folder.path().into()));
-            book.improve(hash, &mut cores(), Duration::ZERO, &|| false).unwrap().searched
+            let cache = DifferenceCache::open(Some(folder.path().into()));
+            cache.improve(hash, &mut cores(), Duration::ZERO, &|| false).unwrap().searched
         };
         let first = searched();
         assert!(first > 1 && searched() > first);

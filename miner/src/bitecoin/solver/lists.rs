@@ -1,8 +1,8 @@
-//! An engine's lists, seen as 256-bit values and the indices behind them.
+//! A device's lists, seen as 256-bit values and the indices behind them.
 
 use super::survey::{self, Survey};
-use crate::bitecoin::Engine;
-use crate::bitecoin::engine::{Entry, Merge, Source};
+use crate::bitecoin::BitecoinDevice;
+use crate::bitecoin::device::{Entry, Merge, Source};
 use crate::bitecoin::puzzle::Wide;
 use crate::fault::Fault;
 use adit_shared::bitecoin::{Pairing, window};
@@ -16,7 +16,7 @@ const WINDOW: u32 = 160;
 pub const FULL_REACH: u32 = 256 - WINDOW;
 
 pub struct Lists<'e> {
-    pub engine: &'e mut dyn Engine,
+    pub device: &'e mut dyn BitecoinDevice,
     pub pairing: Pairing<u32>,
     pub distance: i64,
     /// The top bits that list 0 has cleared, which is where the windows lie.
@@ -56,7 +56,7 @@ impl Lists<'_> {
     }
 
     fn run(&mut self, merge: Merge) -> Result<u32, Fault> {
-        let found = self.engine.merge(&merge)?;
+        let found = self.device.merge(&merge)?;
         self.lengths.truncate(merge.from.target() + 1);
         self.lengths.push(found.min(merge.room));
         Ok(found)
@@ -69,7 +69,7 @@ impl Lists<'_> {
 
     /// Some entries of `list`, or all of a short one.
     pub fn sample(&mut self, list: usize) -> Result<Vec<Entry>, Fault> {
-        self.engine.entries(list, &survey::parts(self.lengths[list + 1]))
+        self.device.entries(list, &survey::parts(self.lengths[list + 1]))
     }
 
     /// A survey of what the merge into `list` takes.
@@ -80,7 +80,7 @@ impl Lists<'_> {
             entries.retain(|entry| entry.parents.map(|parent| seen.insert(parent)) == [true; 2]);
             entries.iter().map(|entry| self.value(entry)).collect()
         } else {
-            let places = self.engine.places(&survey::parts(self.lengths[0]))?;
+            let places = self.device.places(&survey::parts(self.lengths[0]))?;
             let pairing = self.pairing.map(Wrapping);
             places.into_iter().map(|base| pairing.pattern(Wrapping(base)).into()).collect()
         };
@@ -104,7 +104,7 @@ impl Lists<'_> {
             }
             let parts: Vec<_> = parents.iter().map(|&parent| parent..parent + 1).collect();
             parents = self
-                .engine
+                .device
                 .entries(earlier, &parts)?
                 .iter()
                 .flat_map(|entry| entry.parents)

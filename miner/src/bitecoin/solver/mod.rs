@@ -12,12 +12,12 @@ mod tree;
 pub use opening::open;
 
 use super::contest::Contest;
-use super::engine::{LISTS, Run};
+use super::device::{LISTS, Run};
 use super::progression::Progression;
 use super::puzzle::Hash;
-use super::{Engine, check};
+use super::{BitecoinDevice, check};
 use crate::fault::Fault;
-use differences::Book;
+use differences::DifferenceCache;
 use speed::Speeds;
 use std::time::Duration;
 use tree::Tree;
@@ -27,28 +27,28 @@ const WARM_UPS: [u32; 2] = [128, 16];
 /// A deeper tree than this needs long lists. In short ones, most matches only cancel their own indices.
 const SURE_MERGES: usize = 3;
 /// No attempt is planned for less time than this.
-const SHORTEST: Duration = Duration::from_millis(4);
+const MIN_ATTEMPT_TIME: Duration = Duration::from_millis(4);
 /// The share of a round that may go to the search for differences, until that is complete.
 const SEARCH_SHARE: f64 = 0.35;
 
 /// One device's solver. What it has learnt of the device lasts from round to round.
 pub struct Solver<'b> {
-    book: &'b Book,
+    cache: &'b DifferenceCache,
     /// Its place among the devices, and how many there are. Each takes differences of its own.
     seat: (usize, usize),
     speeds: Speeds,
 }
 
 impl<'b> Solver<'b> {
-    pub fn new(book: &'b Book, seat: (usize, usize)) -> Self {
-        Self { book, seat, speeds: Speeds::default() }
+    pub fn new(cache: &'b DifferenceCache, seat: (usize, usize)) -> Self {
+        Self { cache, seat, speeds: Speeds::default() }
     }
 
     /// Offers ever better bids, until the contest is over or nothing is left to try. It works for
     /// the share `duty` of the round.
     pub fn solve(
         &mut self,
-        engine: &mut dyn Engine,
+        device: &mut dyn BitecoinDevice,
         contest: &Contest,
         duty: f64,
     ) -> Result<(), Fault> {
@@ -61,11 +61,11 @@ impl<'b> Solver<'b> {
         let time_left = || contest.time_left().saturating_sub(rest);
         // A device that has stopped working would only seem to be out of luck.
         let probe = Run { hash: Hash { steps: 7, ..hash }, first: 0, count: 1, show: 0..1 };
-        check::hashes(engine, &probe).map_err(|failure| failure.into_fault(Fault::Wrong))?;
+        check::hashes(device, &probe).map_err(|failure| failure.into_fault(Fault::Wrong))?;
         let progression = Progression::of(hash);
         let found = self
-            .book
-            .improve(hash, engine, time_left().mul_f64(SEARCH_SHARE), &|| contest.is_over())?;
+            .cache
+            .improve(hash, device, time_left().mul_f64(SEARCH_SHARE), &|| contest.is_over())?;
         let ranked = differences::ranked(&progression, &found.distances, merges);
 
         let (seat, seats) = self.seat;
@@ -74,12 +74,12 @@ impl<'b> Solver<'b> {
         let warm_ups = WARM_UPS.map(|share| (best, share));
         let mut depth = merges.min(SURE_MERGES);
         for (distance, share) in warm_ups.into_iter().chain(mine.map(|distance| (distance, 1))) {
-            if time_left() < SHORTEST {
+            if time_left() < MIN_ATTEMPT_TIME {
                 break;
             }
-            let time = SHORTEST.max(time_left() / share);
+            let time = MIN_ATTEMPT_TIME.max(time_left() / share);
             let before = contest.score();
-            Tree::new(engine, contest, &progression, distance, &mut self.speeds)
+            Tree::new(device, contest, &progression, distance, &mut self.speeds)
                 .grow(depth, time)?;
             // The full depth is used for as long as it pays.
             depth = if contest.score() > before { merges } else { merges.min(SURE_MERGES) };

@@ -3,8 +3,8 @@
 //! The range is sifted in growing chunks. After each, the limit on the weight is steered so that the
 //! list fills up just as the range or the time runs out.
 
-use crate::bitecoin::Engine;
-use crate::bitecoin::engine::Sift;
+use crate::bitecoin::BitecoinDevice;
+use crate::bitecoin::device::Sift;
 use crate::fault::Fault;
 use adit_shared::bitecoin::{Pairing, Sieve};
 use std::num::Wrapping;
@@ -17,11 +17,11 @@ const GUESSED_SPEED: f64 = 1e9;
 /// A chunk is at most this small a part of the range and of the time.
 const CHUNKS: u32 = 12;
 /// A shorter chunk would be mostly the cost of starting it.
-const SHORTEST_CHUNK: Duration = Duration::from_millis(2);
+const MIN_CHUNK: Duration = Duration::from_millis(2);
 /// Far below the time after which a system's watchdog resets a GPU.
-const LONGEST_CHUNK: Duration = Duration::from_millis(100);
+const MAX_CHUNK: Duration = Duration::from_millis(100);
 /// However soon the end comes, no more than this share of the places is worth keeping.
-const MOST_KEPT: f64 = 0.25;
+const MAX_KEPT: f64 = 0.25;
 
 pub struct Sifting<'a> {
     pub sieve: Sieve,
@@ -29,7 +29,7 @@ pub struct Sifting<'a> {
     pub range: Range<u64>,
     pub wanted: u32,
     pub time: Duration,
-    /// The most places a second that the engine has sifted before, or 0.
+    /// The most places a second that the device has sifted before, or 0.
     pub speed: f64,
     pub is_cancelled: &'a dyn Fn() -> bool,
 }
@@ -38,20 +38,20 @@ pub struct Sifted {
     pub length: u32,
     /// Where in the range it stopped.
     pub reached: u64,
-    /// The most places a second that the engine has sifted by now.
+    /// The most places a second that the device has sifted by now.
     pub speed: f64,
 }
 
 impl Sifting<'_> {
-    pub fn run(&self, engine: &mut dyn Engine) -> Result<Sifted, Fault> {
+    pub fn run(&self, device: &mut dyn BitecoinDevice) -> Result<Sifted, Fault> {
         let (started, Range { start, end }) = (Instant::now(), self.range.clone());
-        let room = engine.capacity().places().min(self.wanted + self.wanted / 4);
+        let room = device.capacity().places().min(self.wanted + self.wanted / 4);
         let (sieve, pairing) = (self.sieve, self.pairing);
         let mut sift = Sift { sieve, pairing, first: 0, count: 0, limit: 0, length: 0, room };
         let (mut mean, spread) = weights(&sift);
-        let chunk_time = (self.time / CHUNKS).clamp(SHORTEST_CHUNK, LONGEST_CHUNK).min(self.time);
+        let chunk_time = (self.time / CHUNKS).clamp(MIN_CHUNK, MAX_CHUNK).min(self.time);
         let least = FIRST_CHUNK.max(self.wanted.into());
-        let largest = ((end - start) / u64::from(CHUNKS)).clamp(least, Sift::MOST.into());
+        let largest = ((end - start) / u64::from(CHUNKS)).clamp(least, Sift::MAX_COUNT.into());
         let (mut reached, mut fastest) = (start, self.speed);
         let mut chunk = ((fastest * chunk_time.as_secs_f64() / 4.0) as u64).clamp(least, largest);
         // How many more places there is time for.
@@ -60,11 +60,11 @@ impl Sifting<'_> {
 
         while reached < end && sift.length < room && !(self.is_cancelled)() {
             let needed = self.wanted.saturating_sub(sift.length).max(self.wanted / 64 + 1);
-            let share = (f64::from(needed) / ahead).min(MOST_KEPT);
+            let share = (f64::from(needed) / ahead).min(MAX_KEPT);
             sift.limit = (mean - spread * deviations(share)).round().max(1.0) as u32;
             (sift.first, sift.count) = (reached as u32, chunk.min(end - reached) as u32);
             let (begun, before) = (Instant::now(), sift.length);
-            let kept = engine.sift(&sift)?.saturating_sub(before);
+            let kept = device.sift(&sift)?.saturating_sub(before);
             sift.length = room.min(before + kept);
             reached += u64::from(sift.count);
 

@@ -1,9 +1,9 @@
-//! How fast an engine sifts and merges, by which lists are sized to the time there is.
+//! How fast a device sifts and merges, by which lists are sized to the time there is.
 
 use std::time::Duration;
 
 /// A list shorter than this is not worth planning.
-const SHORTEST_LIST: u32 = 1 << 12;
+const MIN_LIST: u32 = 1 << 12;
 
 /// The work of a merge is its items and its matches together.
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ impl Speed {
     }
 
     pub fn work_in(self, time: Duration) -> u32 {
-        SHORTEST_LIST.max((self.per_second * time.as_secs_f64()) as u32)
+        MIN_LIST.max((self.per_second * time.as_secs_f64()) as u32)
     }
 }
 

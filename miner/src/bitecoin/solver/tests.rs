@@ -27,12 +27,13 @@ fn the_opening_alone_gives_over_30_bits_and_zero_where_there_are_indices_enough(
 
 /// The score of the smallest attempt there is.
 fn attempt(contest: &Contest, merges: usize) -> u32 {
-    let (hash, mut engine) = (contest.puzzle.hash, cores());
+    let (hash, mut device) = (contest.puzzle.hash, cores());
     let progression = Progression::of(hash);
-    let found = Book::open(None).improve(hash, &mut engine, Duration::ZERO, &|| false).unwrap();
+    let found =
+        DifferenceCache::open(None).improve(hash, &mut device, Duration::ZERO, &|| false).unwrap();
     let distance = differences::ranked(&progression, &found.distances, merges)[0];
     let mut speeds = Speeds::default();
-    let tree = Tree::new(&mut engine, contest, &progression, distance, &mut speeds);
+    let tree = Tree::new(&mut device, contest, &progression, distance, &mut speeds);
     tree.grow(merges, Duration::ZERO).unwrap();
     contest.score()
 }

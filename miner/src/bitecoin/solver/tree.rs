@@ -10,7 +10,7 @@ use super::lists::{FULL_REACH, Lists};
 use super::sifting::Sifting;
 use super::speed::Speeds;
 use super::survey::{Survey, steer};
-use crate::bitecoin::Engine;
+use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::contest::Contest;
 use crate::bitecoin::progression::{Progression, bases};
 use crate::bitecoin::puzzle::Wide;
@@ -25,7 +25,7 @@ const WANTED_FINALISTS: u32 = 64;
 /// Flips are made of up to this many different bits.
 const FLIPPED_BITS: usize = 14;
 /// More matches than this for each item would come only from a few crowded keys.
-const MOST_MATCHES: u32 = 8;
+const MAX_MATCHES: u32 = 8;
 /// The share of the time after the sieve that the matches of the first merge may take.
 const FOR_MATCHES: f64 = 0.2;
 
@@ -39,20 +39,20 @@ pub struct Tree<'a> {
 
 impl<'a> Tree<'a> {
     pub fn new(
-        engine: &'a mut dyn Engine,
+        device: &'a mut dyn BitecoinDevice,
         contest: &'a Contest,
         progression: &Progression,
         distance: i64,
         speeds: &'a mut Speeds,
     ) -> Self {
         let pairing = progression.pairing(distance);
-        let lists = Lists { engine, pairing, distance, cleared: 0, lengths: Vec::new() };
+        let lists = Lists { device, pairing, distance, cleared: 0, lengths: Vec::new() };
         Self { lists, contest, speeds, shift: progression.shift }
     }
 
     /// Runs `merges` merges in about `time`.
     pub fn grow(mut self, merges: usize, time: Duration) -> Result<(), Fault> {
-        let (end, capacity) = (Instant::now() + time, self.lists.engine.capacity());
+        let (end, capacity) = (Instant::now() + time, self.lists.device.capacity());
         // The shares of the time for the sieve, the first merge's places, and a later merge's entries.
         // The last row was tuned with `adit demo --bitecoin` on two cores, and its optimum is flat.
         let [for_sieve, for_places, for_entries] = match merges {
@@ -70,7 +70,7 @@ impl<'a> Tree<'a> {
             speed: self.speeds.sieve,
             is_cancelled: &|| self.contest.is_over(),
         };
-        let sifted = sifting.run(self.lists.engine)?;
+        let sifted = sifting.run(self.lists.device)?;
         (self.lists.lengths, self.speeds.sieve) = (vec![sifted.length], sifted.speed);
 
         let planned = self.speeds.entries.work_in(for_entries);
@@ -79,7 +79,7 @@ impl<'a> Tree<'a> {
             if length < 2 || self.contest.is_over() {
                 break;
             }
-            let (survey, most) = (self.lists.survey(list)?, length.saturating_mul(MOST_MATCHES));
+            let (survey, most) = (self.lists.survey(list)?, length.saturating_mul(MAX_MATCHES));
             let room = capacity.entries(list).min(planned.saturating_mul(2));
             let wanted = planned.min(room / 3 * 2).min(most);
             let bits = survey.bits(wanted, list);
@@ -205,7 +205,7 @@ impl<'a> Tree<'a> {
         while !self.contest.is_over() {
             let found = self.lists.merge(list, bits, Wide::ZERO, FINALISTS)?;
             runs += 1;
-            let mut finalists = self.lists.engine.entries(list, &[0..found.min(FINALISTS)])?;
+            let mut finalists = self.lists.device.entries(list, &[0..found.min(FINALISTS)])?;
             finalists.sort_by_cached_key(|entry| self.lists.value(entry));
             // Now and then the indices of one cancel out. Where the windows end above the last bit,
             // only the proofs themselves tell which is best.

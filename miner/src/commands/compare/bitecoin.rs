@@ -2,15 +2,15 @@
 
 use super::{Compared, Difference};
 use crate::bitecoin::check::{self, Failure, Mismatch};
-use crate::bitecoin::engine::{Engine, Run};
+use crate::bitecoin::device::{BitecoinDevice, Run};
 use crate::bitecoin::puzzle::{Hash, STANDARD_MULTIPLIER, Wide};
 use crate::device::Bitecoin;
 use crate::fault::Fault;
 use serde_json::json;
 
 impl Compared for Bitecoin {
-    fn examine(engine: &mut Self::Open, seed: u64) -> Result<Result<usize, Difference>, Fault> {
-        match examine(engine, &mut fastrand::Rng::with_seed(seed)) {
+    fn examine(device: &mut Self::Open, seed: u64) -> Result<Result<usize, Difference>, Fault> {
+        match examine(device, &mut fastrand::Rng::with_seed(seed)) {
             Ok(results) => Ok(Ok(results)),
             Err(Failure::Fault(fault)) => Err(fault),
             Err(Failure::Mismatch(mismatch)) => {
@@ -26,7 +26,7 @@ impl Compared for Bitecoin {
     }
 }
 
-fn examine(engine: &mut dyn Engine, rng: &mut fastrand::Rng) -> Result<usize, Failure> {
+fn examine(device: &mut dyn BitecoinDevice, rng: &mut fastrand::Rng) -> Result<usize, Failure> {
     let mut hashes = 0;
     for multiplier in [STANDARD_MULTIPLIER, rng.u128(..), u128::MAX, 1, 0] {
         // Each remainder of an unrolled loop, and counts that leave a register or a workgroup part empty.
@@ -34,7 +34,7 @@ fn examine(engine: &mut dyn Engine, rng: &mut fastrand::Rng) -> Result<usize, Fa
             let hash =
                 Hash::new(rng.u64(..), rng.u64(..), &rng.u64(..).to_le_bytes(), multiplier, steps);
             hashes += check_run(
-                engine,
+                device,
                 Run { hash, first: rng.u32(..=u32::MAX - count), count, show: 0..count },
             )?;
         }
@@ -42,17 +42,17 @@ fn examine(engine: &mut dyn Engine, rng: &mut fastrand::Rng) -> Result<usize, Fa
     // A carry out of every limb, the last index, and more steps than one launch takes.
     let hash =
         Hash { origin: Wide([0, !0, !0, !0, !0, !0, !0, !0]), ..Hash::unseeded(u128::MAX, 70_001) };
-    hashes += check_run(engine, Run { hash, first: u32::MAX - 2, count: 3, show: 0..3 })?;
+    hashes += check_run(device, Run { hash, first: u32::MAX - 2, count: 3, show: 0..3 })?;
     for multiplier in [STANDARD_MULTIPLIER, rng.u128(1 << 127..)] {
         let hash = Hash::new(rng.u64(..), rng.u64(..), b"", multiplier, rng.u32(16..32));
-        check::search(engine, hash, rng.u32(1..))?;
+        check::search(device, hash, rng.u32(1..))?;
     }
     Ok(hashes)
 }
 
 /// A run that fails is narrowed to the fewest steps, and then the fewest hashes, that still do.
-fn check_run(engine: &mut dyn Engine, mut run: Run) -> Result<usize, Failure> {
-    let mut failure = match check::hashes(engine, &run) {
+fn check_run(device: &mut dyn BitecoinDevice, mut run: Run) -> Result<usize, Failure> {
+    let mut failure = match check::hashes(device, &run) {
         Err(failure @ Failure::Mismatch(_)) => failure,
         result => return result.map(|hashes| hashes.len()),
     };
@@ -62,7 +62,7 @@ fn check_run(engine: &mut dyn Engine, mut run: Run) -> Result<usize, Failure> {
     ];
     for (smaller, choices) in smaller.into_iter().zip([run.hash.steps.min(128), run.count]) {
         let mut attempts = (0..choices).map(|i| smaller(&run, i));
-        let failed = attempts.find_map(|run| Some((check::hashes(engine, &run).err()?, run)));
+        let failed = attempts.find_map(|run| Some((check::hashes(device, &run).err()?, run)));
         if let Some(failed) = failed {
             (failure, run) = failed;
         }

@@ -6,7 +6,9 @@ mod scrypt;
 
 use super::{Hashes, notifier, print};
 use crate::cli::Compare;
-use crate::device::{Bitecoin, Choice, Device, Measured, Rung, Scope, Scrypt, Settings, Way};
+use crate::device::{
+    Bitecoin, Choice, Device, Measured, Processor, Scope, Scrypt, Settings, Variant,
+};
 use crate::fault::Fault;
 use crate::gpu::KernelSet;
 use crate::{log, text};
@@ -33,7 +35,7 @@ struct Difference {
 struct Trial {
     device: Device,
     algorithm: &'static str,
-    rung: Rung,
+    variant: Variant,
     lookup_gap: Option<NonZeroU32>,
     /// A GPU's kernels, and how they were launched.
     plan: Option<(KernelSet, Value)>,
@@ -60,21 +62,21 @@ pub fn run(
     let devices = choice.select(Scope::All, &settings.supervision)?;
     let mut trials = Vec::new();
     for device in devices.iter().filter(|_| hashes.scrypt) {
-        for mut rung in Rung::all(device, settings) {
-            trials.push(Trial::run::<Scrypt>(device, &rung, settings, compare.seed));
+        for mut variant in Variant::all(device, settings) {
+            trials.push(Trial::run::<Scrypt>(device, &variant, settings, compare.seed));
             // A lookup gap makes a kernel of its own, with a loop whose length differs by thread.
-            if matches!(&rung.way, Way::Gpu(route, Form::Tuned) if route.has_compiler)
-                && rung.wishes.lookup_gap.is_none()
+            if matches!(&variant.processor, Processor::Gpu(adapter, Form::Tuned) if adapter.has_compiler)
+                && variant.options.lookup_gap.is_none()
             {
-                rung.wishes.lookup_gap = NonZeroU32::new(2);
-                trials.push(Trial::run::<Scrypt>(device, &rung, settings, compare.seed));
+                variant.options.lookup_gap = NonZeroU32::new(2);
+                trials.push(Trial::run::<Scrypt>(device, &variant, settings, compare.seed));
             }
         }
     }
     for device in devices.iter().filter(|_| hashes.bitecoin) {
-        for mut rung in Rung::all(device, settings) {
-            rung.wishes.lookup_gap = None;
-            trials.push(Trial::run::<Bitecoin>(device, &rung, settings, compare.seed));
+        for mut variant in Variant::all(device, settings) {
+            variant.options.lookup_gap = None;
+            trials.push(Trial::run::<Bitecoin>(device, &variant, settings, compare.seed));
         }
     }
 
@@ -104,7 +106,12 @@ pub fn run(
 }
 
 impl Trial {
-    fn run<A: Compared>(device: &Device, rung: &Rung, settings: &Settings, seed: u64) -> Self {
+    fn run<A: Compared>(
+        device: &Device,
+        variant: &Variant,
+        settings: &Settings,
+        seed: u64,
+    ) -> Self {
         let examine = |open: &mut A::Open| {
             Ok(match A::examine(open, seed)? {
                 Err(difference) => Verdict::Differs(difference),
@@ -115,8 +122,12 @@ impl Trial {
             })
         };
         let notify = notifier(device);
-        notify(&format!("checking {} on {rung}{}", A::NAME, gap_note(rung.wishes.lookup_gap)));
-        let (plan, verdict) = match rung.start::<A, _>(settings, &notify, &examine) {
+        notify(&format!(
+            "checking {} on {variant}{}",
+            A::NAME,
+            gap_note(variant.options.lookup_gap)
+        ));
+        let (plan, verdict) = match variant.start::<A, _>(settings, &notify, &examine) {
             Ok((running, verdict)) => {
                 (running.plan.map(|plan| (A::kernels(plan), json!(plan))), verdict)
             }
@@ -124,12 +135,12 @@ impl Trial {
         };
         let lookup_gap = match plan {
             Some((KernelSet::Scrypt(shape), _)) => Some(shape.lookup_gap),
-            _ => rung.wishes.lookup_gap.filter(|_| !device.is_cpu()),
+            _ => variant.options.lookup_gap.filter(|_| !device.is_cpu()),
         };
         Self {
             device: device.clone(),
             algorithm: A::NAME,
-            rung: rung.clone(),
+            variant: variant.clone(),
             lookup_gap,
             plan,
             verdict,
@@ -137,7 +148,7 @@ impl Trial {
     }
 
     fn form(&self) -> String {
-        self.rung.form() + &gap_note(self.lookup_gap)
+        self.variant.form() + &gap_note(self.lookup_gap)
     }
 
     fn row(&self) -> [String; 7] {
@@ -150,7 +161,7 @@ impl Trial {
             self.algorithm.into(),
             self.device.to_string(),
             self.device.name.clone(),
-            self.rung.backend(),
+            self.variant.backend(),
             self.form(),
             result,
             speed,
@@ -167,7 +178,7 @@ impl Trial {
             "\n{} on {}, {} {}: {what}",
             self.algorithm,
             self.device,
-            self.rung.backend(),
+            self.variant.backend(),
             self.form()
         ))
     }
@@ -185,8 +196,8 @@ impl Trial {
         value["device"] = json!(self.device.number);
         value["name"] = json!(self.device.name);
         value["algorithm"] = json!(self.algorithm);
-        value["backend"] = json!(self.rung.backend());
-        value["form"] = json!(self.rung.form());
+        value["backend"] = json!(self.variant.backend());
+        value["form"] = json!(self.variant.form());
         value["lookup_gap"] = json!(self.lookup_gap);
         value
     }

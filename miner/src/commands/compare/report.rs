@@ -3,7 +3,7 @@
 use super::{Difference, Trial};
 use crate::cli::Format;
 use crate::commands::export;
-use crate::device::Way;
+use crate::device::Processor;
 use crate::gpu::Api;
 use crate::store;
 use anyhow::{Context, Result};
@@ -19,24 +19,26 @@ pub fn write(parent: &Path, trial: &Trial, difference: &Difference) -> Result<Pa
         "adit": env!("CARGO_PKG_VERSION"),
         "system": format!("{OS} {ARCH}"),
         "device": trial.device.name,
-        "backend": trial.rung.backend(),
-        "form": trial.rung.form(),
+        "backend": trial.variant.backend(),
+        "form": trial.variant.form(),
     });
     let mut input = difference.json.clone();
     let [expected, actual] = ["expected", "actual"]
         .map(|side| input.as_object_mut().and_then(|input| input.remove(side)).unwrap_or_default());
 
     let mut files = Vec::new();
-    if let (Way::Gpu(route, form), Some((kernels, plan))) = (&trial.rung.way, &trial.plan) {
-        versions["driver"] = json!(route.driver_version);
+    if let (Processor::Gpu(adapter, form), Some((kernels, plan))) =
+        (&trial.variant.processor, &trial.plan)
+    {
+        versions["driver"] = json!(adapter.driver_version);
         input["launch"] = plan.clone();
-        let formats: &[_] = if route.api() == Api::OpenCl {
+        let formats: &[_] = if adapter.api() == Api::OpenCl {
             &[Format::Opencl]
         } else {
             &[Format::Spirv, Format::Wgsl]
         };
         for &format in formats {
-            files.extend(export::sources(format, *kernels, route.dialect_of(*form))?);
+            files.extend(export::sources(format, *kernels, adapter.dialect_of(*form))?);
         }
     }
     let document = |(name, mut value): (&str, Value)| {
@@ -48,8 +50,13 @@ pub fn write(parent: &Path, trial: &Trial, difference: &Difference) -> Result<Pa
             .map(document),
     );
 
-    let name =
-        format!("{} {} {} {}", trial.algorithm, trial.device, trial.rung.backend(), trial.form());
+    let name = format!(
+        "{} {} {} {}",
+        trial.algorithm,
+        trial.device,
+        trial.variant.backend(),
+        trial.form()
+    );
     let folder = parent.join(name.to_lowercase().replace(',', "").replace(' ', "-"));
     for (name, contents) in files {
         store::write(&folder, &name, &contents)

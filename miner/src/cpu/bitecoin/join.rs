@@ -3,9 +3,9 @@
 //! The keys are first dealt into partitions by their top bits. Each partition then fits in a core's
 //! cache, where its items are put on chains. The loops over the chains have no branch to mispredict.
 
-use super::crew::share_out;
-use crate::bitecoin::engine::Entry;
-use adit_shaders::bitecoin::LONGEST_CHAIN;
+use super::parallel::run_in_parallel;
+use crate::bitecoin::device::Entry;
+use adit_shaders::bitecoin::MAX_CHAIN;
 use std::mem;
 use std::ops::Range;
 
@@ -55,7 +55,7 @@ pub fn run(
         partitions.resize_with(count.max(partitions.len()), || Vec::with_capacity(share));
         partitions.iter_mut().for_each(Vec::clear);
     }
-    share_out(joiners, length.div_ceil(CHUNK), |joiner, job| {
+    run_in_parallel(joiners, length.div_ceil(CHUNK), |joiner, job| {
         let (part, mut made) = (job * CHUNK..length.min((job + 1) * CHUNK), [0; CHUNK]);
         keys(part.clone(), &mut made[..part.len()]);
         for (id, key) in part.zip(made) {
@@ -71,7 +71,7 @@ pub fn run(
 
     let dealt: Vec<_> =
         joiners.iter_mut().map(|joiner| mem::take(&mut joiner.partitions)).collect();
-    share_out(joiners, count, |joiner, job| {
+    run_in_parallel(joiners, count, |joiner, job| {
         joiner.items.clear();
         dealt.iter().for_each(|partitions| joiner.items.extend(&partitions[job]));
         joiner.join(&take);
@@ -98,7 +98,7 @@ impl Joiner {
             walking += usize::from(*link != 0);
         }
         let mut found = 0;
-        for step in 1..=LONGEST_CHAIN {
+        for step in 1..=MAX_CHAIN {
             for i in 0..mem::take(&mut walking) {
                 let (item, link) = walkers[i];
                 let (other, next) = (items[link as usize - 1], links[link as usize - 1]);
@@ -108,7 +108,7 @@ impl Joiner {
                 walking += usize::from(next != 0);
             }
             // The next step may find as many as are still walking.
-            if found + walking >= candidates.len() || walking == 0 || step == LONGEST_CHAIN {
+            if found + walking >= candidates.len() || walking == 0 || step == MAX_CHAIN {
                 entries.clear();
                 take(&mut candidates[..mem::take(&mut found)], entries);
             }

@@ -1,7 +1,7 @@
 //! Bitecoin's arithmetic on any SIMD register, with one item in each lane.
 
 use super::join::Candidate;
-use crate::bitecoin::engine::{Entry, Sift};
+use crate::bitecoin::device::{Entry, Sift};
 use crate::bitecoin::puzzle::{Hash, Wide};
 use adit_shaders::bitecoin::ROWS;
 use adit_shared::Limb;

@@ -1,20 +1,20 @@
 //! Bitecoin on all cores.
 
-mod crew;
 mod join;
 pub(super) mod lanes;
+mod parallel;
 
 use super::Isa;
-use crate::bitecoin::Engine;
-use crate::bitecoin::engine::{Capacity, Entry, LISTS, Merge, Run, Sift, Source};
+use crate::bitecoin::BitecoinDevice;
+use crate::bitecoin::device::{Capacity, Entry, LISTS, Merge, Run, Sift, Source};
 use crate::bitecoin::puzzle::Wide;
 use crate::fault::Fault;
 use adit_shared::bitecoin::{Matching, tag};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use crew::{Appender, share_out};
 use join::{Candidate, Joiner};
 use lanes::Task;
 use memmap2::MmapMut;
+use parallel::{Appender, run_in_parallel};
 use std::array;
 use std::num::{NonZeroU16, Wrapping};
 use std::ops::Range;
@@ -26,7 +26,7 @@ const SIFT_CHUNK: u32 = 1 << 17;
 /// No entry has this tag.
 const REFUSED: u32 = u32::MAX;
 
-pub struct Cores {
+pub struct CpuBitecoin {
     isa: Isa,
     capacity: Capacity,
     /// One for each thread.
@@ -35,7 +35,7 @@ pub struct Cores {
     lists: Vec<MmapMut>,
 }
 
-impl Cores {
+impl CpuBitecoin {
     /// The system gives the memory only as far as it comes to be used.
     pub fn new(isa: Isa, threads: NonZeroU16, capacity: Capacity) -> Result<Self, Fault> {
         let map =
@@ -56,7 +56,7 @@ fn read<T: Pod>(memory: &[u8], parts: &[Range<u32>]) -> Vec<T> {
     parts.iter().flat_map(part).copied().collect()
 }
 
-impl Engine for Cores {
+impl BitecoinDevice for CpuBitecoin {
     fn capacity(&self) -> Capacity {
         self.capacity
     }
@@ -64,7 +64,7 @@ impl Engine for Cores {
     fn hash(&mut self, run: &Run) -> Result<Vec<Wide>, Fault> {
         let hashes = &mut cast_slice_mut(&mut self.lists[0])[..run.count as usize];
         let chunks: Vec<_> = hashes.chunks_mut(HASH_CHUNK).map(Mutex::new).collect();
-        share_out(&mut self.joiners, chunks.len(), |_, job| {
+        run_in_parallel(&mut self.joiners, chunks.len(), |_, job| {
             let out = &mut chunks[job].lock().expect("each chunk has one job");
             let first = run.first.wrapping_add((job * HASH_CHUNK) as u32);
             self.isa.bitecoin(Task::Hash { hash: run.hash, first, out });
@@ -75,7 +75,7 @@ impl Engine for Cores {
     fn sift(&mut self, sift: &Sift) -> Result<u32, Fault> {
         let free = &mut cast_slice_mut(&mut self.places)[sift.length as usize..sift.room as usize];
         let (places, table) = (Appender::new(free), &sift.table());
-        share_out(&mut self.joiners, sift.count.div_ceil(SIFT_CHUNK) as usize, |_, job| {
+        run_in_parallel(&mut self.joiners, sift.count.div_ceil(SIFT_CHUNK) as usize, |_, job| {
             let (start, mut out) = (job as u32 * SIFT_CHUNK, Vec::new());
             let offsets = start..sift.count.min(start + SIFT_CHUNK);
             self.isa.bitecoin(Task::Sift { sift, table, offsets, out: &mut out });

@@ -1,6 +1,6 @@
 //! An open OpenCL device.
 //!
-//! Each lane has an in-order queue, and ends by copying its reads into a staging buffer. The host
+//! Each commands has an in-order queue, and ends by copying its reads into a staging buffer. The host
 //! reads that buffer through one more queue, so it never waits for work that was submitted later,
 //! and the driver never holds a pointer to host memory.
 
@@ -8,7 +8,7 @@ use super::api::{self, Calls, Handle, check, create, info};
 use super::listing::{self, Address};
 use crate::fault::Fault;
 use crate::gpu::binary::{Program, Programs};
-use crate::gpu::{BufferId, Driver, Gpu, KernelId, Lane, Launch, Progress, Route};
+use crate::gpu::{Adapter, BufferId, CommandList, Driver, Gpu, KernelId, Launch, Progress};
 use adit_shaders::{Dialect, Form, Kernel};
 use std::collections::VecDeque;
 use std::ffi::CString;
@@ -40,7 +40,7 @@ struct Staging {
     bytes: usize,
 }
 
-/// What one lane of a submission reads.
+/// What one commands of a submission reads.
 struct Readback {
     staging: Staging,
     bytes: usize,
@@ -49,17 +49,17 @@ struct Readback {
 
 impl Device {
     pub fn open(
-        route: &Route,
+        adapter: &Adapter,
         form: Form,
         stored: Option<Programs>,
         progress: Progress,
     ) -> Result<Self, Fault> {
-        let Driver::OpenCl { library } = &route.driver else {
-            return Err(Fault::Driver(format!("{} is not OpenCL", route.api())));
+        let Driver::OpenCl { library } = &adapter.driver else {
+            return Err(Fault::Driver(format!("{} is not OpenCL", adapter.api())));
         };
         let calls = super::library::load(library, progress)?;
         let Address { platform, device } =
-            route.find(listing::devices(&calls, library, progress)?)?;
+            adapter.find(listing::devices(&calls, library, progress)?)?;
         progress("calling clCreateContext");
         let properties = [api::CONTEXT_PLATFORM, platform as isize, 0];
         // SAFETY: the properties end with 0, there is one device, and there is no callback.
@@ -70,7 +70,7 @@ impl Device {
             calls,
             device,
             context,
-            dialect: route.dialect_of(form),
+            dialect: adapter.dialect_of(form),
             stored,
             progress,
             kernels: Vec::new(),
@@ -185,19 +185,19 @@ impl Device {
         }
     }
 
-    /// Queues the launches in steps, one from each lane. Left alone, lanes drift apart until one writes
+    /// Queues the launches in steps, one from each commands. Left alone, lists drift apart until one writes
     /// while another reads, which costs an H100 5% of its rate.
     ///
     /// # Safety
     ///
     /// The buffers have to be long enough for the launches.
-    unsafe fn launch_in_step(&self, lanes: &[Lane]) -> Result<(), Fault> {
-        let steps = lanes.iter().map(|lane| lane.launches.len()).max().unwrap_or(0);
+    unsafe fn launch_in_step(&self, lists: &[CommandList]) -> Result<(), Fault> {
+        let steps = lists.iter().map(|commands| commands.launches.len()).max().unwrap_or(0);
         let mut before = Vec::new();
         for step in 0..steps {
-            let (is_awaited, mut ends) = (lanes.len() > 1 && step + 1 < steps, Vec::new());
-            for (lane, &queue) in lanes.iter().zip(&self.queues) {
-                let Some(launch) = lane.launches.get(step) else { continue };
+            let (is_awaited, mut ends) = (lists.len() > 1 && step + 1 < steps, Vec::new());
+            for (commands, &queue) in lists.iter().zip(&self.queues) {
+                let Some(launch) = commands.launches.get(step) else { continue };
                 let mut end = is_awaited.then(null_mut);
                 // SAFETY: the caller vouches for the buffers.
                 unsafe { self.launch(queue, launch, &before, end.as_mut())? };
@@ -268,10 +268,10 @@ impl Device {
         Ok(Staging { buffer: self.buffer(bytes)?, bytes })
     }
 
-    fn copy_reads(&mut self, queue: Handle, lane: &Lane) -> Result<Readback, Fault> {
-        let bytes = lane.bytes_read() as usize;
+    fn copy_reads(&mut self, queue: Handle, commands: &CommandList) -> Result<Readback, Fault> {
+        let bytes = commands.bytes_read() as usize;
         let (staging, mut filled, mut copied) = (self.staging(bytes)?, 0, null_mut());
-        for (buffer, start, length) in lane.copies() {
+        for (buffer, start, length) in commands.copies() {
             let (from, start, length) = (self.buffers[buffer.0], start as usize, length as usize);
             let event = if filled + length == bytes { &raw mut copied } else { null_mut() };
             // SAFETY: the driver checks both ranges, and waits for no event.
@@ -349,12 +349,12 @@ impl Gpu for Device {
         Ok(BufferId(self.buffers.len() - 1))
     }
 
-    unsafe fn submit(&mut self, lanes: &[Lane]) -> Result<(), Fault> {
-        while self.queues.len() < lanes.len() {
+    unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault> {
+        while self.queues.len() < lists.len() {
             self.queues.push(self.queue()?);
         }
-        for (lane, &queue) in lanes.iter().zip(&self.queues) {
-            for (buffer, bytes) in lane.uploads() {
+        for (commands, &queue) in lists.iter().zip(&self.queues) {
+            for (buffer, bytes) in commands.uploads() {
                 let (write, buffer) = (self.calls.clEnqueueWriteBuffer, self.buffers[buffer.0]);
                 // SAFETY: the write blocks until the driver has taken the bytes.
                 check("clEnqueueWriteBuffer", unsafe {
@@ -363,11 +363,11 @@ impl Gpu for Device {
             }
         }
         // SAFETY: the caller vouches for the buffers.
-        unsafe { self.launch_in_step(lanes)? };
+        unsafe { self.launch_in_step(lists)? };
         let mut readbacks = Vec::new();
-        for (lane, queue) in lanes.iter().zip(self.queues.clone()) {
-            if lane.bytes_read() > 0 {
-                readbacks.push(self.copy_reads(queue, lane)?);
+        for (commands, queue) in lists.iter().zip(self.queues.clone()) {
+            if commands.bytes_read() > 0 {
+                readbacks.push(self.copy_reads(queue, commands)?);
             }
             // SAFETY: it takes only the queue.
             check("clFlush", unsafe { (self.calls.clFlush)(queue) })?;

@@ -2,7 +2,7 @@
 
 use super::api::{self, Calls, Handle, Status, check, info};
 use crate::fault::Fault;
-use crate::gpu::{Driver, Kind, Limits, Progress, Route};
+use crate::gpu::{Adapter, Driver, Kind, Limits, Progress};
 use adit_shaders::Dialect;
 use std::ptr::null_mut;
 
@@ -13,9 +13,9 @@ pub struct Address {
     pub device: Handle,
 }
 
-pub fn list(library: &str, progress: Progress) -> Result<Vec<Route>, Fault> {
+pub fn list(library: &str, progress: Progress) -> Result<Vec<Adapter>, Fault> {
     let calls = super::library::load(library, progress)?;
-    Ok(devices(&calls, library, progress)?.into_iter().map(|(route, _)| route).collect())
+    Ok(devices(&calls, library, progress)?.into_iter().map(|(adapter, _)| adapter).collect())
 }
 
 /// The devices of every platform that answers. It fails only if there are none.
@@ -23,7 +23,7 @@ pub fn devices(
     calls: &Calls,
     library: &str,
     progress: Progress,
-) -> Result<Vec<(Route, Address)>, Fault> {
+) -> Result<Vec<(Adapter, Address)>, Fault> {
     progress("calling clGetPlatformIDs");
     // SAFETY: `handles` passes an array of the length that it states.
     let platforms = handles("clGetPlatformIDs", |room, ids, count| unsafe {
@@ -40,7 +40,7 @@ pub fn devices(
         for device in devices.map_err(|error| fault = error).unwrap_or_default() {
             let address = Address { platform, device };
             match describe(calls, address, library, found.len()) {
-                Ok(route) => found.push((route, address)),
+                Ok(adapter) => found.push((adapter, address)),
                 Err(error) => fault = error,
             }
         }
@@ -61,7 +61,12 @@ fn handles(
     Ok(handles)
 }
 
-fn describe(calls: &Calls, address: Address, library: &str, index: usize) -> Result<Route, Fault> {
+fn describe(
+    calls: &Calls,
+    address: Address,
+    library: &str,
+    index: usize,
+) -> Result<Adapter, Fault> {
     let get = |name| {
         // SAFETY: `info` passes a buffer of the size that it states, and the library gave the handle.
         info("clGetDeviceInfo", |room, value, size| unsafe {
@@ -101,7 +106,7 @@ fn describe(calls: &Calls, address: Address, library: &str, index: usize) -> Res
         get(api::DEVICE_MAX_WORK_ITEM_SIZES)?.value(),
     );
     let versions = [platform, get(api::DRIVER_VERSION)?, get(api::DEVICE_VERSION)?];
-    Ok(Route {
+    Ok(Adapter {
         driver: Driver::OpenCl { library: library.into() },
         index,
         name: get(api::DEVICE_NAME)?.text(),

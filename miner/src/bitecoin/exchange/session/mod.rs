@@ -6,7 +6,7 @@
 use super::packet::{Packet, Submission};
 use super::{Arrival, Ending, Event};
 use crate::bitecoin::contest::Contest;
-use crate::bitecoin::puzzle::{Bid, Hash, MOST_STEPS, Puzzle, Wide};
+use crate::bitecoin::puzzle::{Bid, Hash, MAX_STEPS, Puzzle, Wide};
 use crate::text::{self, printable};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::VecDeque;
@@ -16,12 +16,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 /// The margin is this, and the longest recent round trip and a half. The original server sends a
 /// packet in pieces, which TCP may hold up for 40 ms without warning.
-const LEAST_MARGIN: Duration = Duration::from_millis(50);
+const MIN_MARGIN: Duration = Duration::from_millis(50);
 const REMEMBERED_TRIPS: usize = 8;
 const GREETING_LIMIT: Duration = Duration::from_secs(15);
 const SILENCE_LIMIT: Duration = Duration::from_secs(600);
 /// How often a round looks whether its proof has become zero.
-const GLANCE: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 pub fn wall_clock() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64)
@@ -78,7 +78,7 @@ impl<'n> Session<'n> {
     pub fn poll_tick(&self, now: Instant) -> Instant {
         match self.state {
             State::Greeting => self.since + GREETING_LIMIT,
-            State::Asked { send_at, .. } => send_at.min(now + GLANCE),
+            State::Asked { send_at, .. } => send_at.min(now + POLL_INTERVAL),
             _ => self.since + SILENCE_LIMIT,
         }
     }
@@ -143,8 +143,8 @@ impl<'n> Session<'n> {
                 },
             ) => {
                 ensure!(
-                    steps <= MOST_STEPS,
-                    "it asked for {steps} steps, and the limit is {MOST_STEPS}"
+                    steps <= MAX_STEPS,
+                    "it asked for {steps} steps, and the limit is {MAX_STEPS}"
                 );
                 let max_indices =
                     NonZeroU32::new(max_indices).context("it allowed no index at all")?;
@@ -191,7 +191,7 @@ impl<'n> Session<'n> {
     }
 
     fn margin(&self) -> Duration {
-        LEAST_MARGIN + self.round_trips.iter().max().map_or(Duration::ZERO, |&trip| trip * 3 / 2)
+        MIN_MARGIN + self.round_trips.iter().max().map_or(Duration::ZERO, |&trip| trip * 3 / 2)
     }
 
     /// Also learns the round trip: the time from request to receipt, less the time that it was `held`.

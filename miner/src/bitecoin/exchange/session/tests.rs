@@ -1,7 +1,7 @@
 //! The conversation under a made-up clock, and the wire format.
 
 use super::*;
-use crate::bitecoin::exchange::packet::{LONGEST_FRAME, WireError};
+use crate::bitecoin::exchange::packet::{MAX_FRAME, WireError};
 use crate::testing::{seeded, vectors};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -75,7 +75,7 @@ fn the_margin_follows_the_round_trip_and_a_zero_proof_does_not_wait() {
     assert_eq!(round(5, 3000, 200), (2920 * MS, Arrival::Late(120 * MS)));
     assert_eq!(round(5, 3000, 200), (2650 * MS, Arrival::Early(150 * MS)));
     assert_eq!(round(5, 250, 20), (Duration::ZERO, Arrival::Early(230 * MS)));
-    assert_eq!(round(0, 3000, 20).0, GLANCE);
+    assert_eq!(round(0, 3000, 20).0, POLL_INTERVAL);
     (0..REMEMBERED_TRIPS).for_each(|_| _ = round(5, 3000, 2));
     assert_eq!(round(5, 3000, 2).0, 2947 * MS);
 }
@@ -115,7 +115,7 @@ fn a_bad_frame_is_refused_as_soon_as_it_shows() {
         Packet::decode(&mut bytes)
     };
     assert_eq!(changed(7, 19, 8), Err(WireError::Length(19)));
-    assert_eq!(changed(4, 1, 8), Err(WireError::Length(LONGEST_FRAME + 26)));
+    assert_eq!(changed(4, 1, 8), Err(WireError::Length(MAX_FRAME + 26)));
     assert_eq!(changed(11, 8, 12), Err(WireError::Command(8)));
     assert_eq!(changed(25, 6, 26), Err(WireError::Sentinel));
     assert_eq!(changed(7, 27, 27), Err(WireError::Sentinel));

@@ -3,7 +3,7 @@
 use crate::cpu::scalar;
 use crate::device::check::{self, Mismatch};
 use crate::fault::Fault;
-use crate::hasher::{Findings, Hasher, Scan, Stage};
+use crate::hasher::{Findings, Scan, Scanner, Stage};
 use crate::pow::Header;
 use serde_json::{Value, json};
 use std::fmt;
@@ -17,10 +17,10 @@ pub struct Diagnosis {
 }
 
 /// Runs `cases` until one fails, and diagnoses that one.
-pub fn first(hasher: &mut dyn Hasher, cases: &[Scan]) -> Result<Option<Diagnosis>, Fault> {
+pub fn first(scanner: &mut dyn Scanner, cases: &[Scan]) -> Result<Option<Diagnosis>, Fault> {
     for scan in cases {
-        if let Some(mut diagnosis) = Diagnosis::of(hasher, scan)? {
-            diagnosis.narrow(hasher)?;
+        if let Some(mut diagnosis) = Diagnosis::of(scanner, scan)? {
+            diagnosis.narrow(scanner)?;
             return Ok(Some(diagnosis));
         }
     }
@@ -28,8 +28,8 @@ pub fn first(hasher: &mut dyn Hasher, cases: &[Scan]) -> Result<Option<Diagnosis
 }
 
 impl Diagnosis {
-    fn of(hasher: &mut dyn Hasher, scan: &Scan) -> Result<Option<Self>, Fault> {
-        let found = hasher.run(scan)?;
+    fn of(scanner: &mut dyn Scanner, scan: &Scan) -> Result<Option<Self>, Fault> {
+        let found = scanner.run(scan)?;
         let Err(mismatch) = check::shown(scan, &found) else { return Ok(None) };
         let offset = mismatch.offset;
         let actual = Findings {
@@ -51,34 +51,34 @@ impl Diagnosis {
     }
 
     /// Takes `scan` as the failing input if it fails too, and tells whether it did.
-    fn try_instead(&mut self, hasher: &mut dyn Hasher, scan: Scan) -> Result<bool, Fault> {
-        Ok(Self::of(hasher, &scan)?.map(|smaller| *self = smaller).is_some())
+    fn try_instead(&mut self, scanner: &mut dyn Scanner, scan: Scan) -> Result<bool, Fault> {
+        Ok(Self::of(scanner, &scan)?.map(|smaller| *self = smaller).is_some())
     }
 
-    fn narrow(&mut self, hasher: &mut dyn Hasher) -> Result<(), Fault> {
+    fn narrow(&mut self, scanner: &mut dyn Scanner) -> Result<(), Fault> {
         // Fewer hashes: drop ever smaller runs from before the failing one, and from after it.
         let mut step = self.scan.count.next_power_of_two();
         while step > 0 {
             let (count, offset) = (self.scan.count, self.scan.show.start);
             if offset > 0 {
-                self.try_instead(hasher, self.scan.part(step.min(offset)..count))?;
+                self.try_instead(scanner, self.scan.part(step.min(offset)..count))?;
             }
             let (count, end) = (self.scan.count, self.scan.show.end);
             if end < count {
-                self.try_instead(hasher, self.scan.part(0..count.saturating_sub(step).max(end)))?;
+                self.try_instead(scanner, self.scan.part(0..count.saturating_sub(step).max(end)))?;
             }
             step /= 2;
         }
         // A simpler header: all zeros, or else as many zero words as possible.
-        if !self.try_instead(hasher, Scan { first: Header([0; 80]), ..self.scan.clone() })? {
+        if !self.try_instead(scanner, Scan { first: Header([0; 80]), ..self.scan.clone() })? {
             for word in 0..20 {
                 let mut first = self.scan.first;
                 first.0[4 * word..][..4].fill(0);
-                self.try_instead(hasher, Scan { first, ..self.scan.clone() })?;
+                self.try_instead(scanner, Scan { first, ..self.scan.clone() })?;
             }
         }
         for until in Stage::ALL {
-            if self.try_instead(hasher, Scan { until, ..self.scan.clone() })? {
+            if self.try_instead(scanner, Scan { until, ..self.scan.clone() })? {
                 break;
             }
         }

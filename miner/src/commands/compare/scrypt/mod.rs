@@ -8,9 +8,9 @@ use crate::device::Scrypt;
 use crate::fault::Fault;
 
 impl Compared for Scrypt {
-    fn examine(hasher: &mut Self::Open, seed: u64) -> Result<Result<usize, Difference>, Fault> {
-        let cases = cases::all(seed, hasher.batch(), hasher.nfactor());
-        Ok(match diagnosis::first(hasher, &cases)? {
+    fn examine(scanner: &mut Self::Open, seed: u64) -> Result<Result<usize, Difference>, Fault> {
+        let cases = cases::all(seed, scanner.batch(), scanner.nfactor());
+        Ok(match diagnosis::first(scanner, &cases)? {
             Some(diagnosis) => {
                 Err(Difference { text: diagnosis.to_string(), json: diagnosis.json() })
             }

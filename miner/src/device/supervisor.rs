@@ -1,15 +1,15 @@
 //! Keeps a device at work for as long as the program runs, through whatever faults it has.
 
-use super::{Algorithm, Device, Ladder, Running, Settings};
+use super::{Algorithm, Device, FallbackChain, Running, Settings};
 use crate::fault::Fault;
 use std::time::{Duration, Instant};
 
 /// How long a device that is off waits before it is tried again, at first and at most.
 const RETRY_WAITS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(600));
-/// How long a device that a time-out has demoted works before its best rung is tried again.
+/// How long a device that a time-out has demoted works before its best variant is tried again.
 const PROMOTION_WAITS: (Duration, Duration) =
     (Duration::from_secs(600), Duration::from_secs(24 * 3600));
-/// A rung that has worked for this long gets another go after a fault, and the waits start afresh.
+/// A variant that has worked for this long gets another go after a fault, and the waits start afresh.
 const GOOD_SPELL: Duration = Duration::from_secs(60);
 
 pub enum Status {
@@ -18,7 +18,7 @@ pub enum Status {
     Notice(String),
     /// It has failed in the middle of its work.
     Failed(Fault),
-    /// No rung works.
+    /// No variant works.
     Off {
         cause: String,
         retry_in: Duration,
@@ -50,10 +50,10 @@ impl Waits {
     }
 }
 
-/// Runs `work` on the best rung that passes the self-test, and on the next when that one fails.
+/// Runs `work` on the best variant that passes the self-test, and on the next when that one fails.
 /// `work` goes on for the time that it is given, and ends all this with [`Fault::Stopped`].
-/// The first time, `tune` gets the running device, and may give it back on a better rung.
-pub fn keep<A: Algorithm>(
+/// The first time, `tune` gets the running device, and may give it back on a better variant.
+pub fn supervise<A: Algorithm>(
     device: &Device,
     settings: &Settings,
     tell: &dyn Fn(Status),
@@ -64,21 +64,23 @@ pub fn keep<A: Algorithm>(
     let stop = &settings.supervision.stop;
     let (mut retries, mut promotions) = (Waits::new(RETRY_WAITS), Waits::new(PROMOTION_WAITS));
     while !stop.is_set() {
-        let mut ladder = Ladder::<A>::new(device, settings, &notify);
+        let mut chain = FallbackChain::<A>::new(device, settings, &notify);
         let cause = loop {
-            let mut running = match ladder.climb(&A::self_test) {
+            let mut running = match chain.start_best(&A::self_test) {
                 Ok((running, ())) => running,
                 Err(exhausted) => break exhausted.to_string(),
             };
             tell(Status::Ready(running.name()));
             // A tuning is saved, so it would make a passing demotion last.
-            let is_demoted = ladder.has_fallen_by_chance();
+            let is_demoted = chain.has_fallen_back_by_chance();
             if let Some(tune) = tune.take_if(|_| !is_demoted) {
                 let Some(tuned) = tune(running) else {
-                    A::tuned(device, settings).into_iter().for_each(|rung| ladder.prefer(rung));
+                    A::tuned(device, settings)
+                        .into_iter()
+                        .for_each(|variant| chain.prefer(variant));
                     continue;
                 };
-                ladder.prefer(tuned.rung.clone());
+                chain.prefer(tuned.variant.clone());
                 tell(Status::Ready(tuned.name()));
                 running = tuned;
             }
@@ -89,15 +91,15 @@ pub fn keep<A: Algorithm>(
             match result {
                 Ok(()) => {
                     notify("trying the faster kernels again");
-                    ladder = Ladder::new(device, settings, &notify);
+                    chain = FallbackChain::new(device, settings, &notify);
                 }
                 Err(Fault::Stopped) => return,
                 Err(fault) => {
                     tell(Status::Failed(fault.clone()));
                     if has_worked_well || matches!(fault, Fault::Killed(_)) {
-                        notify(&format!("{}: {fault}. Starting it again", running.rung));
+                        notify(&format!("{}: {fault}. Starting it again", running.variant));
                     } else {
-                        ladder.step_down(fault);
+                        chain.fall_back(fault);
                     }
                 }
             }

@@ -9,9 +9,9 @@ const KEPT_LINES: usize = 200;
 const QUOTED_LINES: usize = 3;
 
 #[derive(Clone, Default)]
-pub struct LastWords(Arc<Mutex<VecDeque<String>>>);
+pub struct StderrTail(Arc<Mutex<VecDeque<String>>>);
 
-impl LastWords {
+impl StderrTail {
     fn lines(&self) -> MutexGuard<'_, VecDeque<String>> {
         self.0.lock().expect("nothing panics while holding the lines")
     }
@@ -63,7 +63,7 @@ mod tests {
 
     #[test]
     fn an_assertion_is_quoted_even_when_a_stack_dump_follows() {
-        let words = LastWords::default();
+        let words = StderrTail::default();
         assert_eq!(words.quote(), "");
         (0..1000).for_each(|_| words.hear("chatter"));
         words.hear("RegAlloc.cpp:7: Assertion `spill' failed.\r");

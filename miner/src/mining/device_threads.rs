@@ -24,7 +24,7 @@ pub struct Controls {
 }
 
 /// Dropping it stops the devices.
-pub struct Crew {
+pub struct DeviceThreads {
     pub controls: Controls,
     /// Each with the number of its device.
     pub news: Receiver<(usize, News)>,
@@ -34,7 +34,7 @@ pub struct Crew {
     gpu_threads: Vec<JoinHandle<()>>,
 }
 
-impl Crew {
+impl DeviceThreads {
     pub fn start(
         devices: &[Device],
         settings: &Settings,
@@ -46,11 +46,11 @@ impl Crew {
             Controls { scheduler: Arc::default(), throttles, sensors },
             settings.supervision.stop.clone(),
         );
-        let mut crew =
+        let mut started =
             Self { controls, news: incoming, shares: found, stop, gpu_threads: Vec::new() };
-        for (device, throttle) in devices.iter().zip(crew.controls.throttles.clone()) {
+        for (device, throttle) in devices.iter().zip(started.controls.throttles.clone()) {
             let (scheduler, news, shares) =
-                (Arc::clone(&crew.controls.scheduler), news.clone(), shares.clone());
+                (Arc::clone(&started.controls.scheduler), news.clone(), shares.clone());
             let miner = Miner {
                 device: device.clone(),
                 settings: settings.clone(),
@@ -60,9 +60,9 @@ impl Crew {
                 shares,
             };
             let thread = threads::spawn(&device.to_string(), move || miner.run())?;
-            crew.gpu_threads.extend((!device.is_cpu()).then_some(thread));
+            started.gpu_threads.extend((!device.is_cpu()).then_some(thread));
         }
-        Ok(crew)
+        Ok(started)
     }
 
     /// Tells the devices to stop. They still hand over the shares that they have found.
@@ -72,7 +72,7 @@ impl Crew {
     }
 }
 
-impl Drop for Crew {
+impl Drop for DeviceThreads {
     /// Each GPU's thread kills its worker as it ends.
     fn drop(&mut self) {
         self.stop();

@@ -1,11 +1,11 @@
-//! Changes the rung that a device runs on, with hardly a pause in its work.
+//! Changes the variant that a device runs on, with hardly a pause in its work.
 //!
 //! The old worker goes on while the new one loads its driver and compiles. It ends before the new
 //! one's first scan, which is when that takes its memory, so the two never need room together.
 
-use super::{Rung, Running, Scrypt, Settings, check};
+use super::{Running, Scrypt, Settings, Variant, check};
 use crate::fault::Fault;
-use crate::hasher::Hasher;
+use crate::hasher::Scanner;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
@@ -17,9 +17,9 @@ const SPELL: Duration = Duration::from_millis(60);
 const QUICK_REFUSAL: Duration = Duration::from_secs(5);
 
 /// Keeps a device at work for a time, and gives its rate.
-pub type Work<'a> = &'a (dyn Fn(&mut dyn Hasher, Duration) -> Result<f64, Fault> + Sync);
+pub type Work<'a> = &'a (dyn Fn(&mut dyn Scanner, Duration) -> Result<f64, Fault> + Sync);
 
-pub struct Relay<'a> {
+pub struct Handover<'a> {
     pub settings: &'a Settings,
     pub work: Work<'a>,
     /// How the device runs now. It is gone after a fault.
@@ -28,8 +28,8 @@ pub struct Relay<'a> {
     pub spent: Duration,
 }
 
-impl Relay<'_> {
-    pub fn change_to(&mut self, rung: &Rung) -> Result<&mut Running<Scrypt>, Fault> {
+impl Handover<'_> {
+    pub fn change_to(&mut self, variant: &Variant) -> Result<&mut Running<Scrypt>, Fault> {
         let (old, work, is_over) = (self.running.take(), self.work, &AtomicBool::new(false));
         let (started, waited) = (Instant::now(), Cell::new(Duration::ZERO));
         let (opened, old) = thread::scope(|scope| {
@@ -50,9 +50,9 @@ impl Relay<'_> {
                 waited.set(since.elapsed());
                 old
             };
-            let opened = rung.start::<Scrypt, _>(self.settings, &|_| (), &|hasher| {
+            let opened = variant.start::<Scrypt, _>(self.settings, &|_| (), &|scanner| {
                 drop(recall());
-                check::self_test(hasher)
+                check::self_test(scanner)
             });
             (opened, recall())
         });
@@ -61,7 +61,7 @@ impl Relay<'_> {
         // A GPU in exclusive mode refuses a second process.
         if matches!(opened, Err(Fault::Driver(_))) && old.is_some() && taken < QUICK_REFUSAL {
             drop(old);
-            return self.change_to(rung);
+            return self.change_to(variant);
         }
         self.running = old;
         Ok(self.running.insert(opened?.0))

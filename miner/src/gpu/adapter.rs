@@ -78,7 +78,7 @@ pub struct Limits {
 
 /// One device as one driver offers it. Its text is safe to show.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Route {
+pub struct Adapter {
     pub driver: Driver,
     /// Its place in the driver's list.
     pub index: usize,
@@ -94,7 +94,7 @@ pub struct Route {
     pub dialect: Dialect,
 }
 
-impl Route {
+impl Adapter {
     pub fn api(&self) -> Api {
         self.driver.api()
     }
@@ -144,7 +144,7 @@ impl Route {
         }
     }
 
-    /// Whether this route should be tried before the others to the same device. On an H100,
+    /// Whether this adapter should be tried before the others to the same device. On an H100,
     /// NVIDIA's OpenCL is faster than its Vulkan. Elsewhere nothing is measured, and wgpu goes first.
     pub fn is_preferred(&self) -> bool {
         self.dialect == Dialect::Ptx
@@ -152,14 +152,15 @@ impl Route {
 
     /// Picks this device out of a fresh list from its driver.
     pub(super) fn find<T>(&self, listed: Vec<(Self, T)>) -> Result<T, Fault> {
-        let same = |(route, _): &(Self, T)| route.index == self.index && route.name == self.name;
+        let same =
+            |(adapter, _): &(Self, T)| adapter.index == self.index && adapter.name == self.name;
         let gone = || Fault::Driver("the driver no longer lists this device".into());
         listed.into_iter().find(same).map(|(_, handle)| handle).ok_or_else(gone)
     }
 }
 
 #[cfg(test)]
-impl Route {
+impl Adapter {
     /// A made-up discrete GPU with the limits of an H100.
     pub fn example(api: Api, name: &str) -> Self {
         Self {

@@ -3,29 +3,29 @@
 use super::{Algorithm, Device, Settings};
 use crate::cpu::Isa;
 use crate::fault::Fault;
-use crate::gpu::Route;
+use crate::gpu::Adapter;
 use crate::gpu::binary::Binary;
-use crate::gpu::plan::Wishes;
+use crate::gpu::plan::LaunchOptions;
 use crate::worker::Worker;
 use adit_shaders::Form;
 use std::fmt;
 
 #[derive(Clone, Debug)]
-pub struct Rung {
-    pub way: Way,
-    pub wishes: Wishes,
+pub struct Variant {
+    pub processor: Processor,
+    pub options: LaunchOptions,
 }
 
 #[derive(Clone, Debug)]
-pub enum Way {
+pub enum Processor {
     Cpu(Isa),
-    Gpu(Box<Route>, Form),
+    Gpu(Box<Adapter>, Form),
 }
 
-/// A device that is open on some rung.
+/// A device that is open on some variant.
 pub struct Running<A: Algorithm> {
     pub open: Box<A::Open>,
-    pub rung: Rung,
+    pub variant: Variant,
     /// How a GPU is set up.
     pub plan: Option<A::Plan>,
     /// The same for people, for a GPU or the CPU.
@@ -33,45 +33,46 @@ pub struct Running<A: Algorithm> {
 }
 
 impl<A: Algorithm> Running<A> {
-    /// The rung and the setup, such as `cpu avx2, 1 thread, interleave 3`.
+    /// The variant and the setup, such as `cpu avx2, 1 thread, interleave 3`.
     pub fn name(&self) -> String {
-        format!("{}, {}", self.rung, self.setup)
+        format!("{}, {}", self.variant, self.setup)
     }
 }
 
-impl Rung {
+impl Variant {
     /// Every way to run `device` that the settings allow, best first.
     pub fn all(device: &Device, settings: &Settings) -> Vec<Self> {
-        let forms = |route: &Route| {
-            let mut route = Box::new(route.clone());
+        let forms = |adapter: &Adapter| {
+            let mut adapter = Box::new(adapter.clone());
             if settings.phone_limits {
-                route.hold_to_phone_limits();
+                adapter.hold_to_phone_limits();
             }
-            route.forms().map(|form| Way::Gpu(route.clone(), form))
+            adapter.forms().map(|form| Processor::Gpu(adapter.clone(), form))
         };
-        let sets = Isa::available().into_iter().filter(|_| device.is_cpu()).map(Way::Cpu);
-        let ways = device.routes.iter().flat_map(forms).chain(sets);
-        let mut rungs: Vec<_> =
-            ways.map(|way| Self { way, wishes: settings.wishes_for(device.number) }).collect();
-        let is_wanted = |rung: &Self| Some(rung.form()) == settings.form;
-        if rungs.iter().any(is_wanted) {
-            rungs.retain(is_wanted);
+        let sets = Isa::available().into_iter().filter(|_| device.is_cpu()).map(Processor::Cpu);
+        let processors = device.adapters.iter().flat_map(forms).chain(sets);
+        let mut variants: Vec<_> = processors
+            .map(|processor| Self { processor, options: settings.options_for(device.number) })
+            .collect();
+        let is_wanted = |variant: &Self| Some(variant.form()) == settings.form;
+        if variants.iter().any(is_wanted) {
+            variants.retain(is_wanted);
         }
-        rungs
+        variants
     }
 
     pub fn backend(&self) -> String {
-        match &self.way {
-            Way::Cpu(_) => "cpu".into(),
-            Way::Gpu(route, _) => route.api().to_string(),
+        match &self.processor {
+            Processor::Cpu(_) => "cpu".into(),
+            Processor::Gpu(adapter, _) => adapter.api().to_string(),
         }
     }
 
     /// The kernel form or the instruction set.
     pub fn form(&self) -> String {
-        match &self.way {
-            Way::Cpu(isa) => isa.to_string(),
-            Way::Gpu(_, form) => form.to_string(),
+        match &self.processor {
+            Processor::Cpu(isa) => isa.to_string(),
+            Processor::Gpu(_, form) => form.to_string(),
         }
     }
 
@@ -85,24 +86,24 @@ impl Rung {
     ) -> Result<(Running<A>, T), Fault> {
         let proven = |mut open: Box<A::Open>, plan, setup| {
             let proof = prove(&mut *open)?;
-            Ok((Running { open, rung: self.clone(), plan, setup }, proof))
+            Ok((Running { open, variant: self.clone(), plan, setup }, proof))
         };
-        let (mut route, form) = match &self.way {
-            &Way::Cpu(isa) => {
-                let (open, setup) = A::on_cpu(isa, self.wishes, settings)?;
+        let (mut adapter, form) = match &self.processor {
+            &Processor::Cpu(isa) => {
+                let (open, setup) = A::on_cpu(isa, self.options, settings)?;
                 return proven(open, None, setup);
             }
-            Way::Gpu(route, form) => (Route::clone(route), *form),
+            Processor::Gpu(adapter, form) => (Adapter::clone(adapter), *form),
         };
 
         let mut binary =
-            (!route.has_compiler).then(|| stored(&route, form, settings)).transpose()?;
-        let (mut wishes, mut refusal, mut told) = (self.wishes, None, Vec::new());
+            (!adapter.has_compiler).then(|| stored(&adapter, form, settings)).transpose()?;
+        let (mut options, mut refusal, mut told) = (self.options, None, Vec::new());
         loop {
             let compiled_in = "it has no compiler, so it runs the kernel binary, with that one's worksize and lookup gap";
             let mut notices = Vec::from_iter(binary.as_ref().map(|_| compiled_in.to_owned()));
             let plan =
-                A::plan(&route, form, settings.nfactor, binary.as_ref(), wishes, &mut notices)
+                A::plan(&adapter, form, settings.nfactor, binary.as_ref(), options, &mut notices)
                     .map_err(|fault| refusal.take().unwrap_or(fault))?;
             notices
                 .iter()
@@ -112,22 +113,22 @@ impl Rung {
 
             let programs = binary.as_ref().map(|binary| binary.programs.clone());
             let remote = Worker::spawn(&settings.supervision)
-                .and_then(|worker| A::on_gpu(worker, route.clone(), plan, programs));
+                .and_then(|worker| A::on_gpu(worker, adapter.clone(), plan, programs));
             let fault = match remote.and_then(|remote| proven(remote, Some(plan), plan.to_string()))
             {
                 Err(fault @ Fault::Memory(_)) => {
-                    wishes.bytes = Some(A::bytes(plan) / 2);
+                    options.bytes = Some(A::bytes(plan) / 2);
                     fault
                 }
                 Err(fault @ Fault::Worksize(limit))
-                    if binary.is_none() && limit < route.limits.worksize =>
+                    if binary.is_none() && limit < adapter.limits.worksize =>
                 {
-                    route.limits.worksize = limit;
+                    adapter.limits.worksize = limit;
                     fault
                 }
                 // Some drivers claim a compiler until they are asked to use it.
                 Err(Fault::NoCompiler(_)) if binary.is_none() => {
-                    binary = Some(stored(&route, form, settings)?);
+                    binary = Some(stored(&adapter, form, settings)?);
                     continue;
                 }
                 result => return result,
@@ -139,15 +140,15 @@ impl Rung {
 }
 
 /// Such as `vulkan tuned` or `cpu avx2`.
-impl fmt::Display for Rung {
+impl fmt::Display for Variant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.backend(), self.form())
     }
 }
 
-fn stored(route: &Route, form: Form, settings: &Settings) -> Result<Binary, Fault> {
+fn stored(adapter: &Adapter, form: Form, settings: &Settings) -> Result<Binary, Fault> {
     let folder = settings.kernel_path.as_ref().ok_or("no kernel binary was given".to_owned());
     folder
-        .and_then(|folder| Binary::find(folder, route, form, settings.nfactor))
+        .and_then(|folder| Binary::find(folder, adapter, form, settings.nfactor))
         .map_err(Fault::NoCompiler)
 }

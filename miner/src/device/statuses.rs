@@ -1,19 +1,19 @@
 //! Logs what becomes of the devices, and notices when none of them can be made to work.
 
 use super::Device;
-use super::keeper::Status;
+use super::supervisor::Status;
 use crate::{log, text};
 use anyhow::{Result, anyhow};
 use std::collections::BTreeMap;
 
-pub struct Roster {
+pub struct DeviceStatuses {
     /// Each device by its number, and why it is off if it is.
     devices: BTreeMap<usize, (Device, Option<String>)>,
     /// Whether any device has ever passed its self-test. Such a one is worth waiting for.
     has_worked: bool,
 }
 
-impl Roster {
+impl DeviceStatuses {
     pub fn new(devices: &[Device]) -> Self {
         devices
             .iter()

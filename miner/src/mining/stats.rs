@@ -1,7 +1,7 @@
 //! The counts of a run, and its summary.
 
 use crate::device::Device;
-use crate::device::keeper::Status;
+use crate::device::supervisor::Status;
 use crate::fault::Fault;
 use crate::governor::Throttle;
 use crate::text;
@@ -81,7 +81,7 @@ pub struct Faults {
     pub was_last_off: bool,
 }
 
-pub struct DeviceTally {
+pub struct DeviceStats {
     pub device: Device,
     pub throttle: Arc<Throttle>,
     pub state: State,
@@ -95,7 +95,7 @@ pub struct DeviceTally {
     scans: VecDeque<(Instant, u32, Duration)>,
 }
 
-impl DeviceTally {
+impl DeviceStats {
     pub fn handle_status(&mut self, status: &Status) {
         let (faults, now) = (&mut self.faults, jiff::Timestamp::now().as_second());
         match status {
@@ -127,21 +127,21 @@ impl DeviceTally {
     }
 }
 
-pub struct Tally {
+pub struct Stats {
     /// By device number.
-    pub devices: BTreeMap<usize, DeviceTally>,
+    pub devices: BTreeMap<usize, DeviceStats>,
     pub counts: Counts,
     /// From the start of the first finished scan to the end of the last.
     span: Option<(Instant, Instant)>,
 }
 
-impl Tally {
+impl Stats {
     pub fn new(devices: &[Device], throttles: Vec<Arc<Throttle>>) -> Self {
-        let tally = |(device, throttle): (&Device, _)| {
+        let stats = |(device, throttle): (&Device, _)| {
             let (counts, scans) = (Counts::default(), VecDeque::new());
             (
                 device.number,
-                DeviceTally {
+                DeviceStats {
                     device: device.clone(),
                     throttle,
                     state: State::Starting,
@@ -155,13 +155,13 @@ impl Tally {
             )
         };
         Self {
-            devices: devices.iter().zip(throttles).map(tally).collect(),
+            devices: devices.iter().zip(throttles).map(stats).collect(),
             counts: Counts::default(),
             span: None,
         }
     }
 
-    pub fn device(&mut self, number: usize) -> &mut DeviceTally {
+    pub fn device(&mut self, number: usize) -> &mut DeviceStats {
         self.devices.get_mut(&number).expect("only a listed device reports")
     }
 
@@ -194,7 +194,7 @@ impl Tally {
     }
 
     pub fn rate(&self) -> f64 {
-        self.devices.values().map(DeviceTally::rate).sum()
+        self.devices.values().map(DeviceStats::rate).sum()
     }
 
     /// The average rate of `hashes` over the run, idle times included.
@@ -203,7 +203,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Counts { accepted, discarded, unanswered, blocks, best_share, .. } = self.counts;
         writeln!(f, "Mined for {}", text::span(self.seconds()))?;
@@ -226,16 +226,16 @@ impl fmt::Display for Tally {
         if accepted.shares > 0 {
             write!(f, "\n  best share  difficulty {}", text::difficulty(best_share))?;
         }
-        self.devices.values().try_for_each(|tally| {
+        self.devices.values().try_for_each(|stats| {
             let (rate, wrong) = (
-                text::rate(self.rate_of(tally.hashes)),
-                text::counted(tally.wrong_results, "wrong result"),
+                text::rate(self.rate_of(stats.hashes)),
+                text::counted(stats.wrong_results, "wrong result"),
             );
-            let (label, accepted) = (tally.device.to_string(), tally.counts.accepted.shares);
+            let (label, accepted) = (stats.device.to_string(), stats.counts.accepted.shares);
             write!(
                 f,
                 "\n  {label:10}  {rate}, {accepted} accepted, {wrong} ({})",
-                tally.device.name
+                stats.device.name
             )
         })
     }

@@ -5,7 +5,11 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::thread;
 
 /// Runs `work` for each of `0..jobs`, on a thread for each of `states`.
-pub fn share_out<S: Send>(states: &mut [S], jobs: usize, work: impl Fn(&mut S, usize) + Sync) {
+pub fn run_in_parallel<S: Send>(
+    states: &mut [S],
+    jobs: usize,
+    work: impl Fn(&mut S, usize) + Sync,
+) {
     let next = AtomicUsize::new(0);
     let serve = |state: &mut S| {
         let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&job| job < jobs);

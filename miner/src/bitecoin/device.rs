@@ -1,6 +1,6 @@
 //! What every back end does for Bitecoin.
 //!
-//! An engine holds a list of places and [`LISTS`] lists of entries, and the caller keeps their
+//! A device holds a list of places and [`LISTS`] lists of entries, and the caller keeps their
 //! lengths. An order that writes a list gives the length that it would have with unlimited room.
 //! Items come in no particular order.
 
@@ -17,7 +17,7 @@ use std::{array, iter};
 /// An entry of list `n` stands for `4 << n` indices.
 pub const LISTS: usize = 5;
 
-pub trait Engine {
+pub trait BitecoinDevice {
     fn capacity(&self) -> Capacity;
 
     /// Hashes by plain steps, and gives those that are to be shown. It overwrites list 0.
@@ -34,7 +34,7 @@ pub trait Engine {
     fn entries(&mut self, list: usize, parts: &[Range<u32>]) -> Result<Vec<Entry>, Fault>;
 }
 
-/// How long an engine's lists can be.
+/// How long a device's lists can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Capacity {
     entries: u32,
@@ -44,15 +44,15 @@ impl Capacity {
     /// For each entry of list 0: all the lists, and four places with their share of the chains.
     const BYTES_PER_ENTRY: u64 = 32 * 5 / 2 + 4 * 16;
     /// What the self-test needs.
-    const LEAST: u64 = 1 << 14;
+    const MIN_ENTRIES: u64 = 1 << 14;
     /// A GPU keeps an entry's link in the same word as its tag.
-    const MOST: u64 = (1 << (32 - TAG_BITS)) - 1;
+    const MAX_ENTRIES: u64 = (1 << (32 - TAG_BITS)) - 1;
 
     /// The most that fits in `bytes`, with no list over `buffer_bytes`.
     pub fn fitting(bytes: u64, buffer_bytes: u64) -> Result<Self, Fault> {
-        let entries = (bytes / Self::BYTES_PER_ENTRY).min(buffer_bytes / 32).min(Self::MOST);
-        if entries < Self::LEAST {
-            let needed = crate::text::bytes(Self::LEAST * Self::BYTES_PER_ENTRY);
+        let entries = (bytes / Self::BYTES_PER_ENTRY).min(buffer_bytes / 32).min(Self::MAX_ENTRIES);
+        if entries < Self::MIN_ENTRIES {
+            let needed = crate::text::bytes(Self::MIN_ENTRIES * Self::BYTES_PER_ENTRY);
             return Err(Fault::Driver(format!(
                 "it has no room for the smallest lists, of {needed}"
             )));
@@ -91,7 +91,7 @@ pub struct Sift {
     #[serde(with = "pairing_words")]
     pub pairing: Pairing<u32>,
     pub first: u32,
-    /// At most [`Self::MOST`].
+    /// At most [`Self::MAX_COUNT`].
     pub count: u32,
     /// A place is kept if its weight is below this.
     pub limit: u32,
@@ -101,7 +101,7 @@ pub struct Sift {
 }
 
 impl Sift {
-    pub const MOST: u32 = 1 << 30;
+    pub const MAX_COUNT: u32 = 1 << 30;
 
     /// The rows that [`Sieve::weight`] needs, from walking along the line.
     pub fn table(&self) -> Vec<[u32; ROW_WORDS]> {
@@ -152,7 +152,7 @@ pub struct Entry {
     /// The XOR of the parents' values.
     pub value: Window<u32>,
     pub parents: [u32; 2],
-    /// An engine may use the bits above the tag's once it merges the list.
+    /// A device may use the bits above the tag's once it merges the list.
     pub tag: u32,
 }
 
