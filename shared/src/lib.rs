@@ -9,12 +9,12 @@
 //! function runs about a hundred times slower.
 //!
 //! ```
-//! use adit_shared::{Direct, Four, scrypt::{self, Cost}};
+//! use adit_shared::{Direct, Four, scrypt::{self, NFactor}};
 //! use core::num::Wrapping;
 //!
 //! // The first vector of RFC 7914, section 12: no password, no salt, N = 16.
 //! let mut v = [[Four([Wrapping(0); 4]); 8]; 16];
-//! let key = scrypt::scrypt(Direct, &[], &[], Cost::new(16).unwrap(), &mut v[..]);
+//! let key = scrypt::scrypt(Direct, &[], &[], NFactor::new(16).unwrap(), &mut v[..]);
 //! assert_eq!(key[0].0.to_le_bytes(), [0x77, 0xd6, 0x57, 0x62]);
 //! ```
 
@@ -23,6 +23,7 @@
 
 pub mod bitecoin;
 mod flow;
+mod nfactor;
 mod pbkdf2;
 mod row;
 mod salsa;

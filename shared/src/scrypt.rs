@@ -4,6 +4,8 @@
 //! type that suits it: [`expand`], [`ro_mix`] (or its halves, [`fill`] and [`mix`]) and [`finish`].
 //! Byte strings are given as little-endian words.
 
+pub use crate::nfactor::NFactor;
+
 use crate::salsa::{diagonal, salsa20_8};
 use crate::word::{each, zip};
 use crate::{Flow, Four, Hmac, Row, Word};
@@ -13,24 +15,9 @@ use core::ops::Range;
 /// The 128 bytes that ROMix works on: two Salsa20 states of four rows each.
 pub type Block<R> = [R; 8];
 
-/// The cost parameter N: a power of two, from 2 up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cost(u32);
-
-impl Cost {
-    /// N = 1024, the cost of Litecoin and Dogecoin.
-    pub const LITECOIN: Self = Self(1024);
-
-    /// The cost `n`, if it is a valid one.
-    pub const fn new(n: u32) -> Option<Self> {
-        if n >= 2 && n.is_power_of_two() { Some(Self(n)) } else { None }
-    }
-
-    /// N.
-    pub const fn get(self) -> u32 {
-        self.0
-    }
-}
+/// The former name of [`NFactor`].
+#[deprecated = "use `NFactor`"]
+pub type Cost = NFactor;
 
 /// The array V of section 5. Where and how it keeps its entries is its own business.
 ///
@@ -103,7 +90,7 @@ pub fn fill<R: Row, F: Flow<R::Word>, V: Scratchpad<F::Index, R> + ?Sized>(
 pub fn mix<R: Row, F: Flow<R::Word>, V: Scratchpad<F::Index, R> + ?Sized>(
     flow: F,
     steps: Range<F::Index>,
-    n: Cost,
+    nfactor: NFactor,
     v: &mut V,
     x: Block<R>,
 ) -> Block<R> {
@@ -114,7 +101,7 @@ pub fn mix<R: Row, F: Flow<R::Word>, V: Scratchpad<F::Index, R> + ?Sized>(
         #[inline(always)]
         |v, _, x| {
             // Integerify(X) mod N: the low bits of the first word of the last Salsa20 state.
-            let j = x[4].heads(n.get() - 1);
+            let j = x[4].heads(nfactor.n() - 1);
             block_mix(flow, zip(entry(x), v.load(j), R::bitxor))
         },
     )
@@ -124,13 +111,13 @@ pub fn mix<R: Row, F: Flow<R::Word>, V: Scratchpad<F::Index, R> + ?Sized>(
 #[inline(always)]
 pub fn ro_mix<R: Row, F: Flow<R::Word>, V: Scratchpad<F::Index, R> + ?Sized>(
     flow: F,
-    n: Cost,
+    nfactor: NFactor,
     v: &mut V,
     b: Block<R>,
 ) -> Block<R> {
-    let (zero, end) = (Word::lit(0), Word::lit(n.get()));
+    let (zero, end) = (Word::lit(0), Word::lit(nfactor.n()));
     let x = fill(flow, zero..end, v, b);
-    mix(flow, zero..end, n, v, x)
+    mix(flow, zero..end, nfactor, v, x)
 }
 
 /// Which of a block's 32 words, in the RFC's order, stands at `column` of `row`.
@@ -166,17 +153,17 @@ pub fn finish<W: Word>(flow: impl Flow<W>, b: Block<Four<W>>, password: Hmac<W>)
     each(derived, W::swap_bytes)
 }
 
-/// scrypt (section 6), with 32 bytes of output. `v` has room for `n` blocks.
+/// scrypt (section 6), with 32 bytes of output. `v` has room for N blocks.
 #[inline(always)]
 pub fn scrypt<W: Word, F: Flow<W>, const P: usize, const S: usize>(
     flow: F,
     password: &[W; P],
     salt: &[W; S],
-    n: Cost,
+    nfactor: NFactor,
     v: &mut (impl Scratchpad<F::Index, Four<W>> + ?Sized),
 ) -> [W; 8] {
     let (b, password) = expand(flow, password, salt);
-    finish(flow, ro_mix(flow, n, v, b), password)
+    finish(flow, ro_mix(flow, nfactor, v, b), password)
 }
 
 #[cfg(test)]
@@ -191,8 +178,8 @@ mod tests {
         words.iter().flat_map(|word| word.0.to_le_bytes()).collect()
     }
 
-    fn scratchpad(n: Cost) -> Vec<Block<Four<Wrapping<u32>>>> {
-        std::vec![[Four([Wrapping(0); 4]); 8]; n.get() as usize]
+    fn scratchpad(nfactor: NFactor) -> Vec<Block<Four<Wrapping<u32>>>> {
+        std::vec![[Four([Wrapping(0); 4]); 8]; nfactor.n() as usize]
     }
 
     fn agrees_with_the_scrypt_crate<const P: usize, const S: usize>(log_n: u8) {
@@ -202,16 +189,16 @@ mod tests {
         let params = ::scrypt::Params::new(log_n, 1, 1).unwrap();
         ::scrypt::scrypt(&bytes(&password), &bytes(&salt), &params, &mut expected).unwrap();
 
-        let n = Cost::new(1 << log_n).unwrap();
-        let ours = scrypt(Direct, &password, &salt, n, &mut scratchpad(n)[..]);
+        let nfactor = NFactor::new(1 << log_n).unwrap();
+        let ours = scrypt(Direct, &password, &salt, nfactor, &mut scratchpad(nfactor)[..]);
         assert_eq!(bytes(&ours), expected, "P = {P}, S = {S}, N = 2^{log_n}");
     }
 
     #[test]
     fn matches_the_first_vector_of_the_rfc() {
-        let n = Cost::new(16).unwrap();
+        let nfactor = NFactor::new(16).unwrap();
         assert_eq!(
-            hex::encode(bytes(&scrypt(Direct, &[], &[], n, &mut scratchpad(n)[..]))),
+            hex::encode(bytes(&scrypt(Direct, &[], &[], nfactor, &mut scratchpad(nfactor)[..]))),
             "77d6576238657b203b19ca42c18a0497f16b4844e3074ae8dfdffa3fede21442"
         );
     }
@@ -228,20 +215,21 @@ mod tests {
 
     #[test]
     fn ro_mix_can_be_run_in_slices() {
-        let n = Cost::new(64).unwrap();
+        let nfactor = NFactor::new(64).unwrap();
         let (b, _) = expand(Direct, &[Wrapping(1)], &[Wrapping(2)]);
-        let whole = ro_mix(Direct, n, &mut scratchpad(n)[..], b);
+        let whole = ro_mix(Direct, nfactor, &mut scratchpad(nfactor)[..], b);
 
-        let v = &mut scratchpad(n)[..];
+        let v = &mut scratchpad(nfactor)[..];
         let slices = [(0, 5), (5, 5), (5, 64)].map(|(from, to)| Wrapping(from)..Wrapping(to));
         let filled = slices.iter().fold(b, |x, steps| fill(Direct, steps.clone(), v, x));
-        let mixed = slices.iter().fold(filled, |x, steps| mix(Direct, steps.clone(), n, v, x));
+        let mixed =
+            slices.iter().fold(filled, |x, steps| mix(Direct, steps.clone(), nfactor, v, x));
         assert_eq!(mixed, whole);
     }
 
     #[test]
     fn a_cost_is_a_power_of_two_above_one() {
-        assert_eq!([0, 1, 3, 1000].map(Cost::new), [None; 4]);
-        assert_eq!(Cost::new(1024), Some(Cost::LITECOIN));
+        assert_eq!([0, 1, 3, 1000].map(NFactor::new), [None; 4]);
+        assert_eq!(NFactor::new(1024), Some(NFactor::LITECOIN));
     }
 }

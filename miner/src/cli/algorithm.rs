@@ -46,7 +46,7 @@ pub struct Wanted {
     /// It names scrypt, if only by a kernel.
     is_scrypt: bool,
     /// The N that the name stands for, and the N of a key of its own, which wins.
-    named_cost: Option<NFactor>,
+    named_nfactor: Option<NFactor>,
     pub nfactor: Option<NFactor>,
 }
 
@@ -84,7 +84,7 @@ impl Wanted {
         match values::algorithm(name) {
             // A kernel serves any N, so it names none.
             Ok(_) if values::is_scrypt_kernel(name) => self.is_scrypt = true,
-            Ok(cost) => (self.is_scrypt, self.named_cost) = (true, Some(cost)),
+            Ok(nfactor) => (self.is_scrypt, self.named_nfactor) = (true, Some(nfactor)),
             Err(_) => _ = self.foreign.get_or_insert(printable(name)),
         }
     }
@@ -98,31 +98,35 @@ impl Wanted {
     pub fn or(&self, general: &Self) -> Self {
         let names_hash = self.is_scrypt || self.foreign.is_some() || self.doubt.is_some();
         let source = if names_hash { self } else { general };
-        let costs = if self.cost().is_some() { self } else { general };
-        Self { nfactor: costs.nfactor, named_cost: costs.named_cost, ..source.clone() }
+        let source_of_n = if self.nfactor().is_some() { self } else { general };
+        Self {
+            nfactor: source_of_n.nfactor,
+            named_nfactor: source_of_n.named_nfactor,
+            ..source.clone()
+        }
     }
 
     /// The same, with no word on N.
-    pub fn without_cost(&self) -> Self {
-        Self { named_cost: None, nfactor: None, ..self.clone() }
+    pub fn without_nfactor(&self) -> Self {
+        Self { named_nfactor: None, nfactor: None, ..self.clone() }
     }
 
-    pub fn cost(&self) -> Option<NFactor> {
-        self.nfactor.or(self.named_cost)
+    pub fn nfactor(&self) -> Option<NFactor> {
+        self.nfactor.or(self.named_nfactor)
     }
 
-    /// Why a run of scrypt at `cost` must not mine for it, if it must not.
-    pub fn mismatch(&self, cost: NFactor) -> Option<String> {
+    /// Why a run of scrypt at `nfactor` must not mine for it, if it must not.
+    pub fn mismatch(&self, nfactor: NFactor) -> Option<String> {
         if let Some(why) = &self.doubt {
             return Some(format!("its algorithm is unknown, because {why}"));
         } else if let Some(name) = &self.foreign {
             return Some(format!("it is for the algorithm \"{name}\", and adit mines scrypt"));
         }
-        let wanted = self.cost().filter(|&wanted| wanted != cost)?;
+        let wanted = self.nfactor().filter(|&wanted| wanted != nfactor)?;
         Some(format!(
             "it is for scrypt with N = {}, and this run has N = {} (--nfactor {} would mine it)",
             wanted.n(),
-            cost.n(),
+            nfactor.n(),
             u32::from(wanted)
         ))
     }

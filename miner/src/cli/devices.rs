@@ -2,12 +2,13 @@
 
 use super::Usage;
 use super::values::{
-    algorithm, celsius, count, expand_home, forms, intensity, nfactor, numbers, path, seconds,
-    size, threads,
+    algorithm, backend, celsius, count, expand_home, forms, intensity, nfactor, numbers, path,
+    seconds, size, threads,
 };
 use crate::cpu::Isa;
-use crate::device::{Backend, Choice, Settings, for_device};
+use crate::device::{Choice, Settings, for_device};
 use crate::governor::Limits;
+use crate::gpu::Backend;
 use crate::gpu::plan::{Intensity, LaunchOptions};
 use crate::hasher::NFactor;
 use crate::stop::Stop;
@@ -29,7 +30,7 @@ pub struct Devices {
     #[arg(long, global = true, value_name = "K", value_parser = nfactor)]
     nfactor: Option<NFactor>,
     /// Use only these back ends [default: each hardware GPU once, or else the CPU]
-    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
+    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', ignore_case = true, value_parser = backend())]
     backend: Vec<Backend>,
     /// Use only these devices, by their numbers in `adit -n`, such as 0-2,4
     #[arg(short, long, alias = "devices", global = true, value_name = "LIST", value_delimiter = ',', value_parser = numbers)]
@@ -145,7 +146,7 @@ impl Devices {
     }
 
     /// The N that the flags name, if they do.
-    pub fn cost(&self) -> Option<NFactor> {
+    pub fn nfactor(&self) -> Option<NFactor> {
         self.nfactor.or(self.algo.last().copied())
     }
 
@@ -180,7 +181,7 @@ impl Devices {
         let settings = Settings {
             options: listed.clone().map(|device| self.options(device)).collect(),
             limits: listed.map(|device| self.governor.limits(device)).collect(),
-            nfactor: self.cost().unwrap_or(NFactor::LITECOIN),
+            nfactor: self.nfactor().unwrap_or(NFactor::LITECOIN),
             dynamic_launch_time: self.dynamic_launch_time(),
             phone_limits: self.phone_limits,
             tunes: !self.no_tune,

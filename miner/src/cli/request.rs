@@ -55,15 +55,15 @@ fn suggest_only_a_near_miss(error: &mut clap::Error) {
 
 /// Marks the pools that are for another hash than the run's. The command line's N wins over the files'.
 fn mark_other_hashes(pools: &mut [Listed], config: &Config, cli: &Cli, given: &ArgMatches) {
-    let general = config.general_hash().without_cost();
+    let general = config.general_hash().without_nfactor();
     let names_scrypt = is_given(given, "algo") || is_given(given, "scrypt");
     let own_urls = ["url", "quota"].map(|id| given.indices_of(id).map_or(0, Iterator::count));
     for pool in pools {
         let is_from_file = pool.position >= own_urls.iter().sum();
         let own = config.hash_of(pool);
         let hash = if is_from_file || !names_scrypt { own.or(&general) } else { own };
-        let cost = cli.devices.cost().unwrap_or(NFactor::LITECOIN);
-        pool.flaw = pool.flaw.take().or(hash.mismatch(cost));
+        let nfactor = cli.devices.nfactor().unwrap_or(NFactor::LITECOIN);
+        pool.flaw = pool.flaw.take().or(hash.mismatch(nfactor));
     }
 }
 
@@ -114,9 +114,9 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
         arguments.extend(flags.map(|(_, argument)| argument.into()));
         // A file's own "nfactor" yields only to that flag, and the N of a name also to --algo.
         let hash = config.general_hash();
-        let cost = if is_given(given, "algo") { hash.nfactor } else { hash.cost() };
-        let cost = cost.filter(|_| !is_given(given, "nfactor"));
-        arguments.extend(cost.map(|cost| format!("--nfactor={}", u32::from(cost)).into()));
+        let nfactor = if is_given(given, "algo") { hash.nfactor } else { hash.nfactor() };
+        let nfactor = nfactor.filter(|_| !is_given(given, "nfactor"));
+        arguments.extend(nfactor.map(|nfactor| format!("--nfactor={}", u32::from(nfactor)).into()));
     }
     let (mut cli, all) = matches(&arguments)?;
     if is_mining {

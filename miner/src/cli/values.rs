@@ -2,6 +2,7 @@
 
 use crate::bitecoin::puzzle::MAX_STEPS;
 use crate::cpu::Isa;
+use crate::gpu::Backend;
 use crate::gpu::plan::Intensity;
 use crate::hasher::NFactor;
 use crate::pow::Difficulty;
@@ -181,4 +182,11 @@ pub fn time_of_day(text: &str) -> Result<jiff::civil::Time, &'static str> {
 pub fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
     let on_loopback = text.parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
     on_loopback.or(text.parse()).map_err(|_| "expected a port, or an IP address and a port")
+}
+
+pub fn backend() -> impl TypedValueParser<Value = Backend> {
+    let all = || Backend::ALL.iter().copied();
+    let find = move |name: String| all().find(|backend| name.eq_ignore_ascii_case(backend.name()));
+    PossibleValuesParser::new(all().map(Backend::name))
+        .map(move |name| find(name).expect("clap has checked the name"))
 }

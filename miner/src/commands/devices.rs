@@ -37,7 +37,7 @@ pub fn run(choice: &Choice, settings: &Settings, as_json: bool) -> Result<()> {
         let kind = device.kind().map_or("CPU".into(), |kind| kind.to_string());
         print(format_args!("{:>3}  {} ({kind})", device.number, device.name))?;
         for adapter in &device.adapters {
-            print(format_args!("     {:6}  {}", adapter.api(), adapter.driver_version))?;
+            print(format_args!("     {:6}  {}", adapter.backend(), adapter.driver_version))?;
             print(format_args!("             {}", limits(adapter)))?;
         }
         if device.is_cpu() {
@@ -55,7 +55,7 @@ pub fn run(choice: &Choice, settings: &Settings, as_json: bool) -> Result<()> {
             Ok(adapters) => text::counted(adapters.len() as u64, "device"),
             Err(fault) => fault.to_string(),
         };
-        print(format_args!("  {:6}  {library}{result}", probe.driver.api()))?;
+        print(format_args!("  {:6}  {library}{result}", probe.driver.backend()))?;
         probe.remarks.iter().try_for_each(|remark| print(format_args!("          {remark}")))?;
     }
     print("\nSensors")?;
@@ -127,7 +127,7 @@ fn limits(adapter: &Adapter) -> String {
 fn device_json(device: &Device, settings: &Settings) -> Value {
     let adapter = |adapter: &Adapter| {
         json!({
-            "backend": adapter.api(),
+            "backend": adapter.backend(),
             "driver": adapter.driver_version,
             "library": library(&adapter.driver),
             "pci_address": adapter.pci_address,
@@ -149,7 +149,7 @@ fn device_json(device: &Device, settings: &Settings) -> Value {
 
 fn probe_json(probe: &Probe) -> Value {
     json!({
-        "backend": probe.driver.api(),
+        "backend": probe.driver.backend(),
         "library": library(&probe.driver),
         "devices": probe.result.as_ref().map_or(0, Vec::len),
         "error": probe.result.as_ref().err().map(ToString::to_string),

@@ -3,9 +3,10 @@
 use super::{Hashes, notifier, print};
 use crate::cli::Format;
 use crate::device::{
-    Algorithm, Backend, Bitecoin, Choice, Device, Processor, Scope, Scrypt, Settings, Variant,
+    Algorithm, Bitecoin, Choice, Device, Processor, Scope, Scrypt, Settings, Variant,
 };
 use crate::fault::Fault;
+use crate::gpu::Backend;
 use crate::gpu::binary::{Binary, Programs};
 use crate::gpu::{Adapter, KernelSet, bitecoin, plan};
 use crate::worker::Worker;
@@ -98,10 +99,10 @@ pub fn sources(format: Format, kernels: KernelSet, dialect: Dialect) -> Result<V
 
 /// Each form that each OpenCL device can compile. A device that can compile none is an error.
 fn binaries(hashes: Hashes, choice: &Choice, settings: &Settings) -> Result<Vec<File>> {
-    if choice.backends.iter().any(|&backend| backend != Backend::Opencl) {
+    if choice.backends.iter().any(|&backend| backend != Backend::OpenCl) {
         bail!(crate::cli::Usage("only the opencl back end has kernel binaries".into()));
     }
-    let choice = Choice { backends: vec![Backend::Opencl], ..choice.clone() };
+    let choice = Choice { backends: vec![Backend::OpenCl], ..choice.clone() };
     let mut files = Vec::new();
     for device in choice.select(Scope::Best, &settings.supervision)? {
         let before = files.len();

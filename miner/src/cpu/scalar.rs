@@ -25,14 +25,13 @@ pub fn scan(scan: &Scan) -> Findings {
 }
 
 fn hash_until(header: Header, nfactor: NFactor, stage: Stage) -> [u32; 32] {
-    let n = nfactor.cost();
     let header = header.words().map(Wrapping);
-    let v = &mut vec![[Four([Wrapping(0); 4]); 8]; n.get() as usize][..];
-    let (fill_steps, mix_steps) = stage.steps(n.get());
+    let v = &mut vec![[Four([Wrapping(0); 4]); 8]; nfactor.n() as usize][..];
+    let (fill_steps, mix_steps) = stage.steps(nfactor.n());
 
     let (b, password) = scrypt::expand(Direct, &header, &header);
     let x = scrypt::fill(Direct, Wrapping(0)..Wrapping(fill_steps), v, b);
-    let x = scrypt::mix(Direct, Wrapping(0)..Wrapping(mix_steps), n, v, x);
+    let x = scrypt::mix(Direct, Wrapping(0)..Wrapping(mix_steps), nfactor, v, x);
     if stage == Stage::Final {
         let digest = scrypt::finish(Direct, x, password);
         return array::from_fn(|i| digest.get(i).map_or(0, |word| word.0));

@@ -38,9 +38,9 @@ fn ro_mix<A: Arrangement>(
     blocks: &mut [[u32; 32]],
     scratch: &mut [u8],
 ) {
-    let n = scan.nfactor.cost();
-    let mut v = Pad::<A>(&mut cast_slice_mut(scratch)[..n.get() as usize * A::HASHES]);
-    let (fill_steps, mix_steps) = scan.until.steps(n.get());
+    let nfactor = scan.nfactor;
+    let mut v = Pad::<A>(&mut cast_slice_mut(scratch)[..nfactor.n() as usize * A::HASHES]);
+    let (fill_steps, mix_steps) = scan.until.steps(nfactor.n());
     let mut aligned = [[A::Quad::zeroed(); 8]; MAX_HASHES];
     for blocks in blocks.chunks_exact_mut(A::HASHES).take((scan.count as usize).div_ceil(A::HASHES))
     {
@@ -51,7 +51,7 @@ fn ro_mix<A: Arrangement>(
             |hash| &aligned[hash],
         );
         let x = scrypt::fill(flow, Wrapping(0)..Wrapping(fill_steps), &mut v, x);
-        let x = scrypt::mix(flow, Wrapping(0)..Wrapping(mix_steps), n, &mut v, x);
+        let x = scrypt::mix(flow, Wrapping(0)..Wrapping(mix_steps), nfactor, &mut v, x);
         A::scatter(&x, &mut aligned);
         blocks.copy_from_slice(&bytes_of(&aligned)[..blocks.len()]);
     }

@@ -3,7 +3,7 @@
 use super::Device;
 use crate::fault::Fault;
 use crate::gpu::opencl::search;
-use crate::gpu::{Adapter, Api, Driver, Kind};
+use crate::gpu::{Adapter, Backend, Driver, Kind};
 use crate::system;
 use crate::worker::{Supervision, Worker};
 use std::path::Path;
@@ -39,7 +39,7 @@ impl Probe {
             let own = adapter.limits.memory_bytes.unwrap_or(u64::MAX);
             adapter.limits.memory_bytes = Some(own.min(system::available_memory()));
         }
-        remarks.retain(|_| driver.api() == Api::Vulkan);
+        remarks.retain(|_| driver.backend() == Backend::Vulkan);
         Self { driver, result, remarks }
     }
 
@@ -54,10 +54,14 @@ impl Probe {
 
 impl Inventory {
     /// Asks the drivers of `apis`. For OpenCL that is `opencl_library`, if one is given.
-    pub fn discover(apis: &[Api], opencl_library: Option<&str>, supervision: &Supervision) -> Self {
+    pub fn discover(
+        apis: &[Backend],
+        opencl_library: Option<&str>,
+        supervision: &Supervision,
+    ) -> Self {
         let probe = |api| match (api, opencl_library) {
-            (Api::OpenCl, None) => search_opencl(supervision),
-            (Api::OpenCl, Some(library)) => {
+            (Backend::OpenCl, None) => search_opencl(supervision),
+            (Backend::OpenCl, Some(library)) => {
                 vec![Probe::run(Driver::OpenCl { library: library.into() }, supervision)]
             }
             _ => vec![Probe::run(Driver::Wgpu(api), supervision)],
@@ -78,8 +82,8 @@ impl Inventory {
     }
 
     /// Why `api` offers no device.
-    pub fn why_no_device(&self, api: Api) -> String {
-        let probes = || self.probes.iter().filter(|probe| probe.driver.api() == api);
+    pub fn why_no_device(&self, api: Backend) -> String {
+        let probes = || self.probes.iter().filter(|probe| probe.driver.backend() == api);
         let is_telling = |probe: &&Probe| probes().count() == 1 || !probe.is_not_found();
         let reasons: Vec<_> = (probes().filter(is_telling))
             .filter_map(|probe| match (&probe.driver, probe.result.as_ref().err()?) {
@@ -129,7 +133,7 @@ fn devices<'r>(lists: impl Iterator<Item = &'r [Adapter]>, cpu_name: String) -> 
                 gpus.len() - 1
             });
             claimed.push(index);
-            if gpus[index].iter().all(|other| other.api() != adapter.api()) {
+            if gpus[index].iter().all(|other| other.backend() != adapter.backend()) {
                 gpus[index].push(adapter.clone());
             }
         }
@@ -185,7 +189,7 @@ fn cpu_name() -> String {
 mod tests {
     use super::*;
 
-    fn at(api: Api, name: &str, address: &str) -> Adapter {
+    fn at(api: Backend, name: &str, address: &str) -> Adapter {
         Adapter { pci_address: Some(address.into()), ..Adapter::example(api, name) }
     }
 
@@ -197,10 +201,14 @@ mod tests {
 
     #[test]
     fn twin_cards_are_told_apart_by_their_addresses() {
-        let vulkan =
-            [at(Api::Vulkan, "RTX", "0000:01:00.0"), at(Api::Vulkan, "RTX", "0000:02:00.0")];
-        let opencl =
-            [at(Api::OpenCl, "RTX", "0000:02:00.0"), at(Api::OpenCl, "RTX", "0000:03:00.0")];
+        let vulkan = [
+            at(Backend::Vulkan, "RTX", "0000:01:00.0"),
+            at(Backend::Vulkan, "RTX", "0000:02:00.0"),
+        ];
+        let opencl = [
+            at(Backend::OpenCl, "RTX", "0000:02:00.0"),
+            at(Backend::OpenCl, "RTX", "0000:03:00.0"),
+        ];
         let counts: Vec<_> =
             joined(&[&vulkan, &opencl]).into_iter().map(|(_, count)| count).collect();
         assert_eq!(counts, [1, 2, 1, 0]);
@@ -209,7 +217,7 @@ mod tests {
     #[test]
     fn twin_cards_with_no_addresses_pair_up_in_order() {
         let [vulkan, opencl] =
-            [Api::Vulkan, Api::OpenCl].map(|api| vec![Adapter::example(api, "RTX"); 2]);
+            [Backend::Vulkan, Backend::OpenCl].map(|api| vec![Adapter::example(api, "RTX"); 2]);
         assert_eq!(
             joined(&[&vulkan, &opencl]),
             [("RTX".into(), 2), ("RTX".into(), 2), ("cpu".into(), 0)]
@@ -218,8 +226,8 @@ mod tests {
 
     #[test]
     fn a_phones_gpu_is_one_device_under_all_its_names_and_libraries() {
-        let vulkan = [Adapter::example(Api::Vulkan, "Adreno (TM) 740")];
-        let opencl = [Adapter::example(Api::OpenCl, "QUALCOMM Adreno(TM)")];
+        let vulkan = [Adapter::example(Backend::Vulkan, "Adreno (TM) 740")];
+        let opencl = [Adapter::example(Backend::OpenCl, "QUALCOMM Adreno(TM)")];
         assert_eq!(
             joined(&[&vulkan, &opencl, &opencl]),
             [("Adreno (TM) 740".into(), 2), ("cpu".into(), 0)]
@@ -229,8 +237,8 @@ mod tests {
     #[test]
     fn hardware_is_numbered_before_software() {
         let software =
-            Adapter { kind: Kind::Software, ..Adapter::example(Api::Vulkan, "llvmpipe") };
-        let names: Vec<_> = joined(&[&[software], &[Adapter::example(Api::OpenCl, "RTX")]]);
+            Adapter { kind: Kind::Software, ..Adapter::example(Backend::Vulkan, "llvmpipe") };
+        let names: Vec<_> = joined(&[&[software], &[Adapter::example(Backend::OpenCl, "RTX")]]);
         assert_eq!(names, [("RTX".into(), 1), ("llvmpipe".into(), 1), ("cpu".into(), 0)]);
     }
 }

@@ -19,7 +19,7 @@ pub use algorithm::{Algorithm, Bitecoin, Scrypt};
 pub use fallback::FallbackChain;
 pub use inventory::{Inventory, Probe};
 pub use pipeline::Pipeline;
-pub use select::{Backend, Choice, Scope};
+pub use select::{Choice, Scope};
 pub use speed::Measured;
 pub use statuses::DeviceStatuses;
 pub use variant::{Processor, Running, Variant};

@@ -36,7 +36,7 @@ fn first_version() -> String {
 impl FailureRecord {
     pub fn load(algorithm: &str, adapter: &Adapter) -> Self {
         let (api, device, driver) =
-            (adapter.api().to_string(), adapter.name.clone(), adapter.driver_version.clone());
+            (adapter.backend().to_string(), adapter.name.clone(), adapter.driver_version.clone());
         let blank = Self {
             format: FORMAT,
             adit: VERSION.into(),

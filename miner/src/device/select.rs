@@ -2,31 +2,10 @@
 
 use super::{Device, Inventory};
 use crate::cli::Usage;
-use crate::gpu::Api;
+use crate::gpu::Backend;
 use crate::log;
 use crate::worker::Supervision;
 use anyhow::{Result, bail};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Backend {
-    Cpu,
-    Vulkan,
-    Opencl,
-    Metal,
-    Dx12,
-}
-
-impl Backend {
-    fn api(self) -> Option<Api> {
-        match self {
-            Self::Cpu => None,
-            Self::Vulkan => Some(Api::Vulkan),
-            Self::Opencl => Some(Api::OpenCl),
-            Self::Metal => Some(Api::Metal),
-            Self::Dx12 => Some(Api::Dx12),
-        }
-    }
-}
 
 /// How much a command takes of what the user has not ruled out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,18 +29,18 @@ impl Choice {
         self.backends.is_empty() && self.numbers.is_empty()
     }
 
-    fn named_apis(&self) -> impl Iterator<Item = Api> {
-        self.backends.iter().filter_map(|backend| backend.api())
+    fn named_apis(&self) -> impl Iterator<Item = Backend> {
+        self.backends.iter().copied().filter(|&backend| backend != Backend::Cpu)
     }
 
     /// Asks the drivers that are named. Device numbers count every driver, so they need them all.
     pub fn discover(&self, supervision: &Supervision) -> Inventory {
-        let is_needed = |api: &Api| {
+        let is_needed = |api: &Backend| {
             self.backends.is_empty()
                 || !self.numbers.is_empty()
                 || self.named_apis().any(|named| named == *api)
         };
-        let apis: Vec<_> = Api::PRESENT.iter().copied().filter(is_needed).collect();
+        let apis: Vec<_> = Backend::GPU_APIS.iter().copied().filter(is_needed).collect();
         Inventory::discover(&apis, self.opencl_library.as_deref(), supervision)
     }
 
@@ -83,15 +62,14 @@ impl Choice {
         }
 
         let offering = |api| {
-            inventory
-                .devices
-                .iter()
-                .filter(move |device| device.adapters.iter().any(|adapter| adapter.api() == api))
+            inventory.devices.iter().filter(move |device| {
+                device.adapters.iter().any(|adapter| adapter.backend() == api)
+            })
         };
         let is_picked = |device: &&Device| {
             let is_best =
                 |api| device.is_hardware_gpu() || !offering(api).any(Device::is_hardware_gpu);
-            let mut apis = device.adapters.iter().map(|adapter| adapter.api());
+            let mut apis = device.adapters.iter().map(|adapter| adapter.backend());
             device.is_cpu()
                 || apis.any(|api| {
                     self.named_apis().any(|named| named == api)
@@ -116,10 +94,16 @@ impl Choice {
 
     fn by_default(&self, inventory: &Inventory, scope: Scope) -> Vec<Device> {
         let failed = |api| {
-            inventory.probes.iter().all(|probe| probe.driver.api() != api || probe.result.is_err())
+            inventory
+                .probes
+                .iter()
+                .all(|probe| probe.driver.backend() != api || probe.result.is_err())
         };
-        if self.opencl_library.is_some() && failed(Api::OpenCl) {
-            log::line(format_args!("no opencl device: {}", inventory.why_no_device(Api::OpenCl)));
+        if self.opencl_library.is_some() && failed(Backend::OpenCl) {
+            log::line(format_args!(
+                "no opencl device: {}",
+                inventory.why_no_device(Backend::OpenCl)
+            ));
         }
         let mut devices = inventory.devices.clone();
         if scope == Scope::Best && devices.iter().any(Device::is_hardware_gpu) {
@@ -153,8 +137,8 @@ impl Choice {
         }
         let rank = |api| self.named_apis().position(|named| named == api);
         let mut adapters = device.adapters.clone();
-        adapters.retain(|adapter| rank(adapter.api()).is_some());
-        adapters.sort_by_key(|adapter| rank(adapter.api()));
+        adapters.retain(|adapter| rank(adapter.backend()).is_some());
+        adapters.sort_by_key(|adapter| rank(adapter.backend()));
         (!adapters.is_empty()).then(|| Device { adapters, ..device.clone() })
     }
 }
@@ -169,8 +153,9 @@ mod tests {
     fn machine(with_card: bool) -> Inventory {
         let software =
             |api| vec![Adapter { kind: Kind::Software, ..Adapter::example(api, "software") }];
-        let card = [Api::Vulkan, Api::OpenCl].map(|api| Adapter::example(api, "card")).to_vec();
-        let adapters = [card, software(Api::Vulkan), software(Api::OpenCl), Vec::new()];
+        let card =
+            [Backend::Vulkan, Backend::OpenCl].map(|api| Adapter::example(api, "card")).to_vec();
+        let adapters = [card, software(Backend::Vulkan), software(Backend::OpenCl), Vec::new()];
         let device = |(number, adapters)| Device { number, name: String::new(), adapters };
         let devices = adapters.into_iter().skip(usize::from(!with_card)).enumerate().map(device);
         Inventory { devices: devices.collect(), probes: Vec::new() }
@@ -183,7 +168,7 @@ mod tests {
             device
                 .adapters
                 .iter()
-                .fold(device.to_string(), |text, adapter| format!("{text} {}", adapter.api()))
+                .fold(device.to_string(), |text, adapter| format!("{text} {}", adapter.backend()))
         };
         match choice.select_from(&machine(with_card), scope) {
             Ok(devices) => devices.into_iter().map(describe).collect::<Vec<_>>().join(", "),
@@ -200,12 +185,12 @@ mod tests {
 
     #[test]
     fn a_named_api_gives_its_hardware_or_else_its_software() {
-        assert_eq!(picked(true, Scope::Best, &[Opencl], &[]), "GPU 0 opencl");
+        assert_eq!(picked(true, Scope::Best, &[OpenCl], &[]), "GPU 0 opencl");
         assert_eq!(
-            picked(true, Scope::Best, &[Opencl, Vulkan, Cpu], &[]),
+            picked(true, Scope::Best, &[OpenCl, Vulkan, Cpu], &[]),
             "GPU 0 opencl vulkan, CPU"
         );
-        assert_eq!(picked(false, Scope::Best, &[Opencl], &[]), "GPU 1 opencl");
+        assert_eq!(picked(false, Scope::Best, &[OpenCl], &[]), "GPU 1 opencl");
         assert_eq!(picked(true, Scope::All, &[Vulkan], &[]), "GPU 0 vulkan, GPU 1 vulkan");
         assert_eq!(
             picked(true, Scope::Best, &[Metal], &[]),

@@ -56,7 +56,7 @@ fn subject(device: &Device, settings: &Settings) -> Vec<String> {
     let drivers = device
         .adapters
         .iter()
-        .map(|adapter| format!("{} {}", adapter.api(), adapter.driver_version));
+        .map(|adapter| format!("{} {}", adapter.backend(), adapter.driver_version));
     let named = [device.name.clone(), format!("N = {}", settings.nfactor.n())];
     named.into_iter().chain(drivers).chain(flags.into_iter().flatten()).collect()
 }
@@ -76,8 +76,9 @@ fn parse(json: &str, is_recent: bool, device: &Device, settings: &Settings) -> O
     let saved = saved.filter(|saved| {
         saved.provisional_for.as_ref().is_none_or(|version| is_recent && version == record::VERSION)
     })?;
-    let is_saved =
-        |variant: &Variant| variant.backend() == saved.backend && variant.form() == saved.form;
+    let is_saved = |variant: &Variant| {
+        variant.backend().name() == saved.backend && variant.form() == saved.form
+    };
     let Variant { processor, options } =
         Variant::all(device, settings).into_iter().find(is_saved)?;
     let Tuning { thread_concurrency, worksize, lookup_gap, interleave, .. } = saved;
@@ -95,7 +96,8 @@ pub fn save(
 ) -> io::Result<PathBuf> {
     let LaunchOptions { thread_concurrency, worksize, lookup_gap, interleave, .. } =
         variant.options;
-    let (subject, backend, form) = (subject(device, settings), variant.backend(), variant.form());
+    let (subject, backend, form) =
+        (subject(device, settings), variant.backend().to_string(), variant.form());
     let tuning = Tuning {
         format: FORMAT,
         subject,
@@ -114,7 +116,7 @@ pub fn save(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gpu::{Adapter, Api};
+    use crate::gpu::{Adapter, Backend};
 
     /// A file of format 1, which every later release has to open.
     #[test]
@@ -125,7 +127,7 @@ mod tests {
             Device {
                 number: 0,
                 name: "card".into(),
-                adapters: vec![Adapter::example(Api::Vulkan, "card")],
+                adapters: vec![Adapter::example(Backend::Vulkan, "card")],
             },
             crate::cli::parse(vec!["adit".into(), "-n".into()])
                 .unwrap()

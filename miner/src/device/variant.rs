@@ -4,6 +4,7 @@ use super::{Algorithm, Device, Settings};
 use crate::cpu::Isa;
 use crate::fault::Fault;
 use crate::gpu::Adapter;
+use crate::gpu::Backend;
 use crate::gpu::binary::Binary;
 use crate::gpu::plan::LaunchOptions;
 use crate::worker::Worker;
@@ -61,10 +62,10 @@ impl Variant {
         variants
     }
 
-    pub fn backend(&self) -> String {
+    pub fn backend(&self) -> Backend {
         match &self.processor {
-            Processor::Cpu(_) => "cpu".into(),
-            Processor::Gpu(adapter, _) => adapter.api().to_string(),
+            Processor::Cpu(_) => Backend::Cpu,
+            Processor::Gpu(adapter, _) => adapter.backend(),
         }
     }
 

@@ -1,48 +1,23 @@
 //! What is known of a GPU without its driver loaded.
 
+use super::backend::Backend;
 use crate::fault::Fault;
 use adit_shaders::{Dialect, Form};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Api {
-    Vulkan,
-    Metal,
-    Dx12,
-    OpenCl,
-}
-
-impl Api {
-    /// The APIs that this operating system may have.
-    pub const PRESENT: &[Self] = if cfg!(target_vendor = "apple") {
-        &[Self::Metal, Self::OpenCl]
-    } else if cfg!(windows) {
-        &[Self::Vulkan, Self::Dx12, Self::OpenCl]
-    } else {
-        &[Self::Vulkan, Self::OpenCl]
-    };
-}
-
-impl fmt::Display for Api {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["vulkan", "metal", "dx12", "opencl"][*self as usize])
-    }
-}
-
 /// Something that can be loaded and asked for its devices.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Driver {
-    Wgpu(Api),
+    Wgpu(Backend),
     OpenCl { library: String },
 }
 
 impl Driver {
-    pub fn api(&self) -> Api {
+    pub fn backend(&self) -> Backend {
         match *self {
             Self::Wgpu(api) => api,
-            Self::OpenCl { .. } => Api::OpenCl,
+            Self::OpenCl { .. } => Backend::OpenCl,
         }
     }
 }
@@ -95,8 +70,8 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn api(&self) -> Api {
-        self.driver.api()
+    pub fn backend(&self) -> Backend {
+        self.driver.backend()
     }
 
     /// The OpenCL builtins that kernels of `form` use. Only the tuned ones use any.
@@ -124,7 +99,7 @@ impl Adapter {
     /// A device with no limits of its own, for kernels that are made with none to ask.
     pub fn ideal() -> Self {
         Self {
-            driver: Driver::Wgpu(Api::Vulkan),
+            driver: Driver::Wgpu(Backend::Vulkan),
             index: 0,
             name: String::new(),
             driver_version: String::new(),
@@ -162,10 +137,10 @@ impl Adapter {
 #[cfg(test)]
 impl Adapter {
     /// A made-up discrete GPU with the limits of an H100.
-    pub fn example(api: Api, name: &str) -> Self {
+    pub fn example(api: Backend, name: &str) -> Self {
         Self {
             driver: match api {
-                Api::OpenCl => Driver::OpenCl { library: "libOpenCL.so.1".into() },
+                Backend::OpenCl => Driver::OpenCl { library: "libOpenCL.so.1".into() },
                 _ => Driver::Wgpu(api),
             },
             name: name.into(),

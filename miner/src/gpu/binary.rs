@@ -154,7 +154,7 @@ impl Binary {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gpu::Api;
+    use crate::gpu::Backend;
 
     /// A file of format 1, which every later release has to open.
     const LINE: &str = r#"{"format":1,"device":"Adreno","driver":"1.0","kernel_version":1,"shape":{"form":"plain","worksize":64,"lookup_gap":2,"nfactor":10},"bitecoin":{"form":"plain","worksize":32,"wide":false},"programs":{"scrypt_mix":"00ff"}}"#;
@@ -168,7 +168,7 @@ mod tests {
         fs::write(folder.path().join("a.clbin"), contents).unwrap();
         Binary::find(
             folder.path(),
-            &Adapter::example(Api::OpenCl, "Adreno"),
+            &Adapter::example(Backend::OpenCl, "Adreno"),
             Form::Plain,
             NFactor::LITECOIN,
         )

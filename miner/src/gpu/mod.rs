@@ -3,6 +3,7 @@
 //! [`list`] and [`open`] load a driver, so only a worker process may call them.
 
 mod adapter;
+mod backend;
 pub mod binary;
 pub mod bitecoin;
 pub mod opencl;
@@ -15,7 +16,8 @@ mod tests;
 mod vulkan;
 mod wgpu;
 
-pub use adapter::{Adapter, Api, Driver, Kind, Limits};
+pub use adapter::{Adapter, Driver, Kind, Limits};
+pub use backend::Backend;
 pub use scrypt::GpuScrypt;
 
 use crate::fault::Fault;

@@ -1,6 +1,6 @@
 //! Fits the scrypt kernels, and what the user asked for, to a device.
 
-use super::{Adapter, Api, Kind, Limits};
+use super::{Adapter, Backend, Kind, Limits};
 use crate::fault::Fault;
 use crate::text;
 use adit_shaders::scrypt::{NFactor, STATE_WORDS, Shape};
@@ -231,7 +231,7 @@ pub fn budget(kind: Kind, limits: Limits, options: LaunchOptions) -> u64 {
 /// its compute units holds 768 threads of the OpenCL kernels. It holds 640 of the Vulkan ones, which
 /// end so unevenly that two more waves behind them gain 2%.
 fn usual_hashes(adapter: &Adapter, nfactor: NFactor, gap: u32) -> u64 {
-    let per_unit = if adapter.api() == Api::OpenCl { 768 } else { 3 * 640 };
+    let per_unit = if adapter.backend() == Backend::OpenCl { 768 } else { 3 * 640 };
     match adapter.kind {
         Kind::Discrete => {
             adapter.limits.compute_units.map_or(16_384, |units| per_unit * u64::from(units))
@@ -261,7 +261,7 @@ mod tests {
         options: LaunchOptions,
     ) -> Result<(Plan, Vec<String>), Fault> {
         let mut notices = Vec::new();
-        let adapter = Adapter { limits, ..Adapter::example(Api::Vulkan, "card") };
+        let adapter = Adapter { limits, ..Adapter::example(Backend::Vulkan, "card") };
         let shape = shape(form, NFactor::LITECOIN, &adapter, options, &mut notices)?;
         Ok((Plan::new(shape, &adapter, options, &mut notices)?, notices))
     }
@@ -280,7 +280,7 @@ mod tests {
 
     #[test]
     fn what_fits_is_done_in_silence_and_what_does_not_is_announced() {
-        let limits = Adapter::example(Api::Vulkan, "H100").limits;
+        let limits = Adapter::example(Backend::Vulkan, "H100").limits;
         let (fitting, notices) = plan(Form::Tuned, limits, options([13, 24_000, 2, 256])).unwrap();
         assert_eq!(
             (fitting.to_string(), notices),
@@ -302,7 +302,7 @@ mod tests {
     #[test]
     fn nvidias_opencl_fills_in_even_parts_or_at_once() {
         let mut adapter =
-            Adapter { dialect: Dialect::Ptx, ..Adapter::example(Api::OpenCl, "H100") };
+            Adapter { dialect: Dialect::Ptx, ..Adapter::example(Backend::OpenCl, "H100") };
         adapter.limits.buffer_bytes = 20 << 30;
         let parts = |form, hashes| {
             let options = options([0, hashes, 0, 0]);
@@ -317,7 +317,7 @@ mod tests {
 
     #[test]
     fn a_gpu_on_shared_memory_starts_small_and_takes_a_quarter_unless_told_otherwise() {
-        let mut adapter = Adapter::example(Api::Vulkan, "phone");
+        let mut adapter = Adapter::example(Backend::Vulkan, "phone");
         adapter.hold_to_phone_limits();
         adapter.limits.memory_bytes = Some(2 << 30);
         let mebibytes = |hashes, bytes| {
@@ -334,7 +334,7 @@ mod tests {
     fn the_gap_grows_as_memory_gets_short_until_one_hash_does_not_fit() {
         let gap = |nfactor: u32, bytes| {
             let (adapter, options) = (
-                Adapter::example(Api::Vulkan, "H100"),
+                Adapter::example(Backend::Vulkan, "H100"),
                 LaunchOptions { bytes, ..LaunchOptions::default() },
             );
             let shape =

@@ -31,7 +31,7 @@ fn software(driver: &Driver) -> Option<(Adapter, MutexGuard<'static, ()>)> {
         .unwrap_or_default()
         .into_iter()
         .find(|adapter| adapter.kind == Kind::Software);
-    has(&format!("a software {} device", driver.api()), adapter.is_some());
+    has(&format!("a software {} device", driver.backend()), adapter.is_some());
     Some((adapter?, turn))
 }
 
@@ -125,7 +125,7 @@ fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: Form) {
 
 #[test]
 fn random_programs_run_as_naga_ir_and_as_wgsl() {
-    let Some((adapter, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
+    let Some((adapter, _turn)) = software(&Driver::Wgpu(Backend::Vulkan)) else { return };
     random_programs_agree_with_the_cpu(
         open(&adapter, Form::Tuned, None, |_| ()).unwrap(),
         Form::Tuned,
@@ -150,7 +150,7 @@ fn random_programs_run_as_opencl_with_and_without_builtins() {
 
 #[test]
 fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
-    let Some((adapter, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
+    let Some((adapter, _turn)) = software(&Driver::Wgpu(Backend::Vulkan)) else { return };
     for form in Form::ALL {
         let open = |kernels| {
             let files = export::sources(Format::Wgsl, kernels, Dialect::Portable).unwrap();
@@ -196,7 +196,7 @@ fn the_exported_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
 
 #[test]
 fn a_scan_that_would_overrun_the_buffers_is_refused() {
-    let Some((adapter, _turn)) = software(&Driver::Wgpu(Api::Vulkan)) else { return };
+    let Some((adapter, _turn)) = software(&Driver::Wgpu(Backend::Vulkan)) else { return };
     let (nfactor, options) = (NFactor::LITECOIN, LaunchOptions::default());
     let shape = plan::shape(Form::Plain, nfactor, &adapter, options, &mut Vec::new()).unwrap();
     let plan = Plan::new(shape, &adapter, options, &mut Vec::new()).unwrap();
@@ -253,7 +253,9 @@ fn every_back_end_gives_the_known_bitecoin_answers() {
     for isa in Isa::available() {
         check(&mut CpuBitecoin::new(isa, 1.try_into().unwrap(), cores().capacity()).unwrap());
     }
-    for driver in [Driver::Wgpu(Api::Vulkan), Driver::OpenCl { library: "libOpenCL.so.1".into() }] {
+    for driver in
+        [Driver::Wgpu(Backend::Vulkan), Driver::OpenCl { library: "libOpenCL.so.1".into() }]
+    {
         let Some((adapter, _turn)) = software(&driver) else { continue };
         for form in Form::ALL {
             let shape = bitecoin::shape(form, 64, adapter.has_int64, LaunchOptions::default());

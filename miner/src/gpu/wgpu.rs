@@ -1,7 +1,7 @@
 //! Vulkan, Metal and DirectX 12, through wgpu.
 
 use super::{
-    Adapter, Api, BufferId, CommandList, Driver, Gpu, KernelId, Kind, Launch, Limits, Progress,
+    Adapter, Backend, BufferId, CommandList, Driver, Gpu, KernelId, Kind, Launch, Limits, Progress,
 };
 use crate::fault::Fault;
 use crate::text::printable;
@@ -10,16 +10,16 @@ use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, OnceLock};
 
-pub fn list(api: Api, progress: Progress) -> Result<Vec<Adapter>, Fault> {
+pub fn list(api: Backend, progress: Progress) -> Result<Vec<Adapter>, Fault> {
     Ok(adapters(api, progress)?.into_iter().map(|(adapter, _)| adapter).collect())
 }
 
-fn adapters(api: Api, progress: Progress) -> Result<Vec<(Adapter, wgpu::Adapter)>, Fault> {
+fn adapters(api: Backend, progress: Progress) -> Result<Vec<(Adapter, wgpu::Adapter)>, Fault> {
     let backends = match api {
-        Api::Vulkan => wgpu::Backends::VULKAN,
-        Api::Metal => wgpu::Backends::METAL,
-        Api::Dx12 => wgpu::Backends::DX12,
-        Api::OpenCl => unreachable!("OpenCL does not go through wgpu"),
+        Backend::Vulkan => wgpu::Backends::VULKAN,
+        Backend::Metal => wgpu::Backends::METAL,
+        Backend::Dx12 => wgpu::Backends::DX12,
+        Backend::Cpu | Backend::OpenCl => unreachable!("{api} does not go through wgpu"),
     };
     progress("loading the driver");
     // Drivers that have not passed Khronos's tests still get their chance at the self-test.
@@ -30,7 +30,7 @@ fn adapters(api: Api, progress: Progress) -> Result<Vec<(Adapter, wgpu::Adapter)
     let adapters = pollster::block_on(instance.enumerate_adapters(backends));
     if adapters.is_empty() {
         #[cfg(not(target_vendor = "apple"))]
-        if api == Api::Vulkan {
+        if api == Backend::Vulkan {
             super::vulkan::check_loader()?;
         }
         return Err(Fault::Driver("no installed driver offers a device".into()));
@@ -39,7 +39,7 @@ fn adapters(api: Api, progress: Progress) -> Result<Vec<(Adapter, wgpu::Adapter)
     Ok(adapters.into_iter().enumerate().map(described).collect())
 }
 
-fn describe(api: Api, index: usize, handle: &wgpu::Adapter) -> Adapter {
+fn describe(api: Backend, index: usize, handle: &wgpu::Adapter) -> Adapter {
     let (info, limits) = (handle.get_info(), handle.limits());
     #[cfg(not(target_vendor = "apple"))]
     let (memory_bytes, compute_units) = super::vulkan::size(handle).unzip();
@@ -97,7 +97,7 @@ fn driver_fault(error: impl std::fmt::Display) -> Fault {
 
 impl Device {
     pub fn open(adapter: &Adapter, form: Form, progress: Progress) -> Result<Self, Fault> {
-        let handle = adapter.find(adapters(adapter.api(), progress)?)?;
+        let handle = adapter.find(adapters(adapter.backend(), progress)?)?;
         progress("opening the device");
         let mut required_features = wgpu::Features::IMMEDIATES;
         required_features

@@ -6,10 +6,9 @@
 //! Between kernels, each hash keeps [`STATE_WORDS`] words in a state buffer: its block, then its
 //! HMAC key. Every launch is whole workgroups, and the host ignores the hashes it did not ask for.
 
-mod nfactor;
 mod pad;
 
-pub use nfactor::NFactor;
+pub use adit_shared::scrypt::NFactor;
 
 use crate::{Array, Form, Kernel, Style, Traced, Tracer};
 use adit_shared::scrypt::{self, Block};
@@ -36,7 +35,7 @@ pub struct Shape {
     pub worksize: u32,
     /// One block in this many is stored, and the others are computed again when needed.
     pub lookup_gap: NonZeroU32,
-    /// The cost that they compute.
+    /// The N that they compute.
     pub nfactor: NFactor,
     /// Whether a launch of the fill kernel says how many workgroups' hashes it skips.
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -62,6 +61,7 @@ impl Shape {
     pub fn is_valid(self) -> bool {
         self.worksize.is_power_of_two()
             && (Self::min_worksize(self.form)..=1024).contains(&self.worksize)
+            && self.nfactor <= NFactor::MAX_MINED
             && self.lookup_gap.get() <= self.nfactor.n()
     }
 
@@ -108,9 +108,7 @@ impl Shape {
                 self.ro_mix(gpu, self.fills_in_parts, |steps, v, x| scrypt::fill(gpu, steps, v, x))
             }),
             trace("scrypt_mix", &|gpu| {
-                self.ro_mix(gpu, false, |steps, v, x| {
-                    scrypt::mix(gpu, steps, self.nfactor.cost(), v, x)
-                })
+                self.ro_mix(gpu, false, |steps, v, x| scrypt::mix(gpu, steps, self.nfactor, v, x))
             }),
             trace("scrypt_finish", &|gpu| self.finish(gpu)),
         ]

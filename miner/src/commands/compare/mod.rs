@@ -161,7 +161,7 @@ impl Trial {
             self.algorithm.into(),
             self.device.to_string(),
             self.device.name.clone(),
-            self.variant.backend(),
+            self.variant.backend().to_string(),
             self.form(),
             result,
             speed,

@@ -4,7 +4,7 @@ use super::{Difference, Trial};
 use crate::cli::Format;
 use crate::commands::export;
 use crate::device::Processor;
-use crate::gpu::Api;
+use crate::gpu::Backend;
 use crate::store;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ pub fn write(parent: &Path, trial: &Trial, difference: &Difference) -> Result<Pa
     {
         versions["driver"] = json!(adapter.driver_version);
         input["launch"] = plan.clone();
-        let formats: &[_] = if adapter.api() == Api::OpenCl {
+        let formats: &[_] = if adapter.backend() == Backend::OpenCl {
             &[Format::Opencl]
         } else {
             &[Format::Spirv, Format::Wgsl]

@@ -55,7 +55,7 @@ impl Device {
         progress: Progress,
     ) -> Result<Self, Fault> {
         let Driver::OpenCl { library } = &adapter.driver else {
-            return Err(Fault::Driver(format!("{} is not OpenCL", adapter.api())));
+            return Err(Fault::Driver(format!("{} is not OpenCL", adapter.backend())));
         };
         let calls = super::library::load(library, progress)?;
         let Address { platform, device } =
