@@ -33,7 +33,7 @@ pub fn stratum(bytes: &[u8]) {
                         extranonce2: job.extranonce2(1),
                         job,
                         nonce: 0,
-                        digest: Digest([0; 8]),
+                        digest: Digest::from_words([0; 8]),
                         device: 0,
                     };
                     session.handle_share(&share, now);

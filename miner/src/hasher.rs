@@ -106,7 +106,7 @@ pub struct Output(pub Vec<u32>);
 
 impl From<Digest> for Output {
     fn from(digest: Digest) -> Self {
-        Self(digest.0.to_vec())
+        Self(digest.words().to_vec())
     }
 }
 

@@ -32,6 +32,7 @@ mod system;
 mod testing;
 mod text;
 mod threads;
+mod u256;
 mod upstream;
 mod worker;
 

@@ -1,6 +1,7 @@
 //! Who may use the API, in the form of cgminer's `--api-allow`.
 
-use std::net::{IpAddr, SocketAddr};
+use ipnet::Ipv4Net;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,17 +14,18 @@ pub enum Access {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rule {
     access: Access,
-    network: u32,
-    bits: u32,
+    network: Ipv4Net,
 }
 
 impl Rule {
-    pub const LOOPBACK: Self = Self { access: Access::Read, network: 0x7f00_0001, bits: 32 };
-    pub const EVERYONE: Self = Self { access: Access::Read, network: 0, bits: 0 };
+    pub const LOOPBACK: Self =
+        Self { access: Access::Read, network: Ipv4Net::new_assert(Ipv4Addr::LOCALHOST, 32) };
+    pub const EVERYONE: Self =
+        Self { access: Access::Read, network: Ipv4Net::new_assert(Ipv4Addr::UNSPECIFIED, 0) };
 
     /// Whether only this machine can match it.
     pub fn is_local(&self) -> bool {
-        self.bits >= 8 && self.network >> 24 == 127
+        Ipv4Net::new_assert(Ipv4Addr::LOCALHOST, 8).contains(&self.network)
     }
 }
 
@@ -33,31 +35,18 @@ impl FromStr for Rule {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (group, rest) = text.trim().split_once(':').unwrap_or(("R", text.trim()));
         let (address, bits) = rest.split_once('/').unwrap_or((rest, "32"));
-        let bytes: Option<Vec<u8>> =
-            address.split('.').map(|byte| byte.parse::<u8>().ok()).collect();
-        match (bytes, bits.parse()) {
-            (Some(bytes), Ok(bits @ ..=32)) if bytes.len() <= 4 && group.len() == 1 => Ok(Self {
-                access: if group.eq_ignore_ascii_case("w") {
-                    Access::Control
-                } else {
-                    Access::Read
-                },
-                network: u32::from_be_bytes(std::array::from_fn(|i| {
-                    bytes.get(i).copied().unwrap_or(0)
-                })),
-                bits,
-            }),
-            _ => Err("expected IPv4 addresses such as W:127.0.0.1,192.168.0/24"),
-        }
+        let padding = ".0".repeat(3_usize.saturating_sub(address.matches('.').count()));
+        let network =
+            format!("{address}{padding}/{bits}").parse().ok().filter(|_| group.len() == 1);
+        let network = network.ok_or("expected IPv4 addresses such as W:127.0.0.1,192.168.0/24")?;
+        let access = if group.eq_ignore_ascii_case("w") { Access::Control } else { Access::Read };
+        Ok(Self { access, network })
     }
 }
 
 pub fn of(rules: &[Rule], peer: SocketAddr) -> Option<Access> {
     let IpAddr::V4(peer) = peer.ip().to_canonical() else { return None };
-    rules
-        .iter()
-        .find(|rule| (rule.network ^ peer.to_bits()).leading_zeros() >= rule.bits)
-        .map(|rule| rule.access)
+    rules.iter().find(|rule| rule.network.contains(&peer)).map(|rule| rule.access)
 }
 
 #[cfg(test)]
@@ -73,6 +62,7 @@ mod tests {
             [Some(Access::Read), Some(Access::Control), Some(Access::Read), None, None]
         );
         assert_eq!("0/0".parse(), Ok(Rule::EVERYONE));
+        assert_eq!("127.000.000.001".parse(), Ok(Rule::LOOPBACK));
         assert!(
             ["", "1.2.3.4.5", "256", "1/33", "WW:1", "::1"]
                 .iter()

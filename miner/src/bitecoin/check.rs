@@ -3,8 +3,9 @@
 use super::BitecoinDevice;
 use super::device::{Entry, Merge, Run, Sift, Source};
 use super::progression::Progression;
-use super::puzzle::{Hash, STANDARD_MULTIPLIER, Wide};
+use super::puzzle::{Hash, STANDARD_MULTIPLIER};
 use crate::fault::Fault;
+use crate::u256::{U256, U256Ext};
 use adit_shaders::bitecoin::ROWS;
 use adit_shared::bitecoin::{Matching, Pairing, Sieve, Window, tag, weight, window};
 use serde_json::{Value, json};
@@ -67,12 +68,12 @@ fn agree<T: PartialEq + Debug>(
 }
 
 /// The hashes that `run` shows, if they are right.
-pub fn hashes(device: &mut dyn BitecoinDevice, run: &Run) -> Result<Vec<Wide>, Failure> {
+pub fn hashes(device: &mut dyn BitecoinDevice, run: &Run) -> Result<Vec<U256>, Failure> {
     let found = device.hash(run)?;
     let expected: Vec<_> =
         run.show.clone().map(|i| run.hash.of(run.first.wrapping_add(i))).collect();
     let [expected, actual] =
-        [&expected, &found].map(|all| Vec::from_iter(all.iter().map(Wide::to_string)));
+        [&expected, &found].map(|all| Vec::from_iter(all.iter().map(|hash| hash.hex())));
     agree("steps", run, &expected, &actual).map(|_| found)
 }
 
@@ -81,7 +82,7 @@ pub fn self_test(device: &mut dyn BitecoinDevice) -> Result<(), Fault> {
     let hash = Hash::new(1, 2, b"adit", STANDARD_MULTIPLIER, 23);
     let mut test = || {
         let known = Run { hash, first: 0, count: 41, show: 0..41 };
-        agree("steps", &known, &[KNOWN_HASH], &[&hashes(device, &known)?[3].to_string()])?;
+        agree("steps", &known, &[KNOWN_HASH], &[&hashes(device, &known)?[3].hex()])?;
         // A carry out of every limb, and the last index.
         let full = Hash::new(u64::MAX, u64::MAX, b"", u128::MAX, 6);
         hashes(device, &Run { hash: full, first: u32::MAX - 8, count: 9, show: 0..9 })?;
@@ -105,7 +106,7 @@ pub fn search(
         |base| Item { value: pairing.map(Wrapping).pattern(Wrapping(base)), name: base, tag: base };
     let items: Vec<_> = bases.into_iter().map(pair).collect();
     let matching = sparse_matching(&items, 0);
-    let from = Source::Places { pairing, mask: matching.mask.into(), limit: LIMIT };
+    let from = Source::Places { pairing, mask: matching.mask.map(|limb| limb.0), limit: LIMIT };
     let mut entries = merge(device, from, &items, matching, |xor| {
         Some(window(xor, &matching.mask)).filter(|kept| weight(kept).0 < LIMIT)
     })?;
@@ -162,7 +163,7 @@ struct Item<const N: usize> {
 /// The matching on the fewest top bits with which no key is crowded. `flip` is for the top limb.
 fn sparse_matching<const N: usize>(items: &[Item<N>], flip: u32) -> Matching<Wrapping<u32>, N> {
     let matching = |bits| {
-        let mask = std::array::from_fn(|i| Wrapping(Wide::top(bits).0[8 - N + i]));
+        let mask = std::array::from_fn(|i| Wrapping(U256::top_mask(bits).limbs()[8 - N + i]));
         Matching {
             mask,
             flip: std::array::from_fn(|i| Wrapping(if i + 1 == N { flip } else { 0 })),

@@ -1,7 +1,8 @@
 //! A round while it is being played, as the client and the solvers share it.
 
-use super::puzzle::{Bid, Puzzle, Wide};
+use super::puzzle::{Bid, Puzzle};
 use crate::stop::Stop;
+use crate::u256::U256;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -38,7 +39,7 @@ impl Contest {
 
     /// Computes the proof of `indices` by plain steps, and keeps the bid if it is the best so far.
     /// It gives nothing if they make no valid bid.
-    pub fn offer(&self, indices: Vec<u32>) -> Option<Wide> {
+    pub fn offer(&self, indices: Vec<u32>) -> Option<U256> {
         let bid = self.puzzle.bid(indices)?;
         let (proof, mut best) = (bid.proof(), self.held());
         if proof < best.proof() {

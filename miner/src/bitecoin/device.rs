@@ -4,8 +4,9 @@
 //! lengths. An order that writes a list gives the length that it would have with unlimited room.
 //! Items come in no particular order.
 
-use super::puzzle::{Hash, Wide};
+use super::puzzle::Hash;
 use crate::fault::Fault;
+use crate::u256::{U256, U256Ext};
 use adit_shaders::bitecoin::ROWS;
 use adit_shared::bitecoin::{Pairing, ROW_WORDS, Sieve, TAG_BITS, Window};
 use bytemuck::{Pod, Zeroable};
@@ -21,7 +22,7 @@ pub trait BitecoinDevice {
     fn capacity(&self) -> Capacity;
 
     /// Hashes by plain steps, and gives those that are to be shown. It overwrites list 0.
-    fn hash(&mut self, run: &Run) -> Result<Vec<Wide>, Fault>;
+    fn hash(&mut self, run: &Run) -> Result<Vec<U256>, Fault>;
 
     /// Adds the light places of a range to the list of places.
     fn sift(&mut self, sift: &Sift) -> Result<u32, Fault>;
@@ -108,9 +109,10 @@ impl Sift {
         let line = self.pairing.map(Wrapping).line;
         let walk = iter::successors(Some([Wrapping(0); 8]), |&t| Some(line.add(t, line.slope)));
         let row = |t| {
-            let [t, complement] = [t, line.complement].map(Wide::from);
-            let less = Wide::from(&(t.big() + complement.big())).0;
-            array::from_fn(|i| *t.0.iter().chain(&less).nth(i).unwrap_or(&!less[7]))
+            let [t, complement] = [t, line.complement].map(U256::from_wrapping);
+            let less = t.wrapping_add(complement).limbs();
+            let t = t.limbs();
+            array::from_fn(|i| *t.iter().chain(&less).nth(i).unwrap_or(&!less[7]))
         };
         walk.map(row).take(ROWS as usize).collect()
     }
@@ -131,7 +133,7 @@ pub enum Source {
     Places {
         #[serde(with = "pairing_words")]
         pairing: Pairing<u32>,
-        mask: Wide,
+        mask: [u32; 8],
         /// An entry is kept if its weight is below this.
         limit: u32,
     },

@@ -13,6 +13,5 @@ mod progression;
 pub mod puzzle;
 mod scoreboard;
 pub mod solver;
-mod wide;
 
 pub use device::BitecoinDevice;

@@ -3,7 +3,8 @@
 //! All three numbers are shifted up until M fills 256 bits, so that the top limb of a hash tells
 //! where it lies. A shift changes no XOR but for moving it, so it only adds to each score.
 
-use super::puzzle::{Hash, Wide};
+use super::puzzle::Hash;
+use crate::u256::{U256, U256Ext};
 use adit_shared::bitecoin::{Line, Pairing};
 use num_bigint::BigUint;
 
@@ -42,18 +43,18 @@ impl Progression {
 
     /// `number / M`, as a 32-bit fraction.
     pub fn fraction(&self, number: &BigUint) -> u32 {
-        Wide::from(&((number << 32) / &self.modulus)).0[0]
+        U256::from_big(&((number << 32) / &self.modulus)).limbs()[0]
     }
 
     /// The pairs of indices `(i, i + distance)`.
     pub fn pairing(&self, distance: i64) -> Pairing<u32> {
         let line = Line {
-            start: Wide::from(&self.start).0,
-            slope: Wide::from(&self.slope).0,
-            complement: Wide::from(&((BigUint::from(1_u8) << 256) - &self.modulus)).0,
+            start: U256::from_big(&self.start).limbs(),
+            slope: U256::from_big(&self.slope).limbs(),
+            complement: U256::from_big(&((BigUint::from(1_u8) << 256) - &self.modulus)).limbs(),
             fractions: [&self.start, &self.slope].map(|number| self.fraction(number)),
         };
-        Pairing { line, difference: Wide::from(&self.gain(distance)).0 }
+        Pairing { line, difference: U256::from_big(&self.gain(distance)).limbs() }
     }
 
     /// The index in `first..=last` with the lowest hash.
@@ -78,7 +79,7 @@ impl Progression {
             let times = &rise / &fall;
             (up, rise) = (up + &times * &down, rise - &times * &fall);
         }
-        Wide::from(&index).0[0]
+        U256::from_big(&index).limbs()[0]
     }
 }
 
@@ -113,10 +114,10 @@ mod tests {
         #[test]
         fn jumping_and_walking_give_what_plain_steps_give(hash in hashes(), i in word(), j in word()) {
             let progression = Progression::of(hash);
-            let shifted = |index| Wide::from(&(hash.of(index).big() << progression.shift));
+            let shifted = |index| U256::from_big(&(hash.of(index).big() << progression.shift));
             let pairing = progression.pairing(i64::from(j) - i64::from(i)).map(Wrapping);
-            prop_assert_eq!(Wide::from(pairing.line.at(Wrapping(i))), shifted(i));
-            prop_assert_eq!(Wide::from(pairing.pattern(Wrapping(i))), shifted(i) ^ shifted(j));
+            prop_assert_eq!(U256::from_wrapping(pairing.line.at(Wrapping(i))), shifted(i));
+            prop_assert_eq!(U256::from_wrapping(pairing.pattern(Wrapping(i))), shifted(i) ^ shifted(j));
         }
 
         #[test]

@@ -1,6 +1,6 @@
 //! What a round asks, and the hash by plain steps, against which everything else is checked.
 
-pub use super::wide::Wide;
+use crate::u256::{U256, U256Ext};
 use adit_shared::bitecoin;
 use serde::{Deserialize, Serialize};
 use std::num::{NonZeroU32, Wrapping};
@@ -15,30 +15,33 @@ pub const MAX_STEPS: u32 = 1_000_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hash {
     /// The seed of index 0.
-    pub origin: Wide,
+    pub origin: [u32; 8],
     pub multiplier: [u32; 4],
     pub steps: u32,
 }
 
 impl Hash {
     pub fn new(round_id: u64, salt: u64, chain_data: &[u8], multiplier: u128, steps: u32) -> Self {
-        let origin = bitecoin::origin(round_id, salt, bitecoin::chain_hash(chain_data)).into();
+        let origin =
+            bitecoin::origin(round_id, salt, bitecoin::chain_hash(chain_data)).map(|limb| limb.0);
         Self { origin, ..Self::unseeded(multiplier, steps) }
     }
 
     /// With a seed of 0, for what depends on the multiplier and the steps alone.
     pub fn unseeded(multiplier: u128, steps: u32) -> Self {
         let multiplier = [0, 32, 64, 96].map(|shift| (multiplier >> shift) as u32);
-        Self { origin: Wide::ZERO, multiplier, steps }
+        Self { origin: [0; 8], multiplier, steps }
     }
 
     pub fn multiplier(self) -> u128 {
         self.multiplier.iter().rev().fold(0, |high, &limb| high << 32 | u128::from(limb))
     }
 
-    pub fn of(self, index: u32) -> Wide {
-        let seed = bitecoin::seed(self.origin.limbs(), Wrapping(index));
-        (0..self.steps).fold(seed, |x, _| bitecoin::step(x, self.multiplier.map(Wrapping))).into()
+    pub fn of(self, index: u32) -> U256 {
+        let seed = bitecoin::seed(self.origin.map(Wrapping), Wrapping(index));
+        U256::from_wrapping(
+            (0..self.steps).fold(seed, |x, _| bitecoin::step(x, self.multiplier.map(Wrapping))),
+        )
     }
 }
 
@@ -52,7 +55,7 @@ pub struct Puzzle {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bid {
     indices: Vec<u32>,
-    proof: Wide,
+    proof: U256,
 }
 
 impl Puzzle {
@@ -63,7 +66,7 @@ impl Puzzle {
         let unpaired = indices.chunk_by(u32::eq).filter(|same| same.len() % 2 == 1);
         let indices: Vec<_> = unpaired.map(|same| same[0]).collect();
         (1..=self.max_indices.get() as usize).contains(&indices.len()).then(|| {
-            let proof = indices.iter().fold(Wide::ZERO, |proof, &i| proof ^ self.hash.of(i));
+            let proof = indices.iter().fold(U256::ZERO, |proof, &i| proof ^ self.hash.of(i));
             Bid { indices, proof }
         })
     }
@@ -74,7 +77,7 @@ impl Bid {
         &self.indices
     }
 
-    pub fn proof(&self) -> Wide {
+    pub fn proof(&self) -> U256 {
         self.proof
     }
 }

@@ -9,6 +9,7 @@ use crate::device::{Bitecoin, Choice, Scrypt, Settings, check};
 use crate::fault::Fault;
 use crate::hasher::Scan;
 use crate::pow::Header;
+use crate::u256::U256Ext;
 use anyhow::Result;
 
 fn is_plain(choice: &Choice, settings: &Settings) -> bool {
@@ -39,7 +40,7 @@ pub fn bitecoin(asked: &Indices, choice: &Choice, settings: &Settings) -> Result
     let hash =
         Hash::new(asked.round_id, asked.salt, &asked.chain_data, asked.multiplier, asked.steps);
     if is_plain(choice, settings) {
-        return asked.indices.iter().try_for_each(|&index| print(hash.of(index)));
+        return asked.indices.iter().try_for_each(|&index| print(hash.of(index).hex()));
     }
     let hashes: Vec<_> = on_first_device::<Bitecoin, _>(choice, settings, &|device| {
         let of = |&first| {
@@ -52,5 +53,5 @@ pub fn bitecoin(asked: &Indices, choice: &Choice, settings: &Settings) -> Result
             .collect::<Result<_, _>>()
             .map_err(|failure| failure.into_fault(Fault::Wrong))
     })?;
-    hashes.iter().flatten().try_for_each(print)
+    hashes.iter().flatten().try_for_each(|hash| print(hash.hex()))
 }

@@ -10,7 +10,7 @@ use std::num::Wrapping;
 /// The scrypt hash of `header`.
 pub fn digest(header: Header, nfactor: NFactor) -> Digest {
     let words = hash_until(header, nfactor, Stage::Final);
-    Digest(array::from_fn(|i| words[i]))
+    Digest::from_words(array::from_fn(|i| words[i]))
 }
 
 /// The memory that one hash takes.

@@ -4,15 +4,16 @@ use super::plan::{self, LaunchOptions};
 use super::{Adapter, BufferId, CommandList, Gpu, KernelId, Kind, Launch};
 use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::device::{self, Capacity, Entry, LISTS, Merge, Run, Sift, Source};
-use crate::bitecoin::puzzle::Wide;
 use crate::fault::Fault;
 use crate::text;
+use crate::u256::{U256, U256Ext};
 use adit_shaders::Form;
 use adit_shaders::bitecoin::{FIRST_ROW, Kernels, ROWS, Shape};
 use adit_shared::bitecoin::{ROW_WORDS, Sieve};
 use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::num::Wrapping;
 use std::ops::Range;
 
 const ENTRY_WORDS: u32 = 8;
@@ -155,17 +156,15 @@ impl BitecoinDevice for GpuBitecoin {
         self.plan.capacity
     }
 
-    fn hash(&mut self, run: &Run) -> Result<Vec<Wide>, Fault> {
+    fn hash(&mut self, run: &Run) -> Result<Vec<U256>, Fault> {
         assert!(
             run.show.end <= run.count && run.count <= self.capacity().entries(0),
             "a run is too long"
         );
         let (numbers, hash) = ([self.lists[0]], run.hash);
-        let seed = Wide::from(adit_shared::bitecoin::seed(
-            hash.origin.limbs(),
-            std::num::Wrapping(run.first),
-        ));
-        let mut launches = self.launches(self.kernels.seed, run.count, &numbers, &seed.0);
+        let seed = adit_shared::bitecoin::seed(hash.origin.map(Wrapping), Wrapping(run.first))
+            .map(|limb| limb.0);
+        let mut launches = self.launches(self.kernels.seed, run.count, &numbers, &seed);
         for done in (0..hash.steps).step_by(plan::MAX_LOOP_STEPS as usize) {
             let arguments =
                 [&[plan::MAX_LOOP_STEPS.min(hash.steps - done)], &hash.multiplier[..]].concat();
@@ -174,7 +173,7 @@ impl BitecoinDevice for GpuBitecoin {
         let reads = vec![(numbers[0], run.show.start * ENTRY_WORDS..run.show.end * ENTRY_WORDS)];
         // SAFETY: the run was checked above.
         let words = unsafe { self.run(CommandList { launches, reads, ..CommandList::default() }) }?;
-        Ok(cast_slice(&words).to_vec())
+        Ok(cast_slice(&words).iter().copied().map(U256::from_limbs).collect())
     }
 
     fn sift(&mut self, sift: &Sift) -> Result<u32, Fault> {
@@ -206,7 +205,7 @@ impl BitecoinDevice for GpuBitecoin {
             Source::Places { pairing, mask, limit } => {
                 let (buffers, table) = (
                     vec![self.table, self.places],
-                    [device::words(&pairing), mask.0.into(), vec![limit]].concat(),
+                    [device::words(&pairing), mask.into(), vec![limit]].concat(),
                 );
                 (
                     kernels.link_places,

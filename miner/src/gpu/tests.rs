@@ -3,7 +3,7 @@
 use super::plan::{self, LaunchOptions, Plan};
 use super::*;
 use crate::bitecoin::device::{BitecoinDevice, Run};
-use crate::bitecoin::puzzle::{Hash, Puzzle, Wide};
+use crate::bitecoin::puzzle::{Hash, Puzzle};
 use crate::cli::Format;
 use crate::commands::export;
 use crate::cpu::{CpuBitecoin, Isa};
@@ -12,6 +12,7 @@ use crate::hasher::{NFactor, Scan, Scanner};
 use crate::pow::Header;
 use crate::testing::program::{self, Extra, REGISTERS, Step};
 use crate::testing::{cores, has, seeded, vectors};
+use crate::u256::{U256, U256Ext};
 use adit_shaders::{Dialect, Style, Traced, Tracer};
 use adit_shared::{Flow, Word};
 use proptest::prelude::*;
@@ -233,21 +234,20 @@ fn every_back_end_gives_the_known_bitecoin_answers() {
                 assert!(vector["error"].is_string() || indices.is_empty(), "{}", text("name"));
                 continue;
             };
-            let of = |&first| {
-                device.hash(&Run { hash, first, count: 1, show: 0..1 }).unwrap()[0].to_string()
-            };
+            let of =
+                |&first| device.hash(&Run { hash, first, count: 1, show: 0..1 }).unwrap()[0].hex();
             assert_eq!(serde_json::Value::from_iter(indices.iter().map(of)), vector["hashes"]);
-            assert_eq!(bid.proof().to_string(), text("proof"));
+            assert_eq!(bid.proof().hex(), text("proof"));
             assert_eq!(bid.proof().leading_zeros(), vector["leading_zeros"]);
         }
         let steps = file["steps"].as_array().unwrap();
         assert!(!steps.is_empty());
         for step in steps {
             let [x, c, out] = ["x", "c", "out"].map(|name| step[name].as_str().unwrap());
-            let origin = Wide::from(&num_bigint::BigUint::parse_bytes(x.as_bytes(), 16).unwrap());
+            let origin = U256::from_str_radix(x, 16).unwrap().limbs();
             let hash = Hash { origin, ..Hash::unseeded(u128::from_str_radix(c, 16).unwrap(), 1) };
             let found = device.hash(&Run { hash, first: 0, count: 1, show: 0..1 }).unwrap();
-            assert_eq!(found[0].to_string(), out, "{}", step["name"]);
+            assert_eq!(found[0].hex(), out, "{}", step["name"]);
         }
     };
     for isa in Isa::available() {

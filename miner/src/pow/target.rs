@@ -1,40 +1,55 @@
 //! Hashes as numbers, and the two ways to say how low one must be.
 
+use crate::u256::{U256, U256Ext};
 use num_bigint::BigUint;
 use std::fmt;
 
-/// An scrypt hash: a 256-bit number in eight words, least significant first.
+/// A hash as a number: its 32 bytes, read least significant first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Digest(pub [u32; 8]);
+pub struct Digest(U256);
 
 impl Digest {
-    /// The most significant word, which is all that a device compares.
-    pub fn top(self) -> u32 {
-        self.0[7]
+    /// From the hash's bytes, read as little-endian words.
+    pub fn from_words(words: [u32; 8]) -> Self {
+        Self(U256::from_limbs(words))
     }
 
+    /// The hash's bytes, read as little-endian words.
+    pub fn words(self) -> [u32; 8] {
+        self.0.limbs()
+    }
+
+    /// The 32 bytes, in the order in which the hash gives them.
+    pub fn to_bytes(self) -> [u8; 32] {
+        self.0.to_le_bytes()
+    }
+
+    /// The most significant word, which is all that a device compares.
+    pub fn top(self) -> u32 {
+        self.words()[7]
+    }
+
+    /// Whether it is at most `target`.
     pub fn meets(self, target: Target) -> bool {
-        self.0.iter().rev().le(target.0.iter().rev())
+        self.0 <= target.0
     }
 
     /// The highest difficulty at which this is a share.
     pub fn difficulty(self) -> f64 {
-        let value =
-            self.0.iter().rev().fold(0.0, |high, &word| high * 2_f64.powi(32) + f64::from(word));
-        65535.0 * 2_f64.powi(224) / value.max(1.0)
+        65535.0 * 2_f64.powi(224) / self.0.as_f64().max(1.0)
     }
 }
 
 /// The 32 output bytes in order, as hex.
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0.map(u32::to_le_bytes).as_flattened()))
+        f.write_str(&hex::encode(self.to_bytes()))
     }
 }
 
-/// The highest hash that counts, with its words in the order of a [`Digest`].
+/// The highest hash that counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Target([u32; 8]);
+pub struct Target(U256);
 
 impl Target {
     /// The target of a block: `mantissa × 256^(exponent − 3)`.
@@ -44,7 +59,7 @@ impl Target {
 
     /// The most significant word. No hash with a higher one meets this target.
     pub fn top(self) -> u32 {
-        self.0[7]
+        self.0.limbs()[7]
     }
 
     pub fn difficulty(self) -> Difficulty {
@@ -52,16 +67,14 @@ impl Target {
     }
 
     fn clamped(value: &BigUint) -> Self {
-        let mut words = value.to_u32_digits();
-        words.resize(words.len().max(8), 0);
-        Self(words.try_into().unwrap_or([u32::MAX; 8]))
+        Self(if value.bits() > 256 { U256::MAX } else { U256::from_big(value) })
     }
 }
 
 /// The number in hex, most significant digit first.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().rev().try_for_each(|word| write!(f, "{word:08x}"))
+        f.write_str(&self.0.hex())
     }
 }
 
@@ -131,10 +144,9 @@ mod tests {
     #[test]
     fn a_hash_equal_to_the_target_meets_it_and_one_above_does_not() {
         let target = Difficulty::new(100_000.0).unwrap().target();
-        let (equal, mut above, mut below) = (Digest(target.0), Digest(target.0), Digest(target.0));
-        above.0[0] += 1;
+        let (equal, above) = (Digest(target.0), Digest(target.0 + 1));
         // A higher low word must not outweigh a lower high word.
-        (below.0[0], below.0[6]) = (u32::MAX, below.0[6] - 1);
+        let below = Digest((target.0 - (U256::ONE << 192_u32)) | U256::from(u32::MAX));
         assert_eq!([below, equal, above].map(|hash| hash.meets(target)), [true, true, false]);
     }
 

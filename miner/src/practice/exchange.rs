@@ -4,6 +4,7 @@
 use crate::bitecoin::exchange::packet::{Packet, Submission};
 use crate::bitecoin::exchange::{read_packet, wall_clock, write_packet};
 use crate::net::Address;
+
 use anyhow::{Result, bail, ensure};
 use num_bigint::BigUint;
 use std::io;
@@ -145,6 +146,7 @@ impl Round<'_> {
 mod tests {
     use super::*;
     use crate::bitecoin::puzzle::Hash;
+    use crate::u256::U256Ext;
 
     #[test]
     fn only_a_right_bid_passes() {

@@ -182,7 +182,8 @@ impl World {
         let age = [0, 0, 0, 1, 4][self.random.usize(..5)];
         let Some(job) = self.jobs.iter().rev().nth(age).cloned() else { return };
         let (extranonce2, top) = (job.extranonce2(7), self.random.u32(1..job.target.top()));
-        let (nonce, digest) = (self.hashed.len() as u32, Digest([0, 0, 0, 0, 0, 0, 0, top]));
+        let (nonce, digest) =
+            (self.hashed.len() as u32, Digest::from_words([0, 0, 0, 0, 0, 0, 0, top]));
         self.hashed.push((job.header(&extranonce2).0[36..68].into(), top));
         let share = Share { job, extranonce2, nonce, digest, device: 0 };
         let copies = if self.bug == Some(Bug::SendsAShareTwice) { 2 } else { 1 };

@@ -3,12 +3,12 @@
 
 use super::{Order, Reply, Request, Worker};
 use crate::bitecoin::device::{BitecoinDevice, Capacity, Entry, Merge, Run, Sift};
-use crate::bitecoin::puzzle::Wide;
 use crate::fault::Fault;
 use crate::gpu::binary::Programs;
 use crate::gpu::plan::Plan;
 use crate::gpu::{Adapter, bitecoin};
 use crate::hasher::{Findings, NFactor, Scan, Scanner};
+use crate::u256::{U256, U256Ext};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -95,8 +95,9 @@ impl BitecoinDevice for Remote<bitecoin::Plan> {
         self.plan.capacity
     }
 
-    fn hash(&mut self, run: &Run) -> Result<Vec<Wide>, Fault> {
-        self.order(Order::Hash(run.clone()), run.show.len())
+    fn hash(&mut self, run: &Run) -> Result<Vec<U256>, Fault> {
+        let hashes = self.order(Order::Hash(run.clone()), run.show.len())?;
+        Ok(hashes.into_iter().map(U256::from_limbs).collect())
     }
 
     fn sift(&mut self, sift: &Sift) -> Result<u32, Fault> {

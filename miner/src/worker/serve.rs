@@ -81,7 +81,9 @@ fn answer(request: Request, open: &mut Open) -> Result<Option<Reply>, Fault> {
 
 fn obey(order: Order, device: &mut impl BitecoinDevice) -> Result<Vec<u8>, Fault> {
     Ok(match order {
-        Order::Hash(run) => bytes(&device.hash(&run)?),
+        Order::Hash(run) => {
+            bytes(&Vec::from_iter(device.hash(&run)?.into_iter().map(crate::u256::U256Ext::limbs)))
+        }
         Order::Sift(sift) => bytes(&[device.sift(&sift)?]),
         Order::Merge(merge) => bytes(&[device.merge(&merge)?]),
         Order::Places(parts) => bytes(&device.places(&parts)?),

@@ -9,8 +9,9 @@ pub use client::{read_packet, run, write_packet};
 pub use session::wall_clock;
 
 use super::contest::Contest;
-use super::puzzle::{Bid, Puzzle, Wide};
+use super::puzzle::{Bid, Puzzle};
 use crate::net::{Address, Path};
+use crate::u256::U256;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,7 +48,7 @@ pub struct Ending {
     pub bid: Bid,
     pub arrival: Arrival,
     pub winner: String,
-    pub winning_proof: Wide,
+    pub winning_proof: U256,
     pub has_won: bool,
 }
 

@@ -7,9 +7,10 @@
 use super::sifting::Sifting;
 use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::progression::{Progression, bases};
-use crate::bitecoin::puzzle::{Hash, Wide};
+use crate::bitecoin::puzzle::Hash;
 use crate::fault::Fault;
 use crate::store;
+use crate::u256::{U256, U256Ext};
 use adit_shared::bitecoin::Sieve;
 use serde::{Deserialize, Serialize};
 use std::sync::{Mutex, MutexGuard};
@@ -177,7 +178,7 @@ pub fn ranked(progression: &Progression, distances: &[i64], merges: usize) -> Ve
 fn merit(progression: &Progression, distance: i64, span: u32) -> f64 {
     let gain = progression.gain(distance);
     // The chances that two pairs have agreed so far with no carry, and with one.
-    let (mut agreeing, number) = ([0.5, 0.5], Wide::from(&gain));
+    let (mut agreeing, number) = ([0.5, 0.5], U256::from_big(&gain));
     for bit in (256 - span..256).map(|bit| usize::from(number.has_bit(bit))) {
         agreeing[1 - bit] /= 4.0;
         agreeing[bit] += agreeing[1 - bit];
@@ -189,8 +190,8 @@ fn merit(progression: &Progression, distance: i64, span: u32) -> f64 {
 }
 
 /// The bit above each digit of the non-adjacent form of `number`.
-pub fn digits(number: Wide) -> Wide {
-    Wide::from(&(number.big() * 3_u8)) ^ number
+pub fn digits(number: U256) -> U256 {
+    U256::from_big(&(number.big() * 3_u8)) ^ number
 }
 
 #[cfg(test)]

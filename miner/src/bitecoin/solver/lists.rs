@@ -3,8 +3,8 @@
 use super::survey::{self, Survey};
 use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::device::{Entry, Merge, Source};
-use crate::bitecoin::puzzle::Wide;
 use crate::fault::Fault;
+use crate::u256::{U256, U256Ext};
 use adit_shared::bitecoin::{Pairing, window};
 use std::array;
 use std::collections::HashSet;
@@ -37,21 +37,25 @@ impl Lists<'_> {
     ) -> Result<u32, Fault> {
         self.cleared = bits;
         self.run(Merge {
-            from: Source::Places { pairing: self.pairing, mask: Wide::top(bits), limit },
+            from: Source::Places {
+                pairing: self.pairing,
+                mask: U256::top_mask(bits).limbs(),
+                limit,
+            },
             length,
             room,
         })
     }
 
     /// Writes `list` from the items that, in their top `bits`, differ by `flip`.
-    pub fn merge(&mut self, list: usize, bits: u32, flip: Wide, room: u32) -> Result<u32, Fault> {
+    pub fn merge(&mut self, list: usize, bits: u32, flip: U256, room: u32) -> Result<u32, Fault> {
         let length = self.lengths[list];
         let Some(list) = list.checked_sub(1) else {
             return self.merge_places(length, bits, u32::MAX, room);
         };
-        let (mask, cleared) = (Wide::top(bits), Wide::top(self.cleared).limbs());
-        let [mask, flip] =
-            [mask, flip & mask].map(|all| window(all.limbs(), &cleared).map(|limb| limb.0));
+        let (mask, cleared) = (U256::top_mask(bits), U256::top_mask(self.cleared).wrapping_limbs());
+        let [mask, flip] = [mask, flip & mask]
+            .map(|all| window(all.wrapping_limbs(), &cleared).map(|limb| limb.0));
         self.run(Merge { from: Source::Entries { list, mask, flip }, length, room })
     }
 
@@ -82,15 +86,20 @@ impl Lists<'_> {
         } else {
             let places = self.device.places(&survey::parts(self.lengths[0]))?;
             let pairing = self.pairing.map(Wrapping);
-            places.into_iter().map(|base| pairing.pattern(Wrapping(base)).into()).collect()
+            places
+                .into_iter()
+                .map(|base| pairing.pattern(Wrapping(base)))
+                .map(U256::from_wrapping)
+                .collect()
         };
         Ok(Survey::new(sample, self.lengths[list]))
     }
 
     /// An entry's window, put back in its place.
-    pub fn value(&self, entry: &Entry) -> Wide {
-        let place = Wide::top(self.cleared + WINDOW) ^ Wide::top(self.cleared.min(FULL_REACH));
-        Wide(array::from_fn(|i| entry.value[i % 5])) & place
+    pub fn value(&self, entry: &Entry) -> U256 {
+        let place =
+            U256::top_mask(self.cleared + WINDOW) ^ U256::top_mask(self.cleared.min(FULL_REACH));
+        U256::from_limbs(array::from_fn(|i| entry.value[i % 5])) & place
     }
 
     /// The indices whose hashes XOR to an entry of `list`. Some may stand twice.

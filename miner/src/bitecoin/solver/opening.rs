@@ -2,7 +2,7 @@
 
 use crate::bitecoin::contest::Contest;
 use crate::bitecoin::progression::{Progression, bases};
-use crate::bitecoin::puzzle::Wide;
+use crate::u256::{U256, U256Ext};
 use std::num::Wrapping;
 
 /// How many bases are tried for a pair. Most keep the carry out of the difference's zeros.
@@ -32,7 +32,7 @@ fn closest_pair(progression: &Progression) -> Vec<u32> {
         let pairing = progression.pairing(distance).map(Wrapping);
         bases(distance).take(BASES).map(move |base| {
             let indices = [base as u32, (base as i64 + distance) as u32];
-            (Wide::from(pairing.pattern(Wrapping(indices[0]))), indices)
+            (U256::from_wrapping(pairing.pattern(Wrapping(indices[0]))), indices)
         })
     };
     let pairs = [(false, 1), (true, -1)].into_iter().flat_map(best_of);
@@ -43,17 +43,17 @@ fn closest_pair(progression: &Progression) -> Vec<u32> {
 fn dependent_set(progression: &Progression, most: u32) -> Option<Vec<u32>> {
     let line = progression.pairing(0).map(Wrapping).line;
     // By its leading zeros: each row of the basis, with the members that it is the XOR of.
-    let mut rows = [None::<(Wide, Wide)>; 256];
+    let mut rows = [None::<(U256, U256)>; 256];
     let (mut members, mut hash) = (Vec::new(), line.start);
     for index in 0..HASHES {
-        let (mut rest, mut used) = (Wide::from(hash), Wide::ZERO);
+        let (mut rest, mut used) = (U256::from_wrapping(hash), U256::ZERO);
         while let Some(&Some((row, its_members))) = rows.get(rest.leading_zeros() as usize) {
             (rest, used) = (rest ^ row, used ^ its_members);
         }
         if let Some(vacant) = rows.get_mut(rest.leading_zeros() as usize) {
             *vacant = Some((rest, used.with_bit(members.len() as u32)));
             members.push(index);
-        } else if used.0.iter().map(|limb| limb.count_ones()).sum::<u32>() < most {
+        } else if used.count_ones() < most {
             let chosen = (0..).zip(members).filter(|&(bit, _)| used.has_bit(bit));
             return Some(chosen.map(|(_, member)| member).chain([index]).collect());
         }

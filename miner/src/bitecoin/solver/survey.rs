@@ -1,6 +1,6 @@
 //! Tells from a sample of a list how many top bits a merge can clear.
 
-use crate::bitecoin::puzzle::Wide;
+use crate::u256::U256;
 use std::ops::Range;
 
 /// A count of matches that is large enough to scale up from.
@@ -29,7 +29,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn new(mut sample: Vec<Wide>, length: u32) -> Self {
+    pub fn new(mut sample: Vec<U256>, length: u32) -> Self {
         sample.sort_unstable();
         let shared = sample.windows(2).map(|two| (two[0] ^ two[1]).leading_zeros()).collect();
         Self { shared, scale: (f64::from(length) / sample.len().max(1) as f64).powi(2) }

@@ -13,8 +13,8 @@ use super::survey::{Survey, steer};
 use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::contest::Contest;
 use crate::bitecoin::progression::{Progression, bases};
-use crate::bitecoin::puzzle::Wide;
 use crate::fault::Fault;
+use crate::u256::{U256, U256Ext};
 use adit_shared::bitecoin::{Sieve, weight};
 use std::num::Wrapping;
 use std::time::{Duration, Instant};
@@ -103,7 +103,7 @@ impl<'a> Tree<'a> {
             } else if list + 2 == merges {
                 return self.flip_until(end, list, bits, wanted, room);
             } else {
-                self.merge(list, bits, Wide::ZERO, room)?;
+                self.merge(list, bits, U256::ZERO, room)?;
             }
         }
         Ok(())
@@ -154,7 +154,7 @@ impl<'a> Tree<'a> {
         Ok(())
     }
 
-    fn merge(&mut self, list: usize, bits: u32, flip: Wide, room: u32) -> Result<u32, Fault> {
+    fn merge(&mut self, list: usize, bits: u32, flip: U256, room: u32) -> Result<u32, Fault> {
         let started = Instant::now();
         let found = self.lists.merge(list, bits, flip, room)?;
         // Matches that find no room are only counted, which is far faster than writing them.
@@ -173,7 +173,7 @@ impl<'a> Tree<'a> {
     ) -> Result<(), Fault> {
         // Whether the carry of a digit goes on for one bit more is a coin toss, so a match that
         // differs in just that bit is nearly as likely as one that does not.
-        let above_digits = digits(Wide(self.lists.pairing.difference));
+        let above_digits = digits(U256::from_limbs(self.lists.pairing.difference));
         let uncleared = 256 - bits.saturating_sub(4)..256 - self.lists.cleared;
         let free: Vec<_> =
             uncleared.filter(|&bit| above_digits.has_bit(bit)).take(FLIPPED_BITS).collect();
@@ -183,7 +183,7 @@ impl<'a> Tree<'a> {
         for choice in choices {
             let started = Instant::now();
             let chosen = (0..).zip(&free).filter(|(i, _)| choice >> i & 1 == 1);
-            let flip = chosen.fold(Wide::ZERO, |flip, (_, &bit)| flip.with_bit(bit));
+            let flip = chosen.fold(U256::ZERO, |flip, (_, &bit)| flip.with_bit(bit));
             let found = self.merge(list, bits, flip, room)?;
             let survey = (choice == 0).then(|| self.lists.survey(list + 1)).transpose()?;
             self.finish(list + 1, survey.as_ref())?;
@@ -203,7 +203,7 @@ impl<'a> Tree<'a> {
         let mut bits =
             survey.map_or(0, |survey| survey.bits(WANTED_FINALISTS, list)).clamp(best(), reach);
         while !self.contest.is_over() {
-            let found = self.lists.merge(list, bits, Wide::ZERO, FINALISTS)?;
+            let found = self.lists.merge(list, bits, U256::ZERO, FINALISTS)?;
             runs += 1;
             let mut finalists = self.lists.device.entries(list, &[0..found.min(FINALISTS)])?;
             finalists.sort_by_cached_key(|entry| self.lists.value(entry));
@@ -217,7 +217,7 @@ impl<'a> Tree<'a> {
                 };
                 if proof.leading_zeros() < 256.min(bits + self.shift) {
                     return Err(Fault::Wrong(format!(
-                        "a merge gave {proof} for a proof with {bits} zero bits"
+                        "a merge gave {proof:064x} for a proof with {bits} zero bits"
                     )));
                 } else if !are_tied {
                     break;

@@ -3,7 +3,7 @@
 use super::{Compared, Difference};
 use crate::bitecoin::check::{self, Failure, Mismatch};
 use crate::bitecoin::device::{BitecoinDevice, Run};
-use crate::bitecoin::puzzle::{Hash, STANDARD_MULTIPLIER, Wide};
+use crate::bitecoin::puzzle::{Hash, STANDARD_MULTIPLIER};
 use crate::device::Bitecoin;
 use crate::fault::Fault;
 use serde_json::json;
@@ -41,7 +41,7 @@ fn examine(device: &mut dyn BitecoinDevice, rng: &mut fastrand::Rng) -> Result<u
     }
     // A carry out of every limb, the last index, and more steps than one launch takes.
     let hash =
-        Hash { origin: Wide([0, !0, !0, !0, !0, !0, !0, !0]), ..Hash::unseeded(u128::MAX, 70_001) };
+        Hash { origin: [0, !0, !0, !0, !0, !0, !0, !0], ..Hash::unseeded(u128::MAX, 70_001) };
     hashes += check_run(device, Run { hash, first: u32::MAX - 2, count: 3, show: 0..3 })?;
     for multiplier in [STANDARD_MULTIPLIER, rng.u128(1 << 127..)] {
         let hash = Hash::new(rng.u64(..), rng.u64(..), b"", multiplier, rng.u32(16..32));

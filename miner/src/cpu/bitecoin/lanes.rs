@@ -2,7 +2,7 @@
 
 use super::join::Candidate;
 use crate::bitecoin::device::{Entry, Sift};
-use crate::bitecoin::puzzle::{Hash, Wide};
+use crate::bitecoin::puzzle::Hash;
 use adit_shaders::bitecoin::ROWS;
 use adit_shared::Limb;
 use adit_shared::bitecoin::{self, Matching, Pairing, ROW_WORDS, Sieve, Window};
@@ -25,7 +25,7 @@ pub enum Task<'a> {
     },
     PlaceKeys {
         pairing: Pairing<u32>,
-        mask: Wide,
+        mask: [u32; 8],
         bases: &'a [u32],
         out: &'a mut [u32],
     },
@@ -38,7 +38,7 @@ pub enum Task<'a> {
     /// Each candidate's ids are two bases.
     JoinPlaces {
         pairing: Pairing<u32>,
-        mask: Wide,
+        mask: [u32; 8],
         limit: u32,
         candidates: &'a [Candidate],
         out: &'a mut Vec<Entry>,
@@ -70,10 +70,10 @@ fn batches<R: Pod, const IN: usize, const OUT: usize>(
 
 #[inline(always)]
 pub fn run<R: Limb + Pod>(task: Task<'_>) {
-    let of_places = |mask: Wide| Matching { mask: mask.0.map(R::lit), flip: [R::zeroed(); 8] };
+    let of_places = |mask: [u32; 8]| Matching { mask: mask.map(R::lit), flip: [R::zeroed(); 8] };
     match task {
         Task::Hash { hash, first, out } => {
-            let (origin, c) = (hash.origin.0.map(R::lit), hash.multiplier.map(R::lit));
+            let (origin, c) = (hash.origin.map(R::lit), hash.multiplier.map(R::lit));
             batches(
                 out.len(),
                 |i| [first.wrapping_add(i as u32)],

@@ -7,8 +7,8 @@ mod parallel;
 use super::Isa;
 use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::device::{Capacity, Entry, LISTS, Merge, Run, Sift, Source};
-use crate::bitecoin::puzzle::Wide;
 use crate::fault::Fault;
+use crate::u256::{U256, U256Ext};
 use adit_shared::bitecoin::{Matching, tag};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use join::{Candidate, Joiner};
@@ -61,7 +61,7 @@ impl BitecoinDevice for CpuBitecoin {
         self.capacity
     }
 
-    fn hash(&mut self, run: &Run) -> Result<Vec<Wide>, Fault> {
+    fn hash(&mut self, run: &Run) -> Result<Vec<U256>, Fault> {
         let hashes = &mut cast_slice_mut(&mut self.lists[0])[..run.count as usize];
         let chunks: Vec<_> = hashes.chunks_mut(HASH_CHUNK).map(Mutex::new).collect();
         run_in_parallel(&mut self.joiners, chunks.len(), |_, job| {
@@ -69,7 +69,8 @@ impl BitecoinDevice for CpuBitecoin {
             let first = run.first.wrapping_add((job * HASH_CHUNK) as u32);
             self.isa.bitecoin(Task::Hash { hash: run.hash, first, out });
         });
-        Ok(read(&self.lists[0], std::slice::from_ref(&run.show)))
+        let shown = read(&self.lists[0], std::slice::from_ref(&run.show));
+        Ok(shown.into_iter().map(U256::from_limbs).collect())
     }
 
     fn sift(&mut self, sift: &Sift) -> Result<u32, Fault> {

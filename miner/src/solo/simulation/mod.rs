@@ -156,7 +156,8 @@ impl World {
             _ => false,
         };
         if !is_missed {
-            let share = Share { job, extranonce2, nonce, digest: Digest([0; 8]), device: 0 };
+            let share =
+                Share { job, extranonce2, nonce, digest: Digest::from_words([0; 8]), device: 0 };
             self.client.handle_share(&share);
         }
         self.act()

@@ -75,7 +75,8 @@ impl<'c> Pool<'c> {
 
     /// Hands over a share whose hash has the top word `top`, and gives what was sent for it.
     pub fn submit(&mut self, job: &Arc<Job>, top: u32) -> Option<Value> {
-        let (extranonce2, digest) = (job.extranonce2(1), Digest([0, 0, 0, 0, 0, 0, 0, top]));
+        let (extranonce2, digest) =
+            (job.extranonce2(1), Digest::from_words([0, 0, 0, 0, 0, 0, 0, top]));
         let share = Share { job: Arc::clone(job), extranonce2, nonce: 0xabc, digest, device: 0 };
         self.session.handle_share(&share, self.now);
         self.heard().pop()

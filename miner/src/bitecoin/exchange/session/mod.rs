@@ -6,8 +6,9 @@
 use super::packet::{Packet, Submission};
 use super::{Arrival, Ending, Event};
 use crate::bitecoin::contest::Contest;
-use crate::bitecoin::puzzle::{Bid, Hash, MAX_STEPS, Puzzle, Wide};
+use crate::bitecoin::puzzle::{Bid, Hash, MAX_STEPS, Puzzle};
 use crate::text::{self, printable};
+use crate::u256::{U256, U256Ext};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::VecDeque;
 use std::num::NonZeroU32;
@@ -91,7 +92,8 @@ impl<'n> Session<'n> {
             {
                 round.contest.close();
                 let bid = round.contest.best();
-                let (round_id, indices, proof) = (round.id, bid.indices().into(), bid.proof().0);
+                let (round_id, indices, proof) =
+                    (round.id, bid.indices().into(), bid.proof().limbs());
                 self.outbox = Some(Packet::ClientSendBid {
                     round_id,
                     indices,
@@ -180,7 +182,7 @@ impl<'n> Session<'n> {
                     has_won: is_ours(&winner),
                     arrival: self.arrival(request, received, after),
                     winner: printable(&winner.client_id),
-                    winning_proof: Wide(winner.proof),
+                    winning_proof: U256::from_limbs(winner.proof),
                 };
                 (State::Between, Some(Event::Ended(Box::new(ending))))
             }

@@ -141,9 +141,7 @@ fn recorded(packet: &serde_json::Value) -> Packet {
     let long = |value: &Value| u64::from_str_radix(&text(value), 16).unwrap();
     let word = |value: &Value| value.as_u64().unwrap() as u32;
     let words = |value: &Value| value.as_array().unwrap().iter().map(word).collect();
-    let wide = |value: &Value| {
-        Wide::from(&num_bigint::BigUint::parse_bytes(text(value).as_bytes(), 16).unwrap()).0
-    };
+    let wide = |value: &Value| U256::from_str_radix(&text(value), 16).unwrap().limbs();
     let submission = |of: &Value| Submission {
         client_id: text(&of["client_id"]),
         indices: words(&of["indices"]),
