@@ -10,7 +10,8 @@ use crate::net::Address;
 use crate::pow::Digest;
 use crate::stratum::session::Session;
 use crate::upstream::Event;
-use crate::{api, cli, stratum, text};
+use crate::{api, cli, stratum};
+use adit_common::text;
 use serde_json::Value;
 use std::sync::LazyLock;
 use std::time::Instant;
@@ -109,7 +110,7 @@ pub fn bitecoin(bytes: &[u8]) {
 
 #[cfg(test)]
 mod tests {
-    use crate::testing::seeded;
+    use adit_testing::seeded;
     use proptest::prelude::*;
     use proptest::sample::Index;
 

@@ -7,7 +7,6 @@ mod commands;
 mod cpu;
 mod dashboard;
 mod device;
-mod fault;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod governor;
@@ -24,18 +23,14 @@ mod secret;
 mod sensors;
 mod solo;
 mod stderr;
-mod stop;
-mod store;
 mod stratum;
-mod system;
 #[cfg(test)]
 mod testing;
-mod text;
-mod threads;
-mod u256;
+mod unblock;
 mod upstream;
 mod worker;
 
+use adit_common::text;
 use anyhow::Result;
 use cli::Usage;
 use runtime::AfterRun;

@@ -1,6 +1,7 @@
 //! The log: one line for each thing that happens, on standard error or in the dashboard.
 
-use crate::{stderr, text};
+use crate::stderr;
+use adit_common::text;
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard};

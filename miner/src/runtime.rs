@@ -2,7 +2,7 @@
 //! it, and each device has a thread of its own.
 
 use crate::device::{Choice, Device, Scope, Settings};
-use crate::threads;
+use crate::unblock::unblock;
 use anyhow::Result;
 use std::io;
 use std::pin::{Pin, pin};
@@ -31,7 +31,7 @@ pub fn with_devices<T>(
     runtime.block_on(async {
         let (mut signal, supervision) = (pin!(signal()?), settings.supervision.clone());
         let mut discovery =
-            pin!(threads::unblock("discovery", move || choice.select(Scope::Best, &supervision)));
+            pin!(unblock("discovery", move || choice.select(Scope::Best, &supervision)));
         tokio::select! {
             devices = &mut discovery => body(&devices??, signal).await,
             () = &mut signal => {

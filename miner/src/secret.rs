@@ -1,6 +1,6 @@
 //! Keeps a password out of the log when a pool or a node repeats it.
 
-use crate::text;
+use adit_common::text;
 
 /// A password as short as the usual `x` guards nothing, and masking it would garble every message.
 const MIN_MASKED_LENGTH: usize = 4;

@@ -3,7 +3,7 @@
 //! A short command writes to it directly. A long run calls [`start_writer`], and from then on only a
 //! thread of its own waits for the reader, so that mining, the API and signals never do.
 
-use crate::threads;
+use adit_common::threads;
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};

@@ -3,7 +3,8 @@
 use crate::job::{Job, Share};
 use crate::net::{Address, Path, Proxy, Scheme, Trust, Url};
 use crate::pow::{Difficulty, Digest, Target};
-use crate::{secret, solo, stratum, text};
+use crate::{secret, solo, stratum};
+use adit_common::text;
 use anyhow::{Context, Result, bail, ensure};
 use std::sync::Arc;
 use std::time::Duration;

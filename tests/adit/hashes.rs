@@ -1,7 +1,7 @@
 //! Every back end against the `scrypt` crate and the known answers, and `compare`.
 
-use crate::environment::vectors;
 use crate::program::{Adit, has_backend};
+use adit_testing::vectors;
 
 pub fn oracle(header: &[u8]) -> [u8; 32] {
     let mut hash = [0; 32];

@@ -1,9 +1,9 @@
 //! The generated kernels, in other people's checkers and compilers.
 
-use crate::environment::has;
 use crate::hashes::oracle;
 use crate::program::{Adit, has_tool, succeed};
 use crate::stand_in::{LIBRARY, faulty};
+use adit_testing::has;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -9,7 +9,6 @@ mod bad_pools;
 mod bitecoin;
 mod command_line;
 mod configs;
-mod environment;
 mod hashes;
 mod kernels;
 mod libraries;

@@ -1,6 +1,6 @@
 //! Runs `adit` with a home folder of its own, on software devices only.
 
-use crate::environment::has;
+use adit_testing::has;
 use serde_json::Value;
 use std::ffi::OsStr;
 use std::fs::{self, File};

@@ -1,7 +1,7 @@
 //! Mining on a pool that others wrote: foundation-stratum, in front of litecoind in regtest.
 
-use crate::environment::has;
 use crate::program::{Adit, has_backend, has_tool};
+use adit_testing::has;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;

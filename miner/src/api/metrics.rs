@@ -16,7 +16,7 @@ pub fn answer(request: &[u8], rig: &Rig) -> Vec<u8> {
 }
 
 fn quoted(text: &str) -> String {
-    format!("\"{}\"", crate::text::one_line(text).replace('\\', "\\\\").replace('"', "\\\""))
+    format!("\"{}\"", adit_common::text::one_line(text).replace('\\', "\\\\").replace('"', "\\\""))
 }
 
 fn page(rig: &Rig) -> String {

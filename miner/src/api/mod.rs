@@ -1,11 +1,11 @@
 //! The servers that let other programs watch a run: cgminer's API, and Prometheus metrics.
 //! Both are off unless they are asked for, and on loopback unless they are opened.
 
-mod access;
+pub mod access;
 pub mod commands;
-mod control;
+pub mod control;
 mod metrics;
-mod reports;
+pub mod reports;
 pub mod wire;
 
 pub use access::Rule;

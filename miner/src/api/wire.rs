@@ -81,9 +81,9 @@ impl Reply {
 
     pub fn text(&self, description: &str) -> String {
         let escaped = |text: &str| {
-            ['\\', '|', ',', '=']
-                .iter()
-                .fold(crate::text::one_line(text), |text, &c| text.replace(c, &format!("\\{c}")))
+            ['\\', '|', ',', '='].iter().fold(adit_common::text::one_line(text), |text, &c| {
+                text.replace(c, &format!("\\{c}"))
+            })
         };
         let fields = |item: &Value| {
             let field = |(name, value): (&String, &Value)| {

@@ -1,11 +1,10 @@
 //! Holds a device's work against plain steps and against trying every pair.
 
-use super::BitecoinDevice;
-use super::device::{Entry, Merge, Run, Sift, Source};
+use super::device::{BitecoinDevice, Entry, Merge, Run, Sift, Source};
 use super::progression::Progression;
 use super::puzzle::{Hash, STANDARD_MULTIPLIER};
-use crate::fault::Fault;
-use crate::u256::{U256, U256Ext};
+use adit_common::fault::Fault;
+use adit_common::u256::{U256, U256Ext};
 use adit_shaders::bitecoin::ROWS;
 use adit_shared::bitecoin::{Matching, Pairing, Sieve, Window, tag, weight, window};
 use serde_json::{Value, json};

@@ -1,8 +1,8 @@
 //! A round while it is being played, as the client and the solvers share it.
 
 use super::puzzle::{Bid, Puzzle};
-use crate::stop::Stop;
-use crate::u256::U256;
+use adit_common::stop::Stop;
+use adit_common::u256::U256;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 

@@ -5,8 +5,8 @@
 //! Items come in no particular order.
 
 use super::puzzle::Hash;
-use crate::fault::Fault;
-use crate::u256::{U256, U256Ext};
+use adit_common::fault::Fault;
+use adit_common::u256::{U256, U256Ext};
 use adit_shaders::bitecoin::ROWS;
 use adit_shared::bitecoin::{Pairing, ROW_WORDS, Sieve, TAG_BITS, Window};
 use bytemuck::{Pod, Zeroable};
@@ -53,7 +53,7 @@ impl Capacity {
     pub fn fitting(bytes: u64, buffer_bytes: u64) -> Result<Self, Fault> {
         let entries = (bytes / Self::BYTES_PER_ENTRY).min(buffer_bytes / 32).min(Self::MAX_ENTRIES);
         if entries < Self::MIN_ENTRIES {
-            let needed = crate::text::bytes(Self::MIN_ENTRIES * Self::BYTES_PER_ENTRY);
+            let needed = adit_common::text::bytes(Self::MIN_ENTRIES * Self::BYTES_PER_ENTRY);
             return Err(Fault::Driver(format!(
                 "it has no room for the smallest lists, of {needed}"
             )));

@@ -5,13 +5,13 @@
 //! sends the contest's best bid in time, whatever has become of the devices.
 
 pub mod check;
-mod contest;
+pub mod contest;
 pub mod device;
 pub mod exchange;
 pub mod play;
-mod progression;
+pub mod progression;
 pub mod puzzle;
-mod scoreboard;
+pub mod scoreboard;
 pub mod solver;
 
 pub use device::BitecoinDevice;

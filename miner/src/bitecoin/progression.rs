@@ -4,7 +4,7 @@
 //! where it lies. A shift changes no XOR but for moving it, so it only adds to each score.
 
 use super::puzzle::Hash;
-use crate::u256::{U256, U256Ext};
+use adit_common::u256::{U256, U256Ext};
 use adit_shared::bitecoin::{Line, Pairing};
 use num_bigint::BigUint;
 
@@ -93,7 +93,7 @@ pub fn bases(distance: i64) -> std::ops::Range<u64> {
 mod tests {
     use super::*;
     use crate::bitecoin::puzzle::STANDARD_MULTIPLIER;
-    use crate::testing::program::word;
+    use adit_testing::program::word;
     use proptest::prelude::*;
     use std::num::Wrapping;
 
@@ -109,7 +109,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(500))]
+        #![proptest_config(adit_testing::seeded(500))]
 
         #[test]
         fn jumping_and_walking_give_what_plain_steps_give(hash in hashes(), i in word(), j in word()) {

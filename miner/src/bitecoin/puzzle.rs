@@ -1,6 +1,6 @@
 //! What a round asks, and the hash by plain steps, against which everything else is checked.
 
-use crate::u256::{U256, U256Ext};
+use adit_common::u256::{U256, U256Ext};
 use adit_shared::bitecoin;
 use serde::{Deserialize, Serialize};
 use std::num::{NonZeroU32, Wrapping};

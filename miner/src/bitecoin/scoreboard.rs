@@ -1,7 +1,7 @@
 //! The log of a game, and its summary.
 
 use super::exchange::{Arrival, Ending};
-use crate::text::{counted, span};
+use adit_common::text::{counted, span};
 use std::fmt;
 
 pub struct Scoreboard {

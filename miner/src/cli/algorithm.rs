@@ -2,7 +2,7 @@
 
 use super::values;
 use crate::hasher::NFactor;
-use crate::text::printable;
+use adit_common::text::printable;
 use anyhow::{Result, anyhow};
 
 /// The keys whose value names a hash.

@@ -4,8 +4,8 @@
 use super::algorithm::Wanted;
 use super::pools::{self, Listed};
 use super::{compat, spelling, values};
-use crate::store;
-use crate::text::printable;
+use adit_common::store;
+use adit_common::text::printable;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, Command};
 use serde_json::{Map, Value};

@@ -1,15 +1,15 @@
 //! The command line. Help text comes from the comments here.
 
-mod algorithm;
-mod compat;
+pub mod algorithm;
+pub mod compat;
 pub mod config;
-mod devices;
-mod mine;
+pub mod devices;
+pub mod mine;
 pub mod pools;
 mod request;
-mod sources;
-mod spelling;
-mod values;
+pub mod sources;
+pub mod spelling;
+pub mod values;
 
 pub use mine::Mine;
 #[cfg(any(test, fuzzing))]
@@ -247,5 +247,5 @@ fn complaint(error: &clap::Error) -> String {
         .map(str::trim)
         .filter(|line| !line.is_empty());
     let line = lines.collect::<Vec<_>>().join(" ").replace(" tip:", ";");
-    crate::text::printable(line.trim_start_matches("error: "))
+    adit_common::text::printable(line.trim_start_matches("error: "))
 }

@@ -1,8 +1,9 @@
 //! Turns a command line, with its config files, into what the user has asked for.
 
 use super::config::{self, Config};
+use super::mine::Mine;
 use super::pools::{self, Listed};
-use super::{Bench, Cli, Command, Mine, Usage, compat, complaint, spelling};
+use super::{Bench, Cli, Command, Usage, compat, complaint, spelling};
 use crate::hasher::NFactor;
 use crate::log;
 use crate::pow::Difficulty;

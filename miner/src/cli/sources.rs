@@ -24,7 +24,7 @@ impl<'v, T: PartialEq> PerNode<'v, T> {
             values.len() == nodes.len() || values.iter().all(|value| *value == values[0]),
             "{flag} is given {} times for {}. Give it once for all nodes, or once for each",
             values.len(),
-            crate::text::counted(nodes.len() as u64, "node")
+            adit_common::text::counted(nodes.len() as u64, "node")
         );
         Ok(Self { values, nodes })
     }

@@ -2,8 +2,9 @@
 
 use super::{notifier, print};
 use crate::device::{Choice, Device, FallbackChain, Measured, Scope, Settings};
+use crate::log;
 use crate::sensors::{Place, Sensors};
-use crate::{log, text};
+use adit_common::text;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};

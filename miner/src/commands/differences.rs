@@ -12,7 +12,7 @@ pub fn run(family: &Family, choice: &Choice, settings: &Settings) -> Result<()> 
     let searches: Vec<_> = on_first_device::<Bitecoin, _>(choice, settings, &|device| {
         Bitecoin::self_test(device)?;
         let search = |steps| {
-            log::line(format_args!("Searching with {}", crate::text::counted(steps, "step")));
+            log::line(format_args!("Searching with {}", adit_common::text::counted(steps, "step")));
             Search::complete(Hash::unseeded(family.multiplier, steps), device)
         };
         family.steps.clone().map(search).collect()

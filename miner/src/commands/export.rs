@@ -5,12 +5,12 @@ use crate::cli::Format;
 use crate::device::{
     Algorithm, Bitecoin, Choice, Device, Processor, Scope, Scrypt, Settings, Variant,
 };
-use crate::fault::Fault;
-use crate::gpu::Backend;
 use crate::gpu::binary::{Binary, Programs};
-use crate::gpu::{Adapter, KernelSet, bitecoin, plan};
+use crate::gpu::{Adapter, Backend, KernelSet, bitecoin, plan};
+use crate::log;
 use crate::worker::Worker;
-use crate::{log, store};
+use adit_common::fault::Fault;
+use adit_common::store;
 use adit_shaders::Form;
 use adit_shaders::{Dialect, Kernel};
 use anyhow::{Context, Result, bail};

@@ -6,10 +6,10 @@ use crate::bitecoin::puzzle::Hash;
 use crate::cli::Indices;
 use crate::cpu::scalar;
 use crate::device::{Bitecoin, Choice, Scrypt, Settings, check};
-use crate::fault::Fault;
 use crate::hasher::Scan;
 use crate::pow::Header;
-use crate::u256::U256Ext;
+use adit_common::fault::Fault;
+use adit_common::u256::U256Ext;
 use anyhow::Result;
 
 fn is_plain(choice: &Choice, settings: &Settings) -> bool {

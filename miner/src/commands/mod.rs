@@ -14,9 +14,10 @@ mod tune;
 
 use crate::cli::{self, Command, Request, Usage};
 use crate::device::{Algorithm, Bitecoin, Choice, Device, FallbackChain, Scope, Scrypt, Settings};
-use crate::fault::Fault;
 use crate::runtime::{AfterRun, Outcome};
-use crate::{log, stderr, threads, worker};
+use crate::{log, stderr, worker};
+use adit_common::fault::Fault;
+use adit_common::threads;
 use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
 use std::fmt::Display;

@@ -3,8 +3,9 @@
 use super::{notifier, print};
 use crate::device::tuner::{Effort, Tuned, Tuner};
 use crate::device::{Algorithm, Choice, FallbackChain, Pipeline, Scope, Scrypt, Settings};
+use crate::governor;
 use crate::hasher::Scanner;
-use crate::{governor, text};
+use adit_common::text;
 use anyhow::{Context, Result};
 use std::time::Duration;
 

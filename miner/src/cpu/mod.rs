@@ -2,18 +2,18 @@
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[macro_use]
-mod simd;
+pub mod simd;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-mod arrangement;
-mod bitecoin;
+pub mod arrangement;
+pub mod bitecoin;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 pub mod scalar;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-mod scrypt;
+pub mod scrypt;
 mod threads;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-mod unrolled;
+pub mod unrolled;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

@@ -1,6 +1,7 @@
 //! One hash at a time in plain integers: the reference for every other back end.
 
-use crate::hasher::{Findings, NFactor, Scan, Stage};
+use crate::hasher::NFactor;
+use crate::hasher::{Findings, Scan, Stage};
 use crate::pow::{Digest, Header};
 use adit_shared::scrypt;
 use adit_shared::{Direct, Four};

@@ -67,7 +67,7 @@ macro_rules! register {
                 if crate::cpu::Isa::available().iter().any(|isa| isa.name == stringify!($scan)) {
                     crate::cpu::simd::check_random_programs::<super::$name>();
                 } else {
-                    crate::testing::announce_skip(concat!("this processor lacks ", $feature));
+                    adit_testing::announce_skip(concat!("this processor lacks ", $feature));
                 }
             }
         }
@@ -196,8 +196,8 @@ macro_rules! register {
 
 #[cfg(test)]
 pub(super) fn check_random_programs<R: Register>() {
-    use crate::testing::{program, seeded};
     use adit_shared::Direct;
+    use adit_testing::{program, seeded};
     use proptest::prelude::*;
 
     let inputs = prop::collection::vec(prop::array::uniform4(program::word()), R::LANES);

@@ -4,9 +4,10 @@
 //! and a core that has finished with one scan goes on to the next.
 
 use super::{Isa, MAX_INTERLEAVE, scalar};
-use crate::fault::Fault;
-use crate::hasher::{Findings, NFactor, Scan, Scanner};
-use crate::{text, threads};
+use crate::hasher::NFactor;
+use crate::hasher::{Findings, Scan, Scanner};
+use adit_common::fault::Fault;
+use adit_common::{text, threads};
 use memmap2::MmapMut;
 use std::collections::VecDeque;
 use std::num::{NonZeroU16, NonZeroU32};

@@ -19,8 +19,8 @@ pub(super) fn available() -> impl Iterator<Item = Isa> {
 
 /// The same code, compiled for the processors from Ice Lake and Zen 4 on, which count bits in one step.
 #[target_feature(enable = "avx512f,avx512vpopcntdq")]
-fn bitecoin_with_popcount(task: super::Task<'_>) {
-    super::lanes::run::<Avx512>(task)
+fn bitecoin_with_popcount(task: super::bitecoin::lanes::Task<'_>) {
+    super::bitecoin::lanes::run::<Avx512>(task)
 }
 
 /// A multiply-add of the even lanes and one of the odd lanes, each in 64 bits.

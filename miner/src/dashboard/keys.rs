@@ -3,7 +3,8 @@
 //! They are read as plain bytes. crossterm 0.28's event reader holds a key back when it comes
 //! together with a resize, and spins for ever once the terminal is closed.
 
-use crate::{stderr, threads};
+use crate::stderr;
+use adit_common::threads;
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::sync::{Mutex, MutexGuard};

@@ -1,6 +1,6 @@
 //! The live view of a run, on a terminal. The terminal is restored when this is dropped, and on a panic.
 
-mod keys;
+pub mod keys;
 mod view;
 
 use crate::mining::Rig;

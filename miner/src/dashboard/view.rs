@@ -1,8 +1,9 @@
 //! What the dashboard shows. It fits 45 columns, and uses more where there are.
 
 use super::History;
+use crate::log;
 use crate::mining::{DeviceStats, Rig, State};
-use crate::{log, text};
+use adit_common::text;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Style, Stylize};

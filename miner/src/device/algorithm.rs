@@ -1,15 +1,18 @@
 //! What differs between the two hashes when a device is started.
 
-use super::{Device, Settings, Variant, check};
-use crate::bitecoin::device::{BitecoinDevice, Capacity};
+use super::variant::Variant;
+use super::{Device, Settings, check};
+use crate::bitecoin::device::Capacity;
+use crate::bitecoin::{self, BitecoinDevice};
 use crate::cpu::{self, CpuBitecoin, CpuScrypt, Isa};
-use crate::fault::Fault;
 use crate::gpu::binary::{Binary, Programs};
 use crate::gpu::plan::{self, LaunchOptions};
 use crate::gpu::{self, Adapter, KernelSet};
-use crate::hasher::{NFactor, Scanner};
+use crate::hasher::NFactor;
+use crate::hasher::Scanner;
 use crate::worker::Worker;
-use crate::{bitecoin, system, text};
+use adit_common::fault::Fault;
+use adit_common::{system, text};
 use adit_shaders::Form;
 use std::fmt::Display;
 

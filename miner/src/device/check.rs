@@ -1,9 +1,10 @@
 //! Holds a device's findings against the scalar CPU hash.
 
 use crate::cpu::scalar;
-use crate::fault::Fault;
-use crate::hasher::{Findings, NFactor, Scan, Scanner, Stage};
+use crate::hasher::NFactor;
+use crate::hasher::{Findings, Scan, Scanner, Stage};
 use crate::pow::{GENESIS, Header};
+use adit_common::fault::Fault;
 
 /// The first hash of a scan on which a device and the CPU differ.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

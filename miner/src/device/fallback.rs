@@ -1,10 +1,12 @@
 //! Gets a device to work by going down its variants: the tuned kernels, the plain ones, and then the
 //! same through its other API.
 
+use super::algorithm::Algorithm;
 use super::record::FailureRecord;
-use super::{Algorithm, Device, Processor, Running, Settings, Variant};
-use crate::fault::Fault;
+use super::variant::{Processor, Running, Variant};
+use super::{Device, Settings};
 use crate::hasher::NFactor;
+use adit_common::fault::Fault;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
 

@@ -3,9 +3,11 @@
 //! The old worker goes on while the new one loads its driver and compiles. It ends before the new
 //! one's first scan, which is when that takes its memory, so the two never need room together.
 
-use super::{Running, Scrypt, Settings, Variant, check};
-use crate::fault::Fault;
+use super::algorithm::Scrypt;
+use super::variant::{Running, Variant};
+use super::{Settings, check};
 use crate::hasher::Scanner;
+use adit_common::fault::Fault;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;

@@ -1,11 +1,11 @@
 //! Finds the devices. Each driver is asked in a worker of its own.
 
 use super::Device;
-use crate::fault::Fault;
 use crate::gpu::opencl::search;
 use crate::gpu::{Adapter, Backend, Driver, Kind};
-use crate::system;
 use crate::worker::{Supervision, Worker};
+use adit_common::fault::Fault;
+use adit_common::system;
 use std::path::Path;
 use std::{env, fs, thread};
 
@@ -182,7 +182,7 @@ fn same_maker(a: &Adapter, b: &Adapter) -> bool {
 fn cpu_name() -> String {
     let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
-    crate::text::printable(model.map_or(env::consts::ARCH, |(_, name)| name))
+    adit_common::text::printable(model.map_or(env::consts::ARCH, |(_, name)| name))
 }
 
 #[cfg(test)]

@@ -1,19 +1,19 @@
 //! Devices as the user knows them: finding them, choosing them, and getting them to hash rightly.
 
-mod algorithm;
+pub mod algorithm;
 pub mod check;
-mod fallback;
-mod handover;
-mod inventory;
-mod pipeline;
-mod record;
+pub mod fallback;
+pub mod handover;
+pub mod inventory;
+pub mod pipeline;
+pub mod record;
 mod select;
 mod speed;
 mod statuses;
 pub mod supervisor;
 pub mod tuner;
-mod tuning;
-mod variant;
+pub mod tuning;
+pub mod variant;
 
 pub use algorithm::{Algorithm, Bitecoin, Scrypt};
 pub use fallback::FallbackChain;

@@ -5,9 +5,9 @@
 //! anything.
 
 use super::check;
-use crate::fault::Fault;
 use crate::hasher::{Scan, Scanner, Stage};
 use crate::pow::Header;
+use adit_common::fault::Fault;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -132,7 +132,8 @@ impl Pipeline<'_, ()> {
 mod tests {
     use super::*;
     use crate::cpu::scalar;
-    use crate::hasher::{Findings, NFactor};
+    use crate::hasher::Findings;
+    use crate::hasher::NFactor;
 
     /// Gets every shown hash right, and never reports another.
     struct Blind(VecDeque<Scan>);

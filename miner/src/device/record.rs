@@ -5,7 +5,7 @@
 //! missing, damaged or cannot be written only costs the time to find out again.
 
 use crate::gpu::Adapter;
-use crate::store;
+use adit_common::store;
 use adit_shaders::Form;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;

@@ -1,6 +1,7 @@
 //! Which devices a command uses.
 
-use super::{Device, Inventory};
+use super::Device;
+use super::inventory::Inventory;
 use crate::cli::Usage;
 use crate::gpu::Backend;
 use crate::log;

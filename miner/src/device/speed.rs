@@ -1,11 +1,13 @@
 //! How fast a device is, measured through the same checks as in mining.
 
-use super::{Algorithm, Bitecoin, Pipeline, Running, Scrypt};
+use super::algorithm::{Algorithm, Bitecoin, Scrypt};
+use super::pipeline::Pipeline;
+use super::variant::Running;
 use crate::bitecoin::check;
 use crate::bitecoin::device::Run;
 use crate::bitecoin::puzzle::{Hash, STANDARD_MULTIPLIER};
-use crate::fault::Fault;
-use crate::text;
+use adit_common::fault::Fault;
+use adit_common::text;
 use std::time::{Duration, Instant};
 
 pub trait Measured: Algorithm + Sized {

@@ -2,7 +2,8 @@
 
 use super::Device;
 use super::supervisor::Status;
-use crate::{log, text};
+use crate::log;
+use adit_common::text;
 use anyhow::{Result, anyhow};
 use std::collections::BTreeMap;
 

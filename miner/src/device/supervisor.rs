@@ -1,7 +1,10 @@
 //! Keeps a device at work for as long as the program runs, through whatever faults it has.
 
-use super::{Algorithm, Device, FallbackChain, Running, Settings};
-use crate::fault::Fault;
+use super::algorithm::Algorithm;
+use super::fallback::FallbackChain;
+use super::variant::Running;
+use super::{Device, Settings};
+use adit_common::fault::Fault;
 use std::time::{Duration, Instant};
 
 /// How long a device that is off waits before it is tried again, at first and at most.

@@ -3,13 +3,15 @@
 //! Each trial opens the device anew and has it pass the self-test, and is measured through the checks of
 //! mining, so only verified work counts. What the user has set is left alone.
 
+use super::algorithm::Scrypt;
 use super::handover::{Handover, Work};
-use super::{Device, Processor, Running, Scrypt, Settings, Variant, tuning};
+use super::variant::{Processor, Running, Variant};
+use super::{Device, Settings, tuning};
 use crate::cpu::MAX_INTERLEAVE;
-use crate::fault::Fault;
 use crate::gpu::Kind;
 use crate::gpu::plan::{LaunchOptions, Plan};
-use crate::text;
+use adit_common::fault::Fault;
+use adit_common::text;
 use adit_shaders::Form;
 use std::io;
 use std::num::NonZeroU32;

@@ -3,9 +3,10 @@
 //! There is a file for each device, set of drivers, cost and set of flags. One that is missing or
 //! damaged only costs the time to tune again.
 
-use super::{Device, Settings, Variant, record};
+use super::variant::Variant;
+use super::{Device, Settings, record};
 use crate::gpu::plan::LaunchOptions;
-use crate::store;
+use adit_common::store;
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::num::NonZeroU32;

@@ -1,13 +1,13 @@
 //! One way to run a device.
 
-use super::{Algorithm, Device, Settings};
+use super::algorithm::Algorithm;
+use super::{Device, Settings};
 use crate::cpu::Isa;
-use crate::fault::Fault;
-use crate::gpu::Adapter;
-use crate::gpu::Backend;
 use crate::gpu::binary::Binary;
 use crate::gpu::plan::LaunchOptions;
+use crate::gpu::{Adapter, Backend};
 use crate::worker::Worker;
+use adit_common::fault::Fault;
 use adit_shaders::Form;
 use std::fmt;
 

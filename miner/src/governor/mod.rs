@@ -1,14 +1,15 @@
 //! Keeps devices from overheating and batteries from draining, by having them rest.
 
-mod policy;
+pub mod policy;
 
 pub use policy::Limits;
 
 use crate::device::{Device, Settings};
 use crate::gpu::plan::Intensity;
+use crate::log;
 use crate::sensors::{Place, Sensors};
-use crate::stop::Stop;
-use crate::{log, threads};
+use adit_common::stop::Stop;
+use adit_common::threads;
 use policy::{Policy, Reason, Verdict};
 use std::io;
 use std::mem::discriminant;

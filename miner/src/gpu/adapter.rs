@@ -1,7 +1,7 @@
 //! What is known of a GPU without its driver loaded.
 
 use super::backend::Backend;
-use crate::fault::Fault;
+use adit_common::fault::Fault;
 use adit_shaders::{Dialect, Form};
 use serde::{Deserialize, Serialize};
 use std::fmt;

@@ -4,7 +4,7 @@
 //! shapes and the interface version of its kernels and not their source, so that it stays usable
 //! when the kernels' insides change.
 
-use super::Adapter;
+use super::adapter::Adapter;
 use adit_shaders::scrypt::{NFactor, Shape};
 use adit_shaders::{Form, INTERFACE, bitecoin};
 use serde::{Deserialize, Serialize};
@@ -71,7 +71,7 @@ impl Binary {
 
     /// A file name that differs between devices, drivers, forms and costs.
     pub fn file_name(&self) -> String {
-        let id = crate::store::short_id(&[&self.device, &self.driver]);
+        let id = adit_common::store::short_id(&[&self.device, &self.driver]);
         format!("{}-{}-{id}.{EXTENSION}", self.shape.form, self.shape.nfactor.n())
     }
 
@@ -109,7 +109,7 @@ impl Binary {
                 nfactor.n()
             ));
         }
-        Err(crate::text::printable(&refusals.join("; ")))
+        Err(adit_common::text::printable(&refusals.join("; ")))
     }
 
     fn read(path: &Path, adapter: &Adapter) -> Result<Self, Refusal> {
@@ -154,7 +154,7 @@ impl Binary {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gpu::Backend;
+    use crate::gpu::backend::Backend;
 
     /// A file of format 1, which every later release has to open.
     const LINE: &str = r#"{"format":1,"device":"Adreno","driver":"1.0","kernel_version":1,"shape":{"form":"plain","worksize":64,"lookup_gap":2,"nfactor":10},"bitecoin":{"form":"plain","worksize":32,"wide":false},"programs":{"scrypt_mix":"00ff"}}"#;

@@ -1,12 +1,13 @@
 //! Bitecoin on any [`Gpu`]. Each order is one submission, and is waited for.
 
+use super::adapter::{Adapter, Kind};
 use super::plan::{self, LaunchOptions};
-use super::{Adapter, BufferId, CommandList, Gpu, KernelId, Kind, Launch};
+use super::{BufferId, CommandList, Gpu, KernelId, Launch};
 use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::device::{self, Capacity, Entry, LISTS, Merge, Run, Sift, Source};
-use crate::fault::Fault;
-use crate::text;
-use crate::u256::{U256, U256Ext};
+use adit_common::fault::Fault;
+use adit_common::text;
+use adit_common::u256::{U256, U256Ext};
 use adit_shaders::Form;
 use adit_shaders::bitecoin::{FIRST_ROW, Kernels, ROWS, Shape};
 use adit_shared::bitecoin::{ROW_WORDS, Sieve};

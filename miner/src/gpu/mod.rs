@@ -2,25 +2,25 @@
 //!
 //! [`list`] and [`open`] load a driver, so only a worker process may call them.
 
-mod adapter;
-mod backend;
+pub mod adapter;
+pub mod backend;
 pub mod binary;
 pub mod bitecoin;
 pub mod opencl;
-mod pace;
+pub mod pace;
 pub mod plan;
 mod scrypt;
 #[cfg(test)]
 mod tests;
 #[cfg(not(target_vendor = "apple"))]
-mod vulkan;
+pub mod vulkan;
 mod wgpu;
 
 pub use adapter::{Adapter, Driver, Kind, Limits};
 pub use backend::Backend;
 pub use scrypt::GpuScrypt;
 
-use crate::fault::Fault;
+use adit_common::fault::Fault;
 use adit_shaders::{Form, Kernel};
 use std::ops::Range;
 

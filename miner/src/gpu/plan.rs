@@ -1,8 +1,9 @@
 //! Fits the scrypt kernels, and what the user asked for, to a device.
 
-use super::{Adapter, Backend, Kind, Limits};
-use crate::fault::Fault;
-use crate::text;
+use super::adapter::{Adapter, Kind, Limits};
+use super::backend::Backend;
+use adit_common::fault::Fault;
+use adit_common::text;
 use adit_shaders::scrypt::{NFactor, STATE_WORDS, Shape};
 use adit_shaders::{Dialect, Form};
 use serde::{Deserialize, Serialize};
@@ -353,7 +354,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(2000))]
+        #![proptest_config(adit_testing::seeded(2000))]
 
         #[test]
         fn any_options_give_a_plan_within_the_limits(

@@ -7,8 +7,9 @@
 use super::pace::Pace;
 use super::plan::{MAX_WORKGROUPS, Plan};
 use super::{BufferId, CommandList, Gpu, KernelId, Launch, Progress};
-use crate::fault::Fault;
-use crate::hasher::{Findings, NFactor, Output, Scan, Scanner, Stage};
+use crate::hasher::NFactor;
+use crate::hasher::{Findings, Output, Scan, Scanner, Stage};
+use adit_common::fault::Fault;
 use adit_shaders::scrypt::{COPIED_QUADS, STATE_WORDS, copy};
 use std::collections::VecDeque;
 use std::ops::Range;

@@ -2,19 +2,22 @@
 
 use super::plan::{self, LaunchOptions, Plan};
 use super::*;
-use crate::bitecoin::device::{BitecoinDevice, Run};
+use crate::bitecoin::BitecoinDevice;
+use crate::bitecoin::device::Run;
 use crate::bitecoin::puzzle::{Hash, Puzzle};
 use crate::cli::Format;
 use crate::commands::export;
 use crate::cpu::{CpuBitecoin, Isa};
 use crate::device::check;
-use crate::hasher::{NFactor, Scan, Scanner};
+use crate::hasher::NFactor;
+use crate::hasher::{Scan, Scanner};
 use crate::pow::Header;
-use crate::testing::program::{self, Extra, REGISTERS, Step};
-use crate::testing::{cores, has, seeded, vectors};
-use crate::u256::{U256, U256Ext};
+use crate::testing::cores;
+use adit_common::u256::{U256, U256Ext};
 use adit_shaders::{Dialect, Style, Traced, Tracer};
 use adit_shared::{Flow, Word};
+use adit_testing::program::{self, Extra, REGISTERS, Step};
+use adit_testing::{has, seeded, vectors};
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use std::array;

@@ -1,7 +1,7 @@
 //! What wgpu does not offer of Vulkan: how large a device is, why there is none, and its other queues.
 
-use crate::fault::Fault;
-use crate::text::printable;
+use adit_common::fault::Fault;
+use adit_common::text::printable;
 use ash::{amd, ext, nv, vk};
 
 /// Fails if the Vulkan loader is not there.

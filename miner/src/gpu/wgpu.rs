@@ -1,10 +1,10 @@
 //! Vulkan, Metal and DirectX 12, through wgpu.
 
-use super::{
-    Adapter, Backend, BufferId, CommandList, Driver, Gpu, KernelId, Kind, Launch, Limits, Progress,
-};
-use crate::fault::Fault;
-use crate::text::printable;
+use super::adapter::{Adapter, Driver, Kind, Limits};
+use super::backend::Backend;
+use super::{BufferId, CommandList, Gpu, KernelId, Launch, Progress};
+use adit_common::fault::Fault;
+use adit_common::text::printable;
 use adit_shaders::{Dialect, Form, Kernel};
 use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};

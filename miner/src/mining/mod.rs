@@ -1,16 +1,16 @@
 //! Mining. Data moves one way: pool, job, scheduler, device, candidates, CPU check, pool.
 
-mod clients;
-mod device_threads;
-mod health;
-mod hours;
-mod miner;
-mod pools;
-mod report;
-mod rig;
-mod scheduler;
+pub mod clients;
+pub mod device_threads;
+pub mod health;
+pub mod hours;
+pub mod miner;
+pub mod pools;
+pub mod report;
+pub mod rig;
+pub mod scheduler;
 pub mod solve;
-mod stats;
+pub mod stats;
 
 pub use health::Trouble;
 pub use hours::Hours;

@@ -4,9 +4,10 @@ use super::health::Trouble;
 use super::pools::{Pool, Pools};
 use super::scheduler::Offer;
 use super::stats::Stats;
+use crate::log;
 use crate::pow::Difficulty;
 use crate::upstream::{Event, Receipt, Upstream, Verdict};
-use crate::{log, text};
+use adit_common::text;
 use std::fmt::Display;
 use std::time::Duration;
 

@@ -178,7 +178,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(200))]
+        #![proptest_config(adit_testing::seeded(200))]
 
         /// Jobs come back in any order, and claims are large enough to go round the small rings.
         #[test]

@@ -5,9 +5,10 @@ use super::miner::News;
 use super::scheduler::Offer;
 use crate::device::{Choice, DeviceStatuses, Settings};
 use crate::job::{Extranonce, Job, Root, Share, Template};
+use crate::log;
 use crate::pow::Header;
 use crate::runtime::{self, AfterRun, Outcome};
-use crate::{log, text};
+use adit_common::text;
 use anyhow::{Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::sync::Arc;
@@ -87,8 +88,8 @@ pub fn run(job: Job, choice: Choice, settings: &Settings) -> Result<Outcome<Shar
 
 #[cfg(test)]
 mod tests {
-    use super::super::scheduler::Scheduler;
     use super::*;
+    use crate::mining::scheduler::Scheduler;
     use crate::pow::GENESIS;
 
     #[test]

@@ -2,10 +2,10 @@
 
 use crate::device::Device;
 use crate::device::supervisor::Status;
-use crate::fault::Fault;
 use crate::governor::Throttle;
-use crate::text;
 use crate::upstream::{Receipt, Verdict};
+use adit_common::fault::Fault;
+use adit_common::text;
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::Arc;

@@ -6,7 +6,7 @@ mod url;
 pub use tls::Trust;
 pub use url::{Address, Proxy, Scheme, Url};
 
-use crate::threads;
+use crate::unblock::unblock;
 use std::io;
 use std::net::ToSocketAddrs;
 use std::time::Duration;
@@ -39,7 +39,7 @@ impl Path {
         let first = self.proxy.as_ref().map_or(address, |proxy| &proxy.address);
         in_time(async {
             let name = (first.host.clone(), first.port);
-            let found = threads::unblock("lookup", move || name.to_socket_addrs()).await??;
+            let found = unblock("lookup", move || name.to_socket_addrs()).await??;
             let mut stream = TcpStream::connect(found.as_slice()).await?;
             stream.set_nodelay(true)?;
             if let Some(Proxy { login, .. }) = &self.proxy {

@@ -60,7 +60,7 @@ impl Trust {
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         let secured = TlsConnector::from(Arc::new(config)).connect(name, stream).await;
         secured.map_err(|error| match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-            Some(Error::General(why)) => io::Error::other(crate::text::printable(why)),
+            Some(Error::General(why)) => io::Error::other(adit_common::text::printable(why)),
             _ => io::Error::other(format!("TLS failed: {error}")),
         })
     }

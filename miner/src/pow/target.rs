@@ -1,6 +1,6 @@
 //! Hashes as numbers, and the two ways to say how low one must be.
 
-use crate::u256::{U256, U256Ext};
+use adit_common::u256::{U256, U256Ext};
 use num_bigint::BigUint;
 use std::fmt;
 

@@ -146,7 +146,7 @@ impl Round<'_> {
 mod tests {
     use super::*;
     use crate::bitecoin::puzzle::Hash;
-    use crate::u256::U256Ext;
+    use adit_common::u256::U256Ext;
 
     #[test]
     fn only_a_right_bid_passes() {

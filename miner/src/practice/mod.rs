@@ -1,6 +1,6 @@
 //! The servers behind `adit demo`. They share no hash code with the miner.
 
-mod block;
+pub mod block;
 pub mod exchange;
 pub mod pool;
 

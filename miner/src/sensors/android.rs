@@ -1,7 +1,7 @@
 //! Android's own programs: `dumpsys` answers over adb, and `termux-battery-status` in Termux.
 
 use super::{Battery, Place, Readings, Sensor};
-use crate::text::printable;
+use adit_common::text::printable;
 use std::process::{Command, Stdio};
 
 fn output(program: &str, arguments: &[&str]) -> Result<String, String> {

@@ -7,9 +7,9 @@ mod nvml;
 mod sysfs;
 
 use crate::device::Device;
-use crate::stop::Stop;
-use crate::threads;
 use crate::worker::{Supervision, Worker};
+use adit_common::stop::Stop;
+use adit_common::threads;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -30,7 +30,7 @@ pub enum Source {
 
 impl Source {
     fn present() -> Vec<Self> {
-        if crate::system::is_android() {
+        if adit_common::system::is_android() {
             vec![Self::Sysfs, Self::Dumpsys, Self::Termux]
         } else {
             vec![Self::Sysfs, Self::Nvml]
@@ -70,7 +70,7 @@ pub struct Sensor {
 impl Sensor {
     /// A sensor that is not connected reads far out of range.
     fn thermometer(name: &str, place: Place, celsius: f64) -> Option<Self> {
-        let name = crate::text::printable(name);
+        let name = adit_common::text::printable(name);
         (celsius > 0.0 && celsius < 150.0).then_some(Self {
             name,
             place,
@@ -125,7 +125,7 @@ pub struct Reader(nvml::Library);
 impl Reader {
     pub fn read(&mut self, source: Source) -> Result<Readings, String> {
         let readings = match source {
-            Source::Sysfs => sysfs::read(&crate::system::root()),
+            Source::Sysfs => sysfs::read(&adit_common::system::root()),
             Source::Nvml => self.0.read()?,
             Source::Dumpsys => android::dumpsys()?,
             Source::Termux => android::termux()?,

@@ -1,7 +1,7 @@
 //! NVIDIA's cards, through the library that comes with their driver.
 
 use super::{Place, Readings, Sensor};
-use crate::text::printable;
+use adit_common::text::printable;
 use nvml_wrapper::Nvml;
 use nvml_wrapper::enum_wrappers::device::TemperatureSensor;
 use nvml_wrapper::error::NvmlError;

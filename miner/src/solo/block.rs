@@ -1,7 +1,7 @@
 //! A solved block, in the form in which it is saved and sent.
 
 use crate::job::{Root, Share, sha256d};
-use crate::text::printable;
+use adit_common::text::printable;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 

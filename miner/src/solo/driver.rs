@@ -3,8 +3,8 @@
 use super::client::{Action, Client, Unsaved};
 use super::rpc::{Answer, Call, RpcError};
 use super::{Config, folder, http};
-use crate::threads;
 use crate::upstream::{Command, Event};
+use adit_common::threads;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, io};

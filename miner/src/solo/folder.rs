@@ -1,7 +1,7 @@
 //! The folder in which blocks wait for their node. Each has a file, so it outlasts the program.
 
 use super::block::{Block, FORMAT};
-use crate::store;
+use adit_common::store;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 

@@ -3,7 +3,8 @@
 use super::Login;
 use super::rpc::{Answer, Call, RpcError};
 use crate::net::Address;
-use crate::{secret, store};
+use crate::secret;
+use adit_common::store;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use std::time::Duration;
 

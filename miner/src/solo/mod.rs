@@ -7,18 +7,18 @@
 //! leaves the disk only when the node has accepted it or has shown it to be stale. One that the node
 //! calls invalid stays, under another name. If the disk fails, the block's hex is in the log.
 
-mod block;
-mod client;
+pub mod block;
+pub mod client;
 mod driver;
-mod folder;
-mod http;
-mod payout;
-mod pending;
-mod rpc;
+pub mod folder;
+pub mod http;
+pub mod payout;
+pub mod pending;
+pub mod rpc;
 #[cfg(test)]
 mod simulation;
-mod template;
-mod verdict;
+pub mod template;
+pub mod verdict;
 
 pub use driver::run;
 

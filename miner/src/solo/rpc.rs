@@ -170,7 +170,7 @@ impl Call {
                 let Info { chain, testnet } = parse(result)?;
                 let usual =
                     testnet.map_or(UNKNOWN_CHAIN, |is_test| if is_test { "test" } else { "main" });
-                let name = crate::text::printable(chain.as_deref().unwrap_or(usual));
+                let name = adit_common::text::printable(chain.as_deref().unwrap_or(usual));
                 // A test node's password may well be `test`, and a usual name gives nothing away.
                 let is_usual = ["main", "test", "regtest"].contains(&&*name);
                 Answer::Chain(name.clone(), if is_usual { name } else { shown(&name) })

@@ -1,10 +1,10 @@
 //! The Stratum v1 client. [`session`] is one connection and [`client`] is one session after another.
 //! Neither has I/O or a clock of its own: [`driver`] gives them both.
 
-mod client;
+pub mod client;
 mod driver;
-mod message;
-mod refusal;
+pub mod message;
+pub mod refusal;
 pub mod session;
 #[cfg(test)]
 mod simulation;

@@ -6,21 +6,21 @@
 //! writes a [`Reply`] on each marked line of its standard output, both as JSON. It ends as soon as
 //! its input closes, which is how it follows a parent that was killed.
 
-mod process;
+pub mod process;
 mod remote;
 mod serve;
-mod stderr_tail;
+pub mod stderr_tail;
 
 pub use process::{Supervision, Worker};
 pub use serve::serve;
 
 use crate::bitecoin::device::{Merge, Run, Sift};
-use crate::fault::Fault;
 use crate::gpu::binary::Programs;
 use crate::gpu::plan::Plan;
 use crate::gpu::{Adapter, Driver, KernelSet, bitecoin};
 use crate::hasher::{Findings, Scan};
 use crate::sensors::{Readings, Source};
+use adit_common::fault::Fault;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 

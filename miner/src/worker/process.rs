@@ -2,12 +2,12 @@
 
 use super::stderr_tail::StderrTail;
 use super::{COMMAND, MARK, Reply, Request};
-use crate::fault::Fault;
 use crate::gpu::binary::Programs;
 use crate::gpu::{Adapter, Driver, KernelSet};
 use crate::sensors::{Readings, Source};
-use crate::stop::Stop;
-use crate::{text, threads};
+use adit_common::fault::Fault;
+use adit_common::stop::Stop;
+use adit_common::{text, threads};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
@@ -171,7 +171,7 @@ impl Worker {
             status.map_or(("the driver closed its output".into(), false), cause_of_death);
         let message = format!("{what} while {doing}{}", self.stderr_tail.quote());
         match is_from_outside {
-            true if crate::system::is_android() => Fault::Killed(message + PHANTOM_ADVICE),
+            true if adit_common::system::is_android() => Fault::Killed(message + PHANTOM_ADVICE),
             true => Fault::Killed(message),
             false => Fault::Driver(message),
         }
@@ -190,7 +190,7 @@ impl Worker {
             // A program that it has started, such as a sensor's, is in its group and goes with it.
             // The worker has not ended, so the group's id is still its own.
             #[cfg(unix)]
-            crate::system::kill_group(child.id());
+            adit_common::system::kill_group(child.id());
             let _ = child.kill();
         }
         self.wait_for_exit();

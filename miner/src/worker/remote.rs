@@ -1,14 +1,17 @@
 //! A GPU that is open in a worker, behind the same interfaces as one that is not. A driver shares
 //! the worker's memory and output, so each reply is checked to fit its request.
 
-use super::{Order, Reply, Request, Worker};
-use crate::bitecoin::device::{BitecoinDevice, Capacity, Entry, Merge, Run, Sift};
-use crate::fault::Fault;
+use super::process::Worker;
+use super::{Order, Reply, Request};
+use crate::bitecoin::BitecoinDevice;
+use crate::bitecoin::device::{Capacity, Entry, Merge, Run, Sift};
 use crate::gpu::binary::Programs;
 use crate::gpu::plan::Plan;
 use crate::gpu::{Adapter, bitecoin};
-use crate::hasher::{Findings, NFactor, Scan, Scanner};
-use crate::u256::{U256, U256Ext};
+use crate::hasher::NFactor;
+use crate::hasher::{Findings, Scan, Scanner};
+use adit_common::fault::Fault;
+use adit_common::u256::{U256, U256Ext};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use std::collections::VecDeque;
 use std::ops::Range;

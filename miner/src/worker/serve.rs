@@ -2,10 +2,10 @@
 
 use super::{MARK, Order, Reply, Request};
 use crate::bitecoin::BitecoinDevice;
-use crate::fault::Fault;
 use crate::gpu::{self, opencl};
 use crate::hasher::Scanner;
-use crate::threads;
+use adit_common::fault::Fault;
+use adit_common::threads;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use bytemuck::pod_collect_to_vec as bytes;
 use std::io::{self, Write};
@@ -81,9 +81,9 @@ fn answer(request: Request, open: &mut Open) -> Result<Option<Reply>, Fault> {
 
 fn obey(order: Order, device: &mut impl BitecoinDevice) -> Result<Vec<u8>, Fault> {
     Ok(match order {
-        Order::Hash(run) => {
-            bytes(&Vec::from_iter(device.hash(&run)?.into_iter().map(crate::u256::U256Ext::limbs)))
-        }
+        Order::Hash(run) => bytes(&Vec::from_iter(
+            device.hash(&run)?.into_iter().map(adit_common::u256::U256Ext::limbs),
+        )),
         Order::Sift(sift) => bytes(&[device.sift(&sift)?]),
         Order::Merge(merge) => bytes(&[device.merge(&merge)?]),
         Order::Places(parts) => bytes(&device.places(&parts)?),

@@ -1,6 +1,6 @@
 //! The end of what a driver has printed, kept to explain its failure.
 
-use crate::text::printable;
+use adit_common::text::printable;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
 

@@ -3,7 +3,7 @@
 
 mod client;
 pub mod packet;
-mod session;
+pub mod session;
 
 pub use client::{read_packet, run, write_packet};
 pub use session::wall_clock;
@@ -11,7 +11,7 @@ pub use session::wall_clock;
 use super::contest::Contest;
 use super::puzzle::{Bid, Puzzle};
 use crate::net::{Address, Path};
-use crate::u256::U256;
+use adit_common::u256::U256;
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -5,12 +5,12 @@
 //! multiplier is built in. `adit differences` makes it, in the same format.
 
 use super::sifting::Sifting;
-use crate::bitecoin::BitecoinDevice;
+use crate::bitecoin::device::BitecoinDevice;
 use crate::bitecoin::progression::{Progression, bases};
 use crate::bitecoin::puzzle::Hash;
-use crate::fault::Fault;
-use crate::store;
-use crate::u256::{U256, U256Ext};
+use adit_common::fault::Fault;
+use adit_common::store;
+use adit_common::u256::{U256, U256Ext};
 use adit_shared::bitecoin::Sieve;
 use serde::{Deserialize, Serialize};
 use std::sync::{Mutex, MutexGuard};

@@ -1,10 +1,9 @@
 //! A device's lists, seen as 256-bit values and the indices behind them.
 
 use super::survey::{self, Survey};
-use crate::bitecoin::BitecoinDevice;
-use crate::bitecoin::device::{Entry, Merge, Source};
-use crate::fault::Fault;
-use crate::u256::{U256, U256Ext};
+use crate::bitecoin::device::{BitecoinDevice, Entry, Merge, Source};
+use adit_common::fault::Fault;
+use adit_common::u256::{U256, U256Ext};
 use adit_shared::bitecoin::{Pairing, window};
 use std::array;
 use std::collections::HashSet;

@@ -2,21 +2,21 @@
 //! soon a good bid, and each attempt is sized from the speeds that the earlier ones measured.
 
 pub mod differences;
-mod lists;
+pub mod lists;
 mod opening;
-mod sifting;
-mod speed;
-mod survey;
-mod tree;
+pub mod sifting;
+pub mod speed;
+pub mod survey;
+pub mod tree;
 
 pub use opening::open;
 
+use super::check;
 use super::contest::Contest;
-use super::device::{LISTS, Run};
+use super::device::{BitecoinDevice, LISTS, Run};
 use super::progression::Progression;
 use super::puzzle::Hash;
-use super::{BitecoinDevice, check};
-use crate::fault::Fault;
+use adit_common::fault::Fault;
 use differences::DifferenceCache;
 use speed::Speeds;
 use std::time::Duration;

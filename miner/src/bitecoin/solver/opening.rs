@@ -2,7 +2,7 @@
 
 use crate::bitecoin::contest::Contest;
 use crate::bitecoin::progression::{Progression, bases};
-use crate::u256::{U256, U256Ext};
+use adit_common::u256::{U256, U256Ext};
 use std::num::Wrapping;
 
 /// How many bases are tried for a pair. Most keep the carry out of the difference's zeros.

@@ -3,9 +3,8 @@
 //! The range is sifted in growing chunks. After each, the limit on the weight is steered so that the
 //! list fills up just as the range or the time runs out.
 
-use crate::bitecoin::BitecoinDevice;
-use crate::bitecoin::device::Sift;
-use crate::fault::Fault;
+use crate::bitecoin::device::{BitecoinDevice, Sift};
+use adit_common::fault::Fault;
 use adit_shared::bitecoin::{Pairing, Sieve};
 use std::num::Wrapping;
 use std::ops::Range;

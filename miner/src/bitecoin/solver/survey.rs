@@ -1,6 +1,6 @@
 //! Tells from a sample of a list how many top bits a merge can clear.
 
-use crate::u256::U256;
+use adit_common::u256::U256;
 use std::ops::Range;
 
 /// A count of matches that is large enough to scale up from.

@@ -1,11 +1,12 @@
 //! Bitecoin's part of `compare`: the hash on random and edge inputs, and then the solver's kernels.
 
 use super::{Compared, Difference};
+use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::check::{self, Failure, Mismatch};
-use crate::bitecoin::device::{BitecoinDevice, Run};
+use crate::bitecoin::device::Run;
 use crate::bitecoin::puzzle::{Hash, STANDARD_MULTIPLIER};
 use crate::device::Bitecoin;
-use crate::fault::Fault;
+use adit_common::fault::Fault;
 use serde_json::json;
 
 impl Compared for Bitecoin {

@@ -9,9 +9,10 @@ use crate::cli::Compare;
 use crate::device::{
     Bitecoin, Choice, Device, Measured, Processor, Scope, Scrypt, Settings, Variant,
 };
-use crate::fault::Fault;
 use crate::gpu::KernelSet;
-use crate::{log, text};
+use crate::log;
+use adit_common::fault::Fault;
+use adit_common::text;
 use adit_shaders::Form;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ use crate::cli::Format;
 use crate::commands::export;
 use crate::device::Processor;
 use crate::gpu::Backend;
-use crate::store;
+use adit_common::store;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use std::env::consts::{ARCH, OS};

@@ -1,6 +1,6 @@
 //! `adit bench -- MINER…`: any miner's rate, as the practice pool sees it by its shares.
 
-mod program;
+pub mod program;
 
 use super::print;
 use crate::cli::Bench;

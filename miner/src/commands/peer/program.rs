@@ -43,6 +43,6 @@ impl Program {
 #[cfg(unix)]
 impl Drop for Program {
     fn drop(&mut self) {
-        crate::system::kill_group(self.group);
+        adit_common::system::kill_group(self.group);
     }
 }

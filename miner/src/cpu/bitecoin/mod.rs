@@ -1,14 +1,14 @@
 //! Bitecoin on all cores.
 
-mod join;
+pub mod join;
 pub(super) mod lanes;
-mod parallel;
+pub mod parallel;
 
 use super::Isa;
 use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::device::{Capacity, Entry, LISTS, Merge, Run, Sift, Source};
-use crate::fault::Fault;
-use crate::u256::{U256, U256Ext};
+use adit_common::fault::Fault;
+use adit_common::u256::{U256, U256Ext};
 use adit_shared::bitecoin::{Matching, tag};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use join::{Candidate, Joiner};

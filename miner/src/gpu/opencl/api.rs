@@ -1,7 +1,7 @@
 //! The OpenCL 1.1 calls and constants in use, and the conventions that the calls share.
 
-use crate::fault::Fault;
-use crate::text::printable;
+use adit_common::fault::Fault;
+use adit_common::text::printable;
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
 

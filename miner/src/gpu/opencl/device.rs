@@ -6,9 +6,10 @@
 
 use super::api::{self, Calls, Handle, check, create, info};
 use super::listing::{self, Address};
-use crate::fault::Fault;
+use crate::gpu::adapter::{Adapter, Driver};
 use crate::gpu::binary::{Program, Programs};
-use crate::gpu::{Adapter, BufferId, CommandList, Driver, Gpu, KernelId, Launch, Progress};
+use crate::gpu::{BufferId, CommandList, Gpu, KernelId, Launch, Progress};
+use adit_common::fault::Fault;
 use adit_shaders::{Dialect, Form, Kernel};
 use std::collections::VecDeque;
 use std::ffi::CString;

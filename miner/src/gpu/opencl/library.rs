@@ -1,9 +1,9 @@
 //! Opens an OpenCL library in the ways that phones need, and says why one does not open.
 
 use super::api::Calls;
-use crate::fault::Fault;
 use crate::gpu::Progress;
-use crate::text::printable;
+use adit_common::fault::Fault;
+use adit_common::text::printable;
 use libloading::Library;
 use std::ffi::{CStr, c_char, c_void};
 

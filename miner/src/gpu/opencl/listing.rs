@@ -1,8 +1,9 @@
 //! Asks an OpenCL library what devices it has.
 
 use super::api::{self, Calls, Handle, Status, check, info};
-use crate::fault::Fault;
-use crate::gpu::{Adapter, Driver, Kind, Limits, Progress};
+use crate::gpu::Progress;
+use crate::gpu::adapter::{Adapter, Driver, Kind, Limits};
+use adit_common::fault::Fault;
 use adit_shaders::Dialect;
 use std::ptr::null_mut;
 

@@ -1,9 +1,9 @@
 //! OpenCL, through a library that is opened at run time. It needs only version 1.1, embedded profile.
 
-mod api;
+pub mod api;
 mod device;
-mod library;
-mod listing;
+pub mod library;
+pub mod listing;
 pub mod search;
 
 pub use device::Device;

@@ -8,7 +8,7 @@ use crate::solo::payout::Payout;
 use crate::solo::pending::MAX_RECONNECT_WAIT;
 use crate::solo::rpc::{self, Answer, Call, RpcError};
 use crate::solo::{Config, Login};
-use crate::text::printable;
+use adit_common::text::printable;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 

@@ -1,7 +1,7 @@
 //! The conversation with a node, as a state machine. Shares, replies and what the disk has done go in
 //! through `handle_*`, and actions and events come out through `poll_*`.
 
-mod follower;
+pub mod follower;
 
 use super::Config;
 use super::block::{Block, BlockHash, reversed};

@@ -3,7 +3,7 @@
 //! The faults are stalls, lost replies, garbage, crashes that cost the node its latest blocks,
 //! reorganisations, blocks that the node chokes on, a failing disk, and a shutdown or a kill at any time.
 
-mod node;
+pub mod node;
 
 use super::block::{Block, BlockHash};
 use super::client::{Action, Client, MAX_WAITING_IF_TRIVIAL, Unsaved};

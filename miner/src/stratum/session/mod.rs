@@ -3,10 +3,10 @@
 //!
 //! Its memory is bounded whatever the pool does, as long as both are polled after each input.
 
-mod jobs;
+pub mod jobs;
 #[cfg(test)]
-mod scripted;
-mod submissions;
+pub mod scripted;
+pub mod submissions;
 #[cfg(test)]
 mod tests;
 
@@ -16,8 +16,9 @@ use super::{Config, Redirects};
 use crate::job::{Extranonce, Job, Share};
 use crate::net::Address;
 use crate::pow::Difficulty;
+use crate::secret;
 use crate::upstream::{Event, Receipt, Verdict};
-use crate::{secret, text};
+use adit_common::text;
 use jobs::LiveJobs;
 use serde_json::{Value, json};
 use std::collections::VecDeque;

@@ -4,7 +4,7 @@ use super::scripted::{Pool, job};
 use super::*;
 use crate::cpu::scalar;
 use crate::stratum::Options;
-use crate::testing;
+
 use proptest::prelude::*;
 use std::sync::{Arc, LazyLock};
 
@@ -14,7 +14,7 @@ static CONFIG: LazyLock<Config> = LazyLock::new(|| {
 
 #[test]
 fn every_recorded_share_is_rebuilt_and_sent_as_it_was() {
-    let Some(file) = testing::vectors("stratum.json") else { return };
+    let Some(file) = adit_testing::vectors("stratum.json") else { return };
     let vectors = file["vectors"].as_array().unwrap();
     assert!(!vectors.is_empty());
     for vector in vectors {
@@ -45,7 +45,7 @@ fn every_recorded_share_is_rebuilt_and_sent_as_it_was() {
 
 #[test]
 fn the_recorded_conversations_give_their_jobs_and_verdicts() {
-    let Some(file) = testing::vectors("stratum.json") else { return };
+    let Some(file) = adit_testing::vectors("stratum.json") else { return };
     let replay = |transcript: &Value| {
         let (mut pool, mut story) = (Pool::mining(&CONFIG), Vec::new());
         let stand_in = pool.notify("stand-in", 0, true).unwrap();
@@ -419,7 +419,7 @@ fn any_json() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(testing::seeded(500))]
+    #![proptest_config(adit_testing::seeded(500))]
 
     #[test]
     fn no_input_panics_or_gets_a_control_character_shown(

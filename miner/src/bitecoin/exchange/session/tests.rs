@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::bitecoin::exchange::packet::{MAX_FRAME, WireError};
-use crate::testing::{seeded, vectors};
+use adit_testing::{seeded, vectors};
 use proptest::collection::vec;
 use proptest::prelude::*;
 

@@ -2,7 +2,8 @@
 
 use crate::cpu::scalar;
 use crate::device::check::affordable;
-use crate::hasher::{NFactor, Scan};
+use crate::hasher::NFactor;
+use crate::hasher::Scan;
 use crate::pow::{GENESIS, Header};
 
 /// The scans for a device that takes `batch` nonces at once.

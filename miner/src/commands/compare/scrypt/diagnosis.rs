@@ -2,9 +2,9 @@
 
 use crate::cpu::scalar;
 use crate::device::check::{self, Mismatch};
-use crate::fault::Fault;
 use crate::hasher::{Findings, Scan, Scanner, Stage};
 use crate::pow::Header;
+use adit_common::fault::Fault;
 use serde_json::{Value, json};
 use std::fmt;
 

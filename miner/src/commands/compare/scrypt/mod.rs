@@ -5,7 +5,7 @@ mod diagnosis;
 
 use super::{Compared, Difference};
 use crate::device::Scrypt;
-use crate::fault::Fault;
+use adit_common::fault::Fault;
 
 impl Compared for Scrypt {
     fn examine(scanner: &mut Self::Open, seed: u64) -> Result<Result<usize, Difference>, Fault> {

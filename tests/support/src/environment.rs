@@ -1,4 +1,4 @@
-//! What the machine has for the tests. The unit tests share this file.
+//! What the machine has for the tests.
 
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -28,10 +28,7 @@ pub fn has(what: &str, is_present: bool) -> bool {
 /// A file of known answers from the folder in `ADIT_VECTORS`, if that is set.
 pub fn vectors(name: &str) -> Option<Value> {
     let Some(folder) = env::var_os("ADIT_VECTORS") else {
-        // Two test programs share this file, and one of them speaks for both.
-        if option_env!("CARGO_BIN_EXE_adit").is_some() {
-            announce_skip("the further known answers, because ADIT_VECTORS names no folder");
-        }
+        announce_skip("the further known answers, because ADIT_VECTORS names no folder");
         return None;
     };
     Some(serde_json::from_slice(&fs::read(Path::new(&folder).join(name)).unwrap()).unwrap())
