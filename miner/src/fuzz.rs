@@ -1,17 +1,18 @@
 //! What each parser has to hold to, whatever its input. The targets in `fuzz/` call these, and so do
 //! the property tests below.
 
-use crate::bitecoin::exchange::packet::Packet;
 use crate::cli::config::Config;
 use crate::device::Device;
-use crate::job::Share;
 use crate::mining::Rig;
-use crate::net::Address;
-use crate::pow::Digest;
-use crate::stratum::session::Session;
-use crate::upstream::Event;
-use crate::{api, cli, stratum};
+use crate::{api, cli};
 use adit_common::text;
+use adit_protocol::event::Event;
+use adit_protocol::exchange::packet::Packet;
+use adit_protocol::job::Share;
+use adit_protocol::pow::Digest;
+use adit_protocol::stratum;
+use adit_protocol::stratum::session::Session;
+use adit_protocol::url::Address;
 use serde_json::Value;
 use std::sync::LazyLock;
 use std::time::Instant;
@@ -64,7 +65,7 @@ pub fn config(bytes: &[u8]) {
             .pools
             .iter()
             .flat_map(|pool| &pool.url)
-            .for_each(|url| drop(url.parse::<crate::net::Url>()));
+            .for_each(|url| drop(url.parse::<adit_protocol::url::Url>()));
     }
 }
 

@@ -1,7 +1,7 @@
 //! What every back end does: scan a run of nonces.
 
-use crate::pow::{Digest, Header};
 use adit_common::fault::Fault;
+use adit_protocol::pow::{Digest, Header};
 pub use adit_shaders::scrypt::NFactor;
 use serde::{Deserialize, Serialize};
 use std::fmt;

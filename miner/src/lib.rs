@@ -12,22 +12,15 @@ pub mod fuzz;
 mod governor;
 mod gpu;
 mod hasher;
-mod job;
 mod log;
 mod mining;
 mod net;
-mod pow;
 mod practice;
 mod runtime;
-mod secret;
 mod sensors;
-mod solo;
 mod stderr;
-mod stratum;
 #[cfg(test)]
 mod testing;
-mod unblock;
-mod upstream;
 mod worker;
 
 use adit_common::text;

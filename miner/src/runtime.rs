@@ -2,7 +2,7 @@
 //! it, and each device has a thread of its own.
 
 use crate::device::{Choice, Device, Scope, Settings};
-use crate::unblock::unblock;
+use crate::net::unblock;
 use anyhow::Result;
 use std::io;
 use std::pin::{Pin, pin};

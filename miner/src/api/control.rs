@@ -4,7 +4,7 @@ use super::wire::Reply;
 use crate::gpu::plan::Intensity;
 use crate::log;
 use crate::mining::{DeviceStats, Pool, Rig};
-use crate::upstream::Upstream;
+use adit_protocol::upstream::Upstream;
 use std::time::Instant;
 
 const MAX_POOLS: usize = 64;

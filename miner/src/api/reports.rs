@@ -5,8 +5,8 @@
 
 use crate::gpu::plan::Intensity;
 use crate::mining::{Counts, DeviceStats, Pool, Rig, State, Trouble};
-use crate::pow::Target;
-use crate::upstream::Upstream;
+use adit_protocol::pow::Target;
+use adit_protocol::upstream::Upstream;
 use serde_json::{Map, Value, json};
 use std::time::Instant;
 
@@ -240,7 +240,7 @@ pub fn stats(rig: &Rig) -> Vec<Value> {
 
 pub fn pool(rig: &Rig, number: usize, pool: &Pool) -> Value {
     let (is_node, proxy) = match &pool.upstream {
-        Upstream::Pool(config) => (false, config.path.proxy.as_ref()),
+        Upstream::Pool(config) => (false, config.transport.proxy.as_ref()),
         Upstream::Node(_) => (true, None),
     };
     let own = json!({

@@ -2,9 +2,9 @@
 
 use super::device::{BitecoinDevice, Entry, Merge, Run, Sift, Source};
 use super::progression::Progression;
-use super::puzzle::{Hash, STANDARD_MULTIPLIER};
 use adit_common::fault::Fault;
 use adit_common::u256::{U256, U256Ext};
+use adit_protocol::puzzle::{Hash, STANDARD_MULTIPLIER};
 use adit_shaders::bitecoin::ROWS;
 use adit_shared::bitecoin::{Matching, Pairing, Sieve, Window, tag, weight, window};
 use serde_json::{Value, json};

@@ -4,9 +4,9 @@
 //! lengths. An order that writes a list gives the length that it would have with unlimited room.
 //! Items come in no particular order.
 
-use super::puzzle::Hash;
 use adit_common::fault::Fault;
 use adit_common::u256::{U256, U256Ext};
+use adit_protocol::puzzle::Hash;
 use adit_shaders::bitecoin::ROWS;
 use adit_shared::bitecoin::{Pairing, ROW_WORDS, Sieve, TAG_BITS, Window};
 use bytemuck::{Pod, Zeroable};

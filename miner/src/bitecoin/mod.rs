@@ -4,13 +4,11 @@
 //! or a GPU in its worker. It offers what it finds to the round's contest, and the [`exchange`] client
 //! sends the contest's best bid in time, whatever has become of the devices.
 
+pub mod board;
 pub mod check;
-pub mod contest;
 pub mod device;
-pub mod exchange;
 pub mod play;
 pub mod progression;
-pub mod puzzle;
 pub mod scoreboard;
 pub mod solver;
 

@@ -1,17 +1,19 @@
 //! Plays on an exchange: a solver for each device, and the client on the main thread.
 
-use super::contest::Board;
-use super::exchange::{self, Config, Event};
+use super::board::Board;
 use super::scoreboard::Scoreboard;
 use super::solver::differences::DifferenceCache;
 use super::solver::{self, Solver};
 use crate::cli::Until;
 use crate::device::supervisor::{Status, supervise};
 use crate::device::{Bitecoin, Choice, Device, DeviceStatuses, Settings};
+use crate::net::Trust;
 use crate::runtime::{self, AfterRun, Outcome};
 use crate::{governor, log, stderr};
 use adit_common::fault::Fault;
 use adit_common::{store, text, threads};
+use adit_protocol::exchange::Config;
+use adit_protocol::exchange::session::Event;
 use anyhow::{Result, anyhow};
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -25,6 +27,7 @@ pub fn run(
     choice: Choice,
     settings: Settings,
     until: Until,
+    trust: &Trust,
     exchange: impl AsyncFnOnce() -> Result<Config>,
 ) -> Result<Outcome<Scoreboard>> {
     stderr::start_writer()?;
@@ -46,7 +49,7 @@ pub fn run(
         };
         let game = async {
             is_ready.notified().await;
-            play(&exchange().await?, until, &board, &scoreboard).await
+            play(&exchange().await?, trust, until, &board, &scoreboard).await
         };
         let result = tokio::select! {
             () = signal => Ok(()),
@@ -102,13 +105,14 @@ fn start_solvers(
 
 async fn play(
     config: &Config,
+    trust: &Trust,
     until: Until,
     board: &Board,
     scoreboard: &RefCell<Scoreboard>,
 ) -> Result<()> {
     log::line(format_args!("Connecting to {}", config.address));
     let (has_enough, last_loss) = (Notify::new(), RefCell::new(None));
-    let client = exchange::run(config, |event| match event {
+    let client = crate::net::exchange::run(config, trust, |event| match event {
         Event::Joined { exchange, round_trip } => {
             let (Config { address, name, .. }, trip) =
                 (config, text::span(round_trip.as_secs_f64()));

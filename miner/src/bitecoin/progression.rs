@@ -3,8 +3,8 @@
 //! All three numbers are shifted up until M fills 256 bits, so that the top limb of a hash tells
 //! where it lies. A shift changes no XOR but for moving it, so it only adds to each score.
 
-use super::puzzle::Hash;
 use adit_common::u256::{U256, U256Ext};
+use adit_protocol::puzzle::Hash;
 use adit_shared::bitecoin::{Line, Pairing};
 use num_bigint::BigUint;
 
@@ -92,7 +92,7 @@ pub fn bases(distance: i64) -> std::ops::Range<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bitecoin::puzzle::STANDARD_MULTIPLIER;
+    use adit_protocol::puzzle::STANDARD_MULTIPLIER;
     use adit_testing::program::word;
     use proptest::prelude::*;
     use std::num::Wrapping;

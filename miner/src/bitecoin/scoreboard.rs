@@ -1,7 +1,7 @@
 //! The log of a game, and its summary.
 
-use super::exchange::{Arrival, Ending};
 use adit_common::text::{counted, span};
+use adit_protocol::round::{Arrival, Ending};
 use std::fmt;
 
 pub struct Scoreboard {

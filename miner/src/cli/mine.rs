@@ -10,11 +10,11 @@ use crate::api::{self, Rule};
 use crate::dashboard::Dashboard;
 use crate::mining::{Hours, RunOptions, Strategy};
 use crate::net::Trust;
-use crate::pow::Difficulty;
-use crate::solo;
-use crate::stratum::{self, Redirects};
-use crate::upstream::{Options, Upstream};
 use adit_common::store;
+use adit_protocol::pow::Difficulty;
+use adit_protocol::solo;
+use adit_protocol::stratum::{self, Redirects};
+use adit_protocol::upstream::{Options, Upstream};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use std::net::SocketAddr;
@@ -194,6 +194,7 @@ impl Run {
         RunOptions {
             upstreams,
             options,
+            trust: Trust::default(),
             strategy,
             until: self.until,
             hours: Hours::new(self.sched_start, self.sched_stop),
@@ -237,7 +238,7 @@ impl Mine {
         !self.url.is_empty() || !self.quota.is_empty()
     }
 
-    fn options(&self) -> Result<Options> {
+    fn trust(&self) -> Result<Trust> {
         let mut trust = Trust::default();
         trust.pins.clone_from(&self.tls_fingerprint);
         if let Some(path) = &self.cert {
@@ -245,6 +246,10 @@ impl Mine {
             pem.and_then(|pem| trust.add_authorities(&pem))
                 .with_context(|| format!("cannot use {}", path.display()))?;
         }
+        Ok(trust)
+    }
+
+    fn options(&self) -> Result<Options> {
         let stratum = stratum::Options {
             suggest_difficulty: self.suggest_difficulty,
             diff_multiplier: self.diff_multiplier,
@@ -262,7 +267,7 @@ impl Mine {
         let Solo { coinbase_addr, cookie_file, .. } = &self.solo;
         let solo =
             coinbase_addr.first().map(|payout| self.solo.options(payout, cookie_file.first()));
-        Ok(Options { stratum, proxy, trust, solo })
+        Ok(Options { stratum, proxy, solo })
     }
 
     pub fn orders(&self, listed: &[Listed]) -> Result<RunOptions> {
@@ -274,7 +279,7 @@ impl Mine {
             }
             None => std::env::var("ADIT_PASSWORD").ok(),
         };
-        let options = self.options()?;
+        let (trust, options) = (self.trust()?, self.options()?);
         self.solo.check(listed)?;
         let payouts = PerNode::new("--coinbase-addr", &self.solo.coinbase_addr, listed)?;
         let cookies = PerNode::new("--cookie-file", &self.solo.cookie_file, listed)?;
@@ -285,7 +290,7 @@ impl Mine {
             let options = Options { solo, ..options.clone() };
             sources::upstream(pool, spare.as_deref(), self.extranonce_subscribe, options)
         })?;
-        let is_secure = |(upstream, _): &(Upstream, _)| matches!(upstream, Upstream::Pool(config) if config.path.trust.is_some());
+        let is_secure = |(upstream, _): &(Upstream, _)| matches!(upstream, Upstream::Pool(config) if config.transport.is_tls);
         ensure!(
             self.tls_fingerprint.is_empty() || upstreams.iter().any(is_secure),
             "--tls-fingerprint needs a stratum+ssl:// pool"
@@ -296,6 +301,6 @@ impl Mine {
             None if self.round_robin => Strategy::RoundRobin,
             None => Strategy::Failover(Duration::from_secs(self.failover_switch_delay.into())),
         };
-        Ok(self.run.orders(upstreams, options, strategy))
+        Ok(RunOptions { trust, ..self.run.orders(upstreams, options, strategy) })
     }
 }

@@ -16,9 +16,9 @@ pub use mine::Mine;
 pub use request::definition;
 pub use request::{Request, parse};
 
-use crate::bitecoin::puzzle::STANDARD_MULTIPLIER;
-use crate::pow::{Difficulty, Header};
 use crate::worker;
+use adit_protocol::pow::{Difficulty, Header};
+use adit_protocol::puzzle::STANDARD_MULTIPLIER;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use devices::Devices;
 use std::num::{NonZeroU32, NonZeroU64};

@@ -2,7 +2,7 @@
 
 use super::algorithm::Wanted;
 use super::values::{self, expand_home};
-use crate::net::Url;
+use adit_protocol::url::Url;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use std::path::PathBuf;

@@ -6,7 +6,7 @@ use super::pools::{self, Listed};
 use super::{Bench, Cli, Command, Usage, compat, complaint, spelling};
 use crate::hasher::NFactor;
 use crate::log;
-use crate::pow::Difficulty;
+use adit_protocol::pow::Difficulty;
 use anyhow::{Result, bail};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;

@@ -2,9 +2,10 @@
 //! warning, as long as another can.
 
 use super::pools::Listed;
-use crate::net::Url;
-use crate::upstream::{Options, Upstream};
-use crate::{log, secret};
+use crate::log;
+use adit_protocol::secret;
+use adit_protocol::upstream::{Options, Upstream};
+use adit_protocol::url::Url;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 /// The values of a flag that is given once for all nodes, or once for each.

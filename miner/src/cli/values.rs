@@ -1,11 +1,11 @@
 //! The values that flags take. Each error says what was expected.
 
-use crate::bitecoin::puzzle::MAX_STEPS;
 use crate::cpu::Isa;
 use crate::gpu::Backend;
 use crate::gpu::plan::Intensity;
 use crate::hasher::NFactor;
-use crate::pow::Difficulty;
+use adit_protocol::pow::Difficulty;
+use adit_protocol::puzzle::MAX_STEPS;
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU16;

@@ -1,16 +1,17 @@
 //! `adit demo`: real mining, on the practice pool or exchange.
 
 use super::conclude;
-use crate::bitecoin::{exchange, play};
+use crate::bitecoin::play;
 use crate::cli::{Demo, Until};
 use crate::device::{Choice, Device, Settings};
 use crate::gpu::Kind;
 use crate::mining::{self, RunOptions, Strategy};
-use crate::pow::Difficulty;
 use crate::practice::pool::{Ledger, Policy};
 use crate::runtime::{AfterRun, Outcome};
-use crate::upstream::Upstream;
-use crate::{log, practice, stratum};
+use crate::{log, practice};
+use adit_protocol::pow::Difficulty;
+use adit_protocol::upstream::Upstream;
+use adit_protocol::{exchange, stratum};
 use anyhow::{Context, Result, ensure};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -53,13 +54,13 @@ pub fn bitecoin(demo: Demo, choice: Choice, settings: Settings) -> Result<AfterR
         steps: demo.family.steps,
     };
     let ledger = Arc::default();
-    let outcome = play::run(choice, settings, until, async || {
+    let outcome = play::run(choice, settings, until, &Default::default(), async || {
         let address = practice::exchange::start(rules, Arc::clone(&ledger)).await;
         let address = address.context("cannot start the practice exchange")?;
         log::line("This is a practice exchange on this machine");
         Ok(exchange::Config {
             address,
-            path: Default::default(),
+            transport: Default::default(),
             name: "demo".into(),
             retries: Some(0),
         })

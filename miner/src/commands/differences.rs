@@ -1,11 +1,11 @@
 //! `adit differences`: whole searches, with no cache. It makes the table that is built in.
 
 use super::{on_first_device, print};
-use crate::bitecoin::puzzle::Hash;
 use crate::bitecoin::solver::differences::{Search, to_json};
 use crate::cli::Family;
 use crate::device::{Algorithm, Bitecoin, Choice, Settings};
 use crate::log;
+use adit_protocol::puzzle::Hash;
 use anyhow::Result;
 
 pub fn run(family: &Family, choice: &Choice, settings: &Settings) -> Result<()> {

@@ -2,14 +2,14 @@
 
 use super::{on_first_device, print};
 use crate::bitecoin::device::Run;
-use crate::bitecoin::puzzle::Hash;
 use crate::cli::Indices;
 use crate::cpu::scalar;
 use crate::device::{Bitecoin, Choice, Scrypt, Settings, check};
 use crate::hasher::Scan;
-use crate::pow::Header;
 use adit_common::fault::Fault;
 use adit_common::u256::U256Ext;
+use adit_protocol::pow::Header;
+use adit_protocol::puzzle::Hash;
 use anyhow::Result;
 
 fn is_plain(choice: &Choice, settings: &Settings) -> bool {

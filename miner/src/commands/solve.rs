@@ -4,7 +4,7 @@ use super::print;
 use crate::cli::Usage;
 use crate::device::{Choice, Settings};
 use crate::mining::solve;
-use crate::pow::Header;
+use adit_protocol::pow::Header;
 use anyhow::{Result, ensure};
 
 /// A thousand of the fastest GPUs would take years.

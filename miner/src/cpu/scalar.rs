@@ -2,7 +2,7 @@
 
 use crate::hasher::NFactor;
 use crate::hasher::{Findings, Scan, Stage};
-use crate::pow::{Digest, Header};
+use adit_protocol::pow::{Digest, Header};
 use adit_shared::scrypt;
 use adit_shared::{Direct, Four};
 use std::array;

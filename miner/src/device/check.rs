@@ -3,8 +3,8 @@
 use crate::cpu::scalar;
 use crate::hasher::NFactor;
 use crate::hasher::{Findings, Scan, Scanner, Stage};
-use crate::pow::{GENESIS, Header};
 use adit_common::fault::Fault;
+use adit_protocol::pow::{GENESIS, Header};
 
 /// The first hash of a scan on which a device and the CPU differ.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

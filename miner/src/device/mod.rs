@@ -22,7 +22,7 @@ pub use pipeline::Pipeline;
 pub use select::{Choice, Scope};
 pub use speed::Measured;
 pub use statuses::DeviceStatuses;
-pub use variant::{Processor, Running, Variant};
+pub use variant::{Processor, Variant};
 
 use crate::governor;
 use crate::gpu::plan::LaunchOptions;

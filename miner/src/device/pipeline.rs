@@ -6,8 +6,8 @@
 
 use super::check;
 use crate::hasher::{Scan, Scanner, Stage};
-use crate::pow::Header;
 use adit_common::fault::Fault;
+use adit_protocol::pow::Header;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 

@@ -5,9 +5,9 @@ use super::pipeline::Pipeline;
 use super::variant::Running;
 use crate::bitecoin::check;
 use crate::bitecoin::device::Run;
-use crate::bitecoin::puzzle::{Hash, STANDARD_MULTIPLIER};
 use adit_common::fault::Fault;
 use adit_common::text;
+use adit_protocol::puzzle::{Hash, STANDARD_MULTIPLIER};
 use std::time::{Duration, Instant};
 
 pub trait Measured: Algorithm + Sized {

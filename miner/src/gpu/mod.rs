@@ -16,7 +16,7 @@ mod tests;
 pub mod vulkan;
 mod wgpu;
 
-pub use adapter::{Adapter, Driver, Kind, Limits};
+pub use adapter::{Adapter, Driver, Kind};
 pub use backend::Backend;
 pub use scrypt::GpuScrypt;
 

@@ -1,9 +1,11 @@
 //! The task that talks to each of the rig's pools and nodes.
 
 use super::rig::Rig;
-use crate::job::Share;
 use crate::log;
-use crate::upstream::{Command, Event, Upstream};
+use crate::net::{ClientCommand, Trust};
+use adit_protocol::event::Event;
+use adit_protocol::job::Share;
+use adit_protocol::upstream::Upstream;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -11,7 +13,7 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 
 struct Client {
-    commands: UnboundedSender<Command>,
+    commands: UnboundedSender<ClientCommand>,
     is_node: bool,
     is_stopped: bool,
 }
@@ -21,11 +23,12 @@ pub struct Clients {
     /// By the id of their pool. A removed node's stays, since a device may yet find a block for it.
     clients: BTreeMap<usize, Client>,
     tasks: JoinSet<()>,
+    trust: Trust,
 }
 
 impl Clients {
-    pub fn new(rig: Rc<RefCell<Rig>>) -> Self {
-        Self { rig, clients: BTreeMap::new(), tasks: JoinSet::new() }
+    pub fn new(rig: Rc<RefCell<Rig>>, trust: Trust) -> Self {
+        Self { rig, trust, clients: BTreeMap::new(), tasks: JoinSet::new() }
     }
 
     /// Starts a client for each new pool, stops those of removed ones, and has stalled ones reconnect.
@@ -37,13 +40,13 @@ impl Clients {
                 self.start(pool.id, pool.upstream.clone());
             }
             if std::mem::take(&mut pool.needs_reconnection) {
-                self.send(pool.id, Command::Reconnect);
+                self.send(pool.id, ClientCommand::Reconnect);
             }
         }
         self.clients.retain(|&id, client| {
             if rig.pools.number_of(id).is_none() && !std::mem::replace(&mut client.is_stopped, true)
             {
-                let _ = client.commands.send(Command::Stop);
+                let _ = client.commands.send(ClientCommand::Stop);
             }
             client.is_node || !client.is_stopped
         });
@@ -55,6 +58,7 @@ impl Clients {
         let (rig, (commands, taken)) = (Rc::clone(&self.rig), mpsc::unbounded_channel());
         let is_node = matches!(upstream, Upstream::Node(_));
         self.clients.insert(id, Client { commands, is_node, is_stopped: false });
+        let trust = self.trust.clone();
         self.tasks.spawn_local(async move {
             let address = upstream.address();
             // News of a block is logged even after its node has been removed or the run has ended.
@@ -65,19 +69,24 @@ impl Clients {
                 }
                 _ => rig.borrow_mut().handle_event(id, event),
             };
-            upstream.run(taken, report).await;
+            match &upstream {
+                Upstream::Pool(config) => {
+                    crate::net::stratum::run(config, &trust, taken, report).await
+                }
+                Upstream::Node(config) => crate::net::solo::run(config, taken, report).await,
+            }
         });
     }
 
     /// A pool's client that has ended takes no more.
-    fn send(&self, pool: usize, command: Command) {
+    fn send(&self, pool: usize, command: ClientCommand) {
         if let Some(client) = self.clients.get(&pool) {
             let _ = client.commands.send(command);
         }
     }
 
     pub fn submit(&self, pool: usize, share: Share) {
-        self.send(pool, Command::Submit(share));
+        self.send(pool, ClientCommand::Submit(share));
     }
 
     pub fn has_node(&self) -> bool {
@@ -85,7 +94,7 @@ impl Clients {
     }
 
     pub fn stop(&self) {
-        self.clients.keys().for_each(|&pool| self.send(pool, Command::Stop));
+        self.clients.keys().for_each(|&pool| self.send(pool, ClientCommand::Stop));
     }
 
     /// Waits until each client has dealt with the shares that it was given.

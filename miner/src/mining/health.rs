@@ -1,6 +1,6 @@
 //! Notices a pool that is up but of no use, so that another gets the hashes for a while.
 
-use crate::upstream::Verdict;
+use adit_protocol::event::Verdict;
 use std::time::{Duration, Instant};
 
 /// A pool is rejecting once it has refused this many shares in a row, over at least this long. A

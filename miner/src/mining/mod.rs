@@ -22,9 +22,10 @@ use crate::cli::Until;
 use crate::dashboard::Dashboard;
 use crate::device::supervisor::Status;
 use crate::device::{Choice, Device, Settings};
+use crate::net::Trust;
 use crate::runtime::{self, AfterRun, Outcome};
-use crate::upstream::{self, Upstream};
 use crate::{api, log, stderr};
+use adit_protocol::upstream::{self, Upstream};
 use anyhow::{Result, bail};
 use clients::Clients;
 use device_threads::DeviceThreads;
@@ -49,6 +50,7 @@ pub struct RunOptions {
     /// Each with its quota, by priority.
     pub upstreams: Vec<(Upstream, u32)>,
     pub options: upstream::Options,
+    pub trust: Trust,
     pub strategy: Strategy,
     pub until: Until,
     pub hours: Hours,
@@ -88,7 +90,7 @@ pub fn run(
 
         let (rig, tasks) = (Rc::new(RefCell::new(rig)), tokio::task::LocalSet::new());
         let mine = async {
-            let mut clients = Clients::new(Rc::clone(&rig));
+            let mut clients = Clients::new(Rc::clone(&rig), orders.trust.clone());
             let result = tokio::select! {
                 biased;
                 () = &mut signal => Ok(AfterRun::Exit),

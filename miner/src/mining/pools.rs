@@ -3,8 +3,8 @@
 use super::health::{Health, Trouble};
 use super::scheduler::Offer;
 use super::stats::Counts;
-use crate::job::Job;
-use crate::upstream::Upstream;
+use adit_protocol::job::Job;
+use adit_protocol::upstream::Upstream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -245,7 +245,7 @@ impl Pools {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::upstream::Options;
+    use adit_protocol::upstream::Options;
 
     /// Runs a script with a step for each second: `+1` is a job from pool 1, `-1` its loss, `~1` a loss
     /// that may be resumed, `>1` a switch to it, `!1` its suspension and `x1` its removal. It gives the pools that are chosen after each.

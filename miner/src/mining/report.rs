@@ -5,9 +5,10 @@ use super::pools::{Pool, Pools};
 use super::scheduler::Offer;
 use super::stats::Stats;
 use crate::log;
-use crate::pow::Difficulty;
-use crate::upstream::{Event, Receipt, Upstream, Verdict};
 use adit_common::text;
+use adit_protocol::event::{Event, Receipt, Verdict};
+use adit_protocol::pow::Difficulty;
+use adit_protocol::upstream::Upstream;
 use std::fmt::Display;
 use std::time::Duration;
 

@@ -6,8 +6,8 @@
 //!
 //! With jobs from several pools at once, each gets a share of the hashes by its quota.
 
-use crate::job::{Fingerprint, Job};
-use crate::pow::Header;
+use adit_protocol::job::{Fingerprint, Job};
+use adit_protocol::pow::Header;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;

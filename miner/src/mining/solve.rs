@@ -4,11 +4,11 @@ use super::device_threads::DeviceThreads;
 use super::miner::News;
 use super::scheduler::Offer;
 use crate::device::{Choice, DeviceStatuses, Settings};
-use crate::job::{Extranonce, Job, Root, Share, Template};
 use crate::log;
-use crate::pow::Header;
 use crate::runtime::{self, AfterRun, Outcome};
 use adit_common::text;
+use adit_protocol::job::{Extranonce, Job, Root, Share, Template};
+use adit_protocol::pow::Header;
 use anyhow::{Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::sync::Arc;
@@ -90,7 +90,7 @@ pub fn run(job: Job, choice: Choice, settings: &Settings) -> Result<Outcome<Shar
 mod tests {
     use super::*;
     use crate::mining::scheduler::Scheduler;
-    use crate::pow::GENESIS;
+    use adit_protocol::pow::GENESIS;
 
     #[test]
     fn the_time_moves_on_when_the_nonces_run_out_and_nothing_else_changes() {

@@ -3,9 +3,9 @@
 use crate::device::Device;
 use crate::device::supervisor::Status;
 use crate::governor::Throttle;
-use crate::upstream::{Receipt, Verdict};
 use adit_common::fault::Fault;
 use adit_common::text;
+use adit_protocol::event::{Receipt, Verdict};
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::Arc;

@@ -4,7 +4,7 @@
 //! the header from the text on the wire, and hashes it with the `scrypt` crate.
 
 use crate::hasher::NFactor;
-use crate::pow::Difficulty;
+use adit_protocol::pow::Difficulty;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use std::collections::HashSet;

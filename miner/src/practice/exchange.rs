@@ -1,9 +1,10 @@
 //! The practice exchange: real packets on loopback, fresh random rounds, and one player at a time.
 //! It checks bids with big integers.
 
-use crate::bitecoin::exchange::packet::{Packet, Submission};
-use crate::bitecoin::exchange::{read_packet, wall_clock, write_packet};
-use crate::net::Address;
+use crate::net::exchange::{read_packet, write_packet};
+use adit_protocol::exchange::packet::{Packet, Submission};
+use adit_protocol::exchange::session::wall_clock;
+use adit_protocol::url::Address;
 
 use anyhow::{Result, bail, ensure};
 use num_bigint::BigUint;
@@ -145,8 +146,8 @@ impl Round<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bitecoin::puzzle::Hash;
     use adit_common::u256::U256Ext;
+    use adit_protocol::puzzle::Hash;
 
     #[test]
     fn only_a_right_bid_passes() {

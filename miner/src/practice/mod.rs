@@ -4,7 +4,7 @@ pub mod block;
 pub mod exchange;
 pub mod pool;
 
-use crate::net::Address;
+use adit_protocol::url::Address;
 use std::io;
 use std::net::Ipv4Addr;
 use tokio::net::TcpListener;

@@ -2,10 +2,9 @@
 
 use super::block::{self, Block};
 use crate::hasher::NFactor;
-use crate::net::Address;
-use crate::pow::Difficulty;
-use crate::stratum;
 use adit_common::text;
+use adit_protocol::pow::Difficulty;
+use adit_protocol::url::Address;
 use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -122,7 +121,7 @@ impl Connection {
         loop {
             let due = self.jobs.front().map_or(Instant::now(), |job| job.sent) + JOB_EVERY;
             tokio::select! {
-                line = stratum::read_line(&mut reader, &mut partial) => self.answer(&serde_json::from_slice(&line?)?),
+                line = crate::net::stratum::read_line(&mut reader, &mut partial) => self.answer(&serde_json::from_slice(&line?)?),
                 () = tokio::time::sleep_until(due.into()) => self.new_job(),
             }
             let lines: String =

@@ -7,10 +7,10 @@
 use super::sifting::Sifting;
 use crate::bitecoin::device::BitecoinDevice;
 use crate::bitecoin::progression::{Progression, bases};
-use crate::bitecoin::puzzle::Hash;
 use adit_common::fault::Fault;
 use adit_common::store;
 use adit_common::u256::{U256, U256Ext};
+use adit_protocol::puzzle::Hash;
 use adit_shared::bitecoin::Sieve;
 use serde::{Deserialize, Serialize};
 use std::sync::{Mutex, MutexGuard};
@@ -197,8 +197,8 @@ pub fn digits(number: U256) -> U256 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bitecoin::puzzle::STANDARD_MULTIPLIER;
     use crate::testing::cores;
+    use adit_protocol::puzzle::STANDARD_MULTIPLIER;
 
     /// A whole search takes too long here, so this sifts only the surroundings of each entry.
     #[test]

@@ -12,11 +12,11 @@ pub mod tree;
 pub use opening::open;
 
 use super::check;
-use super::contest::Contest;
 use super::device::{BitecoinDevice, LISTS, Run};
 use super::progression::Progression;
-use super::puzzle::Hash;
 use adit_common::fault::Fault;
+use adit_protocol::puzzle::Hash;
+use adit_protocol::round::Contest;
 use differences::DifferenceCache;
 use speed::Speeds;
 use std::time::Duration;

@@ -1,8 +1,8 @@
 //! The bids that need no search, and so no device.
 
-use crate::bitecoin::contest::Contest;
 use crate::bitecoin::progression::{Progression, bases};
 use adit_common::u256::{U256, U256Ext};
+use adit_protocol::round::Contest;
 use std::num::Wrapping;
 
 /// How many bases are tried for a pair. Most keep the carry out of the difference's zeros.

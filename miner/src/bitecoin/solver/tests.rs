@@ -1,8 +1,8 @@
 //! The solver on the CPU. No test here depends on its speed: with no time, each attempt has the least size.
 
 use super::*;
-use crate::bitecoin::puzzle::{Puzzle, STANDARD_MULTIPLIER};
 use crate::testing::cores;
+use adit_protocol::puzzle::{Puzzle, STANDARD_MULTIPLIER};
 use std::num::NonZeroU32;
 
 fn contest(multiplier: u128, steps: u32, max_indices: u32) -> Contest {

@@ -4,9 +4,9 @@ use super::{Compared, Difference};
 use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::check::{self, Failure, Mismatch};
 use crate::bitecoin::device::Run;
-use crate::bitecoin::puzzle::{Hash, STANDARD_MULTIPLIER};
 use crate::device::Bitecoin;
 use adit_common::fault::Fault;
+use adit_protocol::puzzle::{Hash, STANDARD_MULTIPLIER};
 use serde_json::json;
 
 impl Compared for Bitecoin {

@@ -2,7 +2,7 @@
 
 use super::join::Candidate;
 use crate::bitecoin::device::{Entry, Sift};
-use crate::bitecoin::puzzle::Hash;
+use adit_protocol::puzzle::Hash;
 use adit_shaders::bitecoin::ROWS;
 use adit_shared::Limb;
 use adit_shared::bitecoin::{self, Matching, Pairing, ROW_WORDS, Sieve, Window};

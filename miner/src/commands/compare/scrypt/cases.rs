@@ -4,7 +4,7 @@ use crate::cpu::scalar;
 use crate::device::check::affordable;
 use crate::hasher::NFactor;
 use crate::hasher::Scan;
-use crate::pow::{GENESIS, Header};
+use adit_protocol::pow::{GENESIS, Header};
 
 /// The scans for a device that takes `batch` nonces at once.
 pub fn all(seed: u64, batch: u32, nfactor: NFactor) -> Vec<Scan> {

@@ -3,8 +3,8 @@
 use crate::cpu::scalar;
 use crate::device::check::{self, Mismatch};
 use crate::hasher::{Findings, Scan, Scanner, Stage};
-use crate::pow::Header;
 use adit_common::fault::Fault;
+use adit_protocol::pow::Header;
 use serde_json::{Value, json};
 use std::fmt;
 

@@ -1,0 +1,35 @@
+//! Which node to mine on, and whom its blocks pay.
+
+use crate::url::Address;
+use std::path::PathBuf;
+
+#[derive(Clone)]
+pub struct Config {
+    pub address: Address,
+    pub login: Login,
+    pub options: Options,
+    pub retries: Option<u32>,
+}
+
+#[derive(Clone)]
+pub enum Login {
+    /// `USER:PASSWORD`
+    Password(String),
+    /// A file with the same in it, which changes whenever the node starts.
+    Cookie(PathBuf),
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub payout: String,
+    /// Text for the coinbase, of up to [`Self::MAX_SIGNATURE`] bytes.
+    pub signature: String,
+    pub cookie: Option<PathBuf>,
+    /// Where blocks are kept until the node has them.
+    pub folder: PathBuf,
+}
+
+impl Options {
+    /// The coinbase's script has 100 bytes, and the height and the extranonce need some.
+    pub const MAX_SIGNATURE: usize = 75;
+}

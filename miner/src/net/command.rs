@@ -1,0 +1,13 @@
+//! What a running client can be told.
+
+use adit_protocol::job::Share;
+
+/// What the client of a pool or node is told. It takes each at once, whatever its server does, so
+/// none holds up a device or another client.
+pub enum ClientCommand {
+    Submit(Share),
+    /// The connection is given up, and another is made.
+    Reconnect,
+    /// No more jobs are wanted. A node's client still saves and sends the blocks that come.
+    Stop,
+}
