@@ -4,19 +4,18 @@ mod api;
 mod bitecoin;
 mod cli;
 mod commands;
-mod cpu;
 mod dashboard;
 mod device;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod governor;
-mod gpu;
 mod hasher;
 mod log;
 mod mining;
 mod net;
 mod practice;
 mod runtime;
+mod scrypt;
 mod sensors;
 mod stderr;
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The API's commands that change the rig. Codes and messages are those of cgminer 3.7.2.
 
 use super::wire::Reply;
-use crate::gpu::plan::Intensity;
+use crate::device::options::Intensity;
 use crate::log;
 use crate::mining::{DeviceStats, Pool, Rig};
 use adit_protocol::upstream::Upstream;

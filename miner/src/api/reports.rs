@@ -3,7 +3,7 @@
 //! Clients cut a text reply by position, so each report starts with the fields of cgminer 3.7.2 in its
 //! order. adit's own come after them.
 
-use crate::gpu::plan::Intensity;
+use crate::device::options::Intensity;
 use crate::mining::{Counts, DeviceStats, Pool, Rig, State, Trouble};
 use adit_protocol::pow::Target;
 use adit_protocol::upstream::Upstream;

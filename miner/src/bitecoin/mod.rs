@@ -6,7 +6,9 @@
 
 pub mod board;
 pub mod check;
+pub mod cpu;
 pub mod device;
+pub mod gpu;
 pub mod play;
 pub mod progression;
 pub mod scoreboard;

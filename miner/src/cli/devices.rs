@@ -5,15 +5,15 @@ use super::values::{
     algorithm, backend, celsius, count, expand_home, forms, intensity, nfactor, numbers, path,
     seconds, size, threads,
 };
-use crate::cpu::Isa;
+use crate::device::options::{Intensity, LaunchOptions};
 use crate::device::{Choice, Settings, for_device};
 use crate::governor::Limits;
-use crate::gpu::Backend;
-use crate::gpu::plan::{Intensity, LaunchOptions};
 use crate::hasher::NFactor;
 use crate::worker::Supervision;
 use adit_common::stop::Stop;
 use adit_common::system;
+use adit_cpu::Isa;
+use adit_gpu::Backend;
 use clap::{Args, value_parser};
 use std::num::{NonZeroU16, NonZeroU32};
 use std::ops::RangeInclusive;

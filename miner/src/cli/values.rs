@@ -1,9 +1,9 @@
 //! The values that flags take. Each error says what was expected.
 
-use crate::cpu::Isa;
-use crate::gpu::Backend;
-use crate::gpu::plan::Intensity;
+use crate::device::options::Intensity;
 use crate::hasher::NFactor;
+use adit_cpu::Isa;
+use adit_gpu::Backend;
 use adit_protocol::pow::Difficulty;
 use adit_protocol::puzzle::MAX_STEPS;
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};

@@ -1,12 +1,12 @@
 //! `adit devices`: what can mine, and what became of each driver and sensor that was tried.
 
 use super::print;
-use crate::cpu::Isa;
 use crate::device::{Choice, Device, Inventory, Probe, Settings};
-use crate::gpu::{Adapter, Driver};
 use crate::log;
 use crate::sensors::{Battery, Readings, Sensor, Sensors, Source};
 use adit_common::text;
+use adit_cpu::Isa;
+use adit_gpu::{Adapter, Driver};
 use anyhow::Result;
 use serde_json::{Value, json};
 use std::env::consts::{ARCH, OS};

@@ -2,15 +2,17 @@
 
 use super::{Hashes, notifier, print};
 use crate::cli::Format;
+use crate::device::binary::Binary;
+use crate::device::kernel_set::KernelSet;
 use crate::device::{
     Algorithm, Bitecoin, Choice, Device, Processor, Scope, Scrypt, Settings, Variant,
 };
-use crate::gpu::binary::{Binary, Programs};
-use crate::gpu::{Adapter, Backend, KernelSet, bitecoin, plan};
 use crate::log;
+use crate::scrypt::plan;
 use crate::worker::Worker;
 use adit_common::fault::Fault;
 use adit_common::store;
+use adit_gpu::{Adapter, Backend, Programs};
 use adit_shaders::Form;
 use adit_shaders::{Dialect, Kernel};
 use anyhow::{Context, Result, bail};
@@ -54,7 +56,7 @@ pub fn run(
             _ => &[Dialect::Portable],
         };
         // Standard WGSL has no 64-bit integer.
-        let other = bitecoin::shape(
+        let other = crate::bitecoin::gpu::shape(
             form,
             adapter.limits.worksize,
             adapter.has_int64 && format != Format::Wgsl,

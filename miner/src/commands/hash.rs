@@ -3,9 +3,9 @@
 use super::{on_first_device, print};
 use crate::bitecoin::device::Run;
 use crate::cli::Indices;
-use crate::cpu::scalar;
 use crate::device::{Bitecoin, Choice, Scrypt, Settings, check};
 use crate::hasher::Scan;
+use crate::scrypt::scalar;
 use adit_common::fault::Fault;
 use adit_common::u256::U256Ext;
 use adit_protocol::pow::Header;

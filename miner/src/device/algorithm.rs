@@ -1,18 +1,22 @@
 //! What differs between the two hashes when a device is started.
 
+use super::binary::Binary;
+use super::kernel_set::KernelSet;
+use super::options::LaunchOptions;
 use super::variant::Variant;
 use super::{Device, Settings, check};
+use crate::bitecoin::cpu::CpuBitecoin;
 use crate::bitecoin::device::Capacity;
 use crate::bitecoin::{self, BitecoinDevice};
-use crate::cpu::{self, CpuBitecoin, CpuScrypt, Isa};
-use crate::gpu::binary::{Binary, Programs};
-use crate::gpu::plan::{self, LaunchOptions};
-use crate::gpu::{self, Adapter, KernelSet};
 use crate::hasher::NFactor;
 use crate::hasher::Scanner;
+use crate::scrypt::cpu::CpuScrypt;
+use crate::scrypt::plan;
 use crate::worker::Worker;
 use adit_common::fault::Fault;
 use adit_common::{system, text};
+use adit_cpu::Isa;
+use adit_gpu::{Adapter, Programs};
 use adit_shaders::Form;
 use std::fmt::Display;
 
@@ -75,14 +79,19 @@ impl Algorithm for Scrypt {
     ) -> Result<(Box<Self::Open>, String), Fault> {
         // The check of results fits into the half that is left over, but counts towards --memory.
         // Where half is too little for a single hash, it takes more.
-        let hash = cpu::scalar::bytes(settings.nfactor);
+        let hash = crate::scrypt::scalar::bytes(settings.nfactor);
         let half_of = |memory: u64| (memory / 2).max(hash).saturating_add(hash).min(memory);
         let bytes = match options.bytes {
             Some(bytes) => bytes.min(half_of(system::address_space_left())),
             None => half_of(system::available_memory()),
         };
-        let plan =
-            cpu::Plan::new(isa, settings.nfactor, settings.threads, options.interleave, bytes)?;
+        let plan = crate::scrypt::cpu::Plan::new(
+            isa,
+            settings.nfactor,
+            settings.threads,
+            options.interleave,
+            bytes,
+        )?;
         let threads = CpuScrypt::spawn(plan)?;
         let setup = threads.plan().to_string();
         Ok((Box::new(threads), setup))
@@ -139,7 +148,7 @@ impl Bitecoin {
 impl Algorithm for Bitecoin {
     const NAME: &str = "bitecoin";
     type Open = dyn BitecoinDevice;
-    type Plan = gpu::bitecoin::Plan;
+    type Plan = crate::bitecoin::gpu::Plan;
 
     fn on_cpu(
         isa: Isa,
@@ -171,9 +180,14 @@ impl Algorithm for Bitecoin {
         let lacking = || Fault::NoCompiler("the kernel binary lacks Bitecoin's kernels".into());
         let shape = match binary {
             Some(binary) => binary.bitecoin.ok_or_else(lacking)?,
-            None => gpu::bitecoin::shape(form, adapter.limits.worksize, adapter.has_int64, options),
+            None => crate::bitecoin::gpu::shape(
+                form,
+                adapter.limits.worksize,
+                adapter.has_int64,
+                options,
+            ),
         };
-        gpu::bitecoin::Plan::new(adapter, shape, options)
+        crate::bitecoin::gpu::Plan::new(adapter, shape, options)
     }
 
     fn bytes(plan: Self::Plan) -> u64 {

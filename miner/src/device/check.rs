@@ -1,8 +1,8 @@
 //! Holds a device's findings against the scalar CPU hash.
 
-use crate::cpu::scalar;
 use crate::hasher::NFactor;
 use crate::hasher::{Findings, Scan, Scanner, Stage};
+use crate::scrypt::scalar;
 use adit_common::fault::Fault;
 use adit_protocol::pow::{GENESIS, Header};
 

@@ -1,11 +1,11 @@
 //! Finds the devices. Each driver is asked in a worker of its own.
 
 use super::Device;
-use crate::gpu::opencl::search;
-use crate::gpu::{Adapter, Backend, Driver, Kind};
 use crate::worker::{Supervision, Worker};
 use adit_common::fault::Fault;
 use adit_common::system;
+use adit_gpu::opencl::search;
+use adit_gpu::{Adapter, Backend, Driver, Kind};
 use std::path::Path;
 use std::{env, fs, thread};
 

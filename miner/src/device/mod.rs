@@ -1,10 +1,13 @@
 //! Devices as the user knows them: finding them, choosing them, and getting them to hash rightly.
 
 pub mod algorithm;
+pub mod binary;
 pub mod check;
 pub mod fallback;
 pub mod handover;
 pub mod inventory;
+pub mod kernel_set;
+pub mod options;
 pub mod pipeline;
 pub mod record;
 mod select;
@@ -25,10 +28,10 @@ pub use statuses::DeviceStatuses;
 pub use variant::{Processor, Variant};
 
 use crate::governor;
-use crate::gpu::plan::LaunchOptions;
-use crate::gpu::{Adapter, Kind};
 use crate::hasher::NFactor;
 use crate::worker::Supervision;
+use adit_gpu::{Adapter, Kind};
+use options::LaunchOptions;
 use std::fmt;
 use std::num::NonZeroU16;
 use std::path::PathBuf;

@@ -131,9 +131,9 @@ impl Pipeline<'_, ()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cpu::scalar;
     use crate::hasher::Findings;
     use crate::hasher::NFactor;
+    use crate::scrypt::scalar;
 
     /// Gets every shown hash right, and never reports another.
     struct Blind(VecDeque<Scan>);

@@ -4,8 +4,8 @@
 //! A record holds only for the version of adit that wrote it, and only for a week. One that is
 //! missing, damaged or cannot be written only costs the time to find out again.
 
-use crate::gpu::Adapter;
 use adit_common::store;
+use adit_gpu::Adapter;
 use adit_shaders::Form;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;

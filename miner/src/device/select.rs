@@ -3,9 +3,9 @@
 use super::Device;
 use super::inventory::Inventory;
 use crate::cli::Usage;
-use crate::gpu::Backend;
 use crate::log;
 use crate::worker::Supervision;
+use adit_gpu::Backend;
 use anyhow::{Result, bail};
 
 /// How much a command takes of what the user has not ruled out.
@@ -147,8 +147,8 @@ impl Choice {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gpu::{Adapter, Kind};
     use Backend::*;
+    use adit_gpu::{Adapter, Kind};
 
     /// A card with both APIs, then lavapipe, PoCL and the CPU. `with_card` leaves it in.
     fn machine(with_card: bool) -> Inventory {

@@ -5,13 +5,13 @@
 
 use super::algorithm::Scrypt;
 use super::handover::{Handover, Work};
+use super::options::{LaunchOptions, MAX_INTERLEAVE};
 use super::variant::{Processor, Running, Variant};
 use super::{Device, Settings, tuning};
-use crate::cpu::MAX_INTERLEAVE;
-use crate::gpu::Kind;
-use crate::gpu::plan::{LaunchOptions, Plan};
+use crate::scrypt::plan::Plan;
 use adit_common::fault::Fault;
 use adit_common::text;
+use adit_gpu::Kind;
 use adit_shaders::Form;
 use std::io;
 use std::num::NonZeroU32;

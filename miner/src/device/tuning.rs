@@ -3,9 +3,9 @@
 //! There is a file for each device, set of drivers, cost and set of flags. One that is missing or
 //! damaged only costs the time to tune again.
 
+use super::options::LaunchOptions;
 use super::variant::Variant;
 use super::{Device, Settings, record};
-use crate::gpu::plan::LaunchOptions;
 use adit_common::store;
 use serde::{Deserialize, Serialize};
 use std::io;
@@ -117,7 +117,7 @@ pub fn save(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gpu::{Adapter, Backend};
+    use adit_gpu::{Adapter, Backend};
 
     /// A file of format 1, which every later release has to open.
     #[test]

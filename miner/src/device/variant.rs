@@ -1,13 +1,13 @@
 //! One way to run a device.
 
 use super::algorithm::Algorithm;
+use super::binary::Binary;
+use super::options::LaunchOptions;
 use super::{Device, Settings};
-use crate::cpu::Isa;
-use crate::gpu::binary::Binary;
-use crate::gpu::plan::LaunchOptions;
-use crate::gpu::{Adapter, Backend};
 use crate::worker::Worker;
 use adit_common::fault::Fault;
+use adit_cpu::Isa;
+use adit_gpu::{Adapter, Backend};
 use adit_shaders::Form;
 use std::fmt;
 

@@ -4,8 +4,8 @@ pub mod policy;
 
 pub use policy::Limits;
 
+use crate::device::options::Intensity;
 use crate::device::{Device, Settings};
-use crate::gpu::plan::Intensity;
 use crate::log;
 use crate::sensors::{Place, Sensors};
 use adit_common::stop::Stop;

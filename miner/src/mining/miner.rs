@@ -1,12 +1,12 @@
 //! One device's thread: it gets the device working, feeds it, and checks what it finds.
 
 use super::scheduler::{NoWork, Scheduler, Work};
-use crate::cpu::scalar;
 use crate::device::supervisor::{Status, supervise};
 use crate::device::tuner::{self, Effort, Tuner};
 use crate::device::{Device, Pipeline, Scrypt, Settings};
 use crate::governor::{Throttle, earned_rest};
 use crate::hasher::Scanner;
+use crate::scrypt::scalar;
 use adit_common::fault::Fault;
 use adit_common::text;
 use adit_protocol::job::Share;

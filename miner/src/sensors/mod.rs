@@ -110,7 +110,7 @@ impl Readings {
 impl Place {
     pub fn of(device: &Device) -> Self {
         match device.kind() {
-            Some(crate::gpu::Kind::Discrete) => {
+            Some(adit_gpu::Kind::Discrete) => {
                 Self::Card(device.pci_address().unwrap_or_default().into())
             }
             _ => Self::Chip,

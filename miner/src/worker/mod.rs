@@ -15,12 +15,12 @@ pub use process::{Supervision, Worker};
 pub use serve::serve;
 
 use crate::bitecoin::device::{Merge, Run, Sift};
-use crate::gpu::binary::Programs;
-use crate::gpu::plan::Plan;
-use crate::gpu::{Adapter, Driver, KernelSet, bitecoin};
+use crate::device::kernel_set::KernelSet;
 use crate::hasher::{Findings, Scan};
+use crate::scrypt::plan::Plan;
 use crate::sensors::{Readings, Source};
 use adit_common::fault::Fault;
+use adit_gpu::{Adapter, Driver, Programs};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -40,7 +40,7 @@ enum Request {
     Finish,
     Copy,
     Sense(Source),
-    OpenBitecoin(Adapter, bitecoin::Plan, Option<Programs>),
+    OpenBitecoin(Adapter, crate::bitecoin::gpu::Plan, Option<Programs>),
     Order(Order),
 }
 

@@ -2,12 +2,12 @@
 
 use super::stderr_tail::StderrTail;
 use super::{COMMAND, MARK, Reply, Request};
-use crate::gpu::binary::Programs;
-use crate::gpu::{Adapter, Driver, KernelSet};
+use crate::device::kernel_set::KernelSet;
 use crate::sensors::{Readings, Source};
 use adit_common::fault::Fault;
 use adit_common::stop::Stop;
 use adit_common::{text, threads};
+use adit_gpu::{Adapter, Driver, Programs};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};

@@ -5,13 +5,12 @@ use super::process::Worker;
 use super::{Order, Reply, Request};
 use crate::bitecoin::BitecoinDevice;
 use crate::bitecoin::device::{Capacity, Entry, Merge, Run, Sift};
-use crate::gpu::binary::Programs;
-use crate::gpu::plan::Plan;
-use crate::gpu::{Adapter, bitecoin};
 use crate::hasher::NFactor;
 use crate::hasher::{Findings, Scan, Scanner};
+use crate::scrypt::plan::Plan;
 use adit_common::fault::Fault;
 use adit_common::u256::{U256, U256Ext};
+use adit_gpu::{Adapter, Programs};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -36,9 +35,9 @@ impl Worker {
     pub fn open_bitecoin(
         self,
         adapter: Adapter,
-        plan: bitecoin::Plan,
+        plan: crate::bitecoin::gpu::Plan,
         programs: Option<Programs>,
-    ) -> Result<Remote<bitecoin::Plan>, Fault> {
+    ) -> Result<Remote<crate::bitecoin::gpu::Plan>, Fault> {
         self.open(&Request::OpenBitecoin(adapter, plan, programs), plan)
     }
 
@@ -79,7 +78,7 @@ impl Scanner for Remote<Plan> {
     }
 }
 
-impl Remote<bitecoin::Plan> {
+impl Remote<crate::bitecoin::gpu::Plan> {
     /// The result has to be `count` items.
     fn order<T: bytemuck::Pod>(&mut self, order: Order, count: usize) -> Result<Vec<T>, Fault> {
         self.worker.ask(&Request::Order(order), "running a launch", |reply| match reply {
@@ -93,7 +92,7 @@ impl Remote<bitecoin::Plan> {
     }
 }
 
-impl BitecoinDevice for Remote<bitecoin::Plan> {
+impl BitecoinDevice for Remote<crate::bitecoin::gpu::Plan> {
     fn capacity(&self) -> Capacity {
         self.plan.capacity
     }

@@ -2,10 +2,10 @@
 
 use super::{MARK, Order, Reply, Request};
 use crate::bitecoin::BitecoinDevice;
-use crate::gpu::{self, opencl};
 use crate::hasher::Scanner;
 use adit_common::fault::Fault;
 use adit_common::threads;
+use adit_gpu::opencl;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use bytemuck::pod_collect_to_vec as bytes;
 use std::io::{self, Write};
@@ -41,8 +41,8 @@ pub fn serve() -> ! {
 #[derive(Default)]
 struct Open {
     reader: crate::sensors::Reader,
-    scanner: Option<gpu::GpuScrypt>,
-    device: Option<gpu::bitecoin::GpuBitecoin>,
+    scanner: Option<crate::scrypt::gpu::GpuScrypt>,
+    device: Option<crate::bitecoin::gpu::GpuBitecoin>,
 }
 
 fn opened<T>(device: &mut Option<T>) -> &mut T {
@@ -52,7 +52,7 @@ fn opened<T>(device: &mut Option<T>) -> &mut T {
 fn answer(request: Request, open: &mut Open) -> Result<Option<Reply>, Fault> {
     let progress = |call: &str| send(&Reply::Doing(call.into()));
     Ok(Some(match request {
-        Request::List(driver) => Reply::Listed(gpu::list(&driver, progress)?),
+        Request::List(driver) => Reply::Listed(adit_gpu::drivers::list(&driver, progress)?),
         Request::Compile(adapter, kernels) => {
             let device = opencl::Device::open(&adapter, kernels.form(), None, progress)?;
             let compile =
@@ -60,8 +60,8 @@ fn answer(request: Request, open: &mut Open) -> Result<Option<Reply>, Fault> {
             Reply::Compiled(kernels.trace().into_iter().map(compile).collect::<Result<_, _>>()?)
         }
         Request::OpenScrypt(adapter, plan, programs) => {
-            let gpu = gpu::open(&adapter, plan.shape.form, programs, progress)?;
-            open.scanner = Some(gpu::GpuScrypt::new(gpu, plan, progress)?);
+            let gpu = adit_gpu::drivers::open(&adapter, plan.shape.form, programs, progress)?;
+            open.scanner = Some(crate::scrypt::gpu::GpuScrypt::new(gpu, plan, progress)?);
             Reply::Opened
         }
         Request::Start(scan) => return opened(&mut open.scanner).start(&scan).map(|()| None),
@@ -69,8 +69,8 @@ fn answer(request: Request, open: &mut Open) -> Result<Option<Reply>, Fault> {
         Request::Copy => Reply::Copied(opened(&mut open.scanner).copy_bandwidth()?),
         Request::Sense(source) => Reply::Sensed(open.reader.read(source).map_err(Fault::Driver)?),
         Request::OpenBitecoin(adapter, plan, programs) => {
-            let gpu = gpu::open(&adapter, plan.shape.form, programs, progress)?;
-            open.device = Some(gpu::bitecoin::GpuBitecoin::new(gpu, plan)?);
+            let gpu = adit_gpu::drivers::open(&adapter, plan.shape.form, programs, progress)?;
+            open.device = Some(crate::bitecoin::gpu::GpuBitecoin::new(gpu, plan)?);
             Reply::Opened
         }
         Request::Order(order) => {

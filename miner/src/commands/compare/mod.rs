@@ -6,10 +6,10 @@ mod scrypt;
 
 use super::{Hashes, notifier, print};
 use crate::cli::Compare;
+use crate::device::kernel_set::KernelSet;
 use crate::device::{
     Bitecoin, Choice, Device, Measured, Processor, Scope, Scrypt, Settings, Variant,
 };
-use crate::gpu::KernelSet;
 use crate::log;
 use adit_common::fault::Fault;
 use adit_common::text;

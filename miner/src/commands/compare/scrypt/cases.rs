@@ -1,9 +1,9 @@
 //! The inputs. Each edge case aims at a particular bug.
 
-use crate::cpu::scalar;
 use crate::device::check::affordable;
 use crate::hasher::NFactor;
 use crate::hasher::Scan;
+use crate::scrypt::scalar;
 use adit_protocol::pow::{GENESIS, Header};
 
 /// The scans for a device that takes `batch` nonces at once.

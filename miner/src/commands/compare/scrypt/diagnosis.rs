@@ -1,8 +1,8 @@
 //! Narrows a mismatch down to the smallest input that shows it and the first stage that differs.
 
-use crate::cpu::scalar;
 use crate::device::check::{self, Mismatch};
 use crate::hasher::{Findings, Scan, Scanner, Stage};
+use crate::scrypt::scalar;
 use adit_common::fault::Fault;
 use adit_protocol::pow::Header;
 use serde_json::{Value, json};

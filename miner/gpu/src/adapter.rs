@@ -1,0 +1,166 @@
+//! What is known of a GPU without its driver loaded.
+
+use crate::backend::Backend;
+use adit_common::fault::Fault;
+use adit_shaders::{Dialect, Form};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// Something that can be loaded and asked for its devices.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Driver {
+    Wgpu(Backend),
+    OpenCl { library: String },
+}
+
+impl Driver {
+    pub fn backend(&self) -> Backend {
+        match *self {
+            Self::Wgpu(api) => api,
+            Self::OpenCl { .. } => Backend::OpenCl,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// A GPU with memory of its own.
+    Discrete,
+    /// A GPU that shares the system's memory.
+    Integrated,
+    /// A driver that runs kernels on the CPU.
+    Software,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["discrete GPU", "integrated GPU", "software"][*self as usize])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    /// The memory that is free, or all of it where the driver does not tell.
+    pub memory_bytes: Option<u64>,
+    pub buffer_bytes: u64,
+    pub workgroup_bytes: u32,
+    pub worksize: u32,
+    pub compute_units: Option<u32>,
+    /// How many threads run in lockstep.
+    pub subgroup: Option<u32>,
+}
+
+/// One device as one driver offers it. Its text is safe to show.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Adapter {
+    pub driver: Driver,
+    /// Its place in the driver's list.
+    pub index: usize,
+    pub name: String,
+    pub driver_version: String,
+    pub kind: Kind,
+    /// Such as `0000:01:00.0`.
+    pub pci_address: Option<String>,
+    pub limits: Limits,
+    pub has_compiler: bool,
+    pub has_int64: bool,
+    /// The OpenCL builtins that its tuned kernels use.
+    pub dialect: Dialect,
+}
+
+impl Adapter {
+    pub fn backend(&self) -> Backend {
+        self.driver.backend()
+    }
+
+    /// The OpenCL builtins that kernels of `form` use. Only the tuned ones use any.
+    pub fn dialect_of(&self, form: Form) -> Dialect {
+        if form == Form::Tuned { self.dialect } else { Dialect::Portable }
+    }
+
+    /// The forms, best first. Mali has only 64 registers for a thread, which the plain ROMix fits, and no
+    /// workgroup memory that is faster than the rest.
+    pub fn forms(&self) -> [Form; 2] {
+        let is_mali =
+            ["mali", "immortalis"].iter().any(|name| self.name.to_lowercase().contains(name));
+        if is_mali { [Form::Plain, Form::Tuned] } else { Form::ALL }
+    }
+
+    /// The memory that a hash may take, given the `requested` bytes. By default some is left over for the
+    /// desktop, or for the whole system.
+    pub fn memory_budget(&self, requested: Option<u64>) -> u64 {
+        let memory = self.limits.memory_bytes.unwrap_or(4 << 30);
+        let share = if self.kind == Kind::Discrete { memory / 4 * 3 } else { memory / 4 };
+        requested.map_or(share, |bytes| bytes.min(memory))
+    }
+
+    /// Lowers the limits to those that every phone meets.
+    pub fn hold_to_phone_limits(&mut self) {
+        let Limits { buffer_bytes, workgroup_bytes, worksize, subgroup, .. } = &mut self.limits;
+        *buffer_bytes = (*buffer_bytes).min(128 << 20);
+        *workgroup_bytes = (*workgroup_bytes).min(16 << 10);
+        *worksize = (*worksize).min(256);
+        (*subgroup, self.has_int64, self.kind) = (None, false, Kind::Integrated);
+    }
+
+    /// A device with no limits of its own, for kernels that are made with none to ask.
+    pub fn ideal() -> Self {
+        Self {
+            driver: Driver::Wgpu(Backend::Vulkan),
+            index: 0,
+            name: String::new(),
+            driver_version: String::new(),
+            kind: Kind::Discrete,
+            pci_address: None,
+            limits: Limits {
+                memory_bytes: Some(1 << 50),
+                buffer_bytes: 32 << 30,
+                workgroup_bytes: u32::MAX,
+                worksize: u32::MAX,
+                compute_units: None,
+                subgroup: None,
+            },
+            has_compiler: true,
+            has_int64: true,
+            dialect: Dialect::Standard,
+        }
+    }
+
+    /// Whether this adapter should be tried before the others to the same device. On an H100,
+    /// NVIDIA's OpenCL is faster than its Vulkan. Elsewhere nothing is measured, and wgpu goes first.
+    pub fn is_preferred(&self) -> bool {
+        self.dialect == Dialect::Ptx
+    }
+
+    /// Picks this device out of a fresh list from its driver.
+    pub(crate) fn find<T>(&self, listed: Vec<(Self, T)>) -> Result<T, Fault> {
+        let same =
+            |(adapter, _): &(Self, T)| adapter.index == self.index && adapter.name == self.name;
+        let gone = || Fault::Driver("the driver no longer lists this device".into());
+        listed.into_iter().find(same).map(|(_, handle)| handle).ok_or_else(gone)
+    }
+}
+
+impl Adapter {
+    /// For tests: a made-up discrete GPU with the limits of an H100.
+    pub fn example(api: Backend, name: &str) -> Self {
+        Self {
+            driver: match api {
+                Backend::OpenCl => Driver::OpenCl { library: "libOpenCL.so.1".into() },
+                _ => Driver::Wgpu(api),
+            },
+            name: name.into(),
+            driver_version: "1.0".into(),
+            limits: Limits {
+                memory_bytes: Some(79 << 30),
+                buffer_bytes: (2 << 30) - 4,
+                workgroup_bytes: 48 << 10,
+                worksize: 1024,
+                compute_units: Some(132),
+                subgroup: Some(32),
+            },
+            ..Self::ideal()
+        }
+    }
+}
