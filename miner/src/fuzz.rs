@@ -1,21 +1,25 @@
 //! What each parser has to hold to, whatever its input. The targets in `fuzz/` call these, and so do
 //! the property tests below.
 
+use crate::cli;
 use crate::cli::config::Config;
-use crate::device::Device;
-use crate::mining::Rig;
-use crate::{api, cli};
+use crate::views::{Link, api};
 use adit_common::text;
+use adit_engine::device::Device;
+use adit_engine::device_threads::Controls;
+use adit_engine::run::{Command, Engine, Rules, Snapshot, Strategy};
 use adit_protocol::event::Event;
 use adit_protocol::exchange::packet::Packet;
 use adit_protocol::job::Share;
 use adit_protocol::pow::Digest;
 use adit_protocol::stratum;
 use adit_protocol::stratum::session::Session;
+use adit_protocol::upstream::{Options, Upstream};
 use adit_protocol::url::Address;
 use serde_json::Value;
+use std::cell::RefCell;
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Whatever lines a pool sends, what is shown is plain text and what is sent back is JSON.
 pub fn stratum(bytes: &[u8]) {
@@ -69,21 +73,59 @@ pub fn config(bytes: &[u8]) {
     }
 }
 
+/// An engine with one device, two pools, and nothing running.
+struct IdleEngine(RefCell<Engine>);
+
+impl IdleEngine {
+    fn new() -> Self {
+        let device = Device { number: 0, name: "a|b,\"c\"=\\".into(), adapters: Vec::new() };
+        let controls = Controls { throttles: vec![Default::default()], ..Controls::default() };
+        let rules = Rules {
+            strategy: Strategy::RoundRobin,
+            share_limit: None,
+            time_limit: None,
+            status_interval: Duration::ZERO,
+        };
+        let engine = Self(Engine::new("scrypt", &[device], controls, rules, Instant::now()).into());
+        let pool = Upstream::new("pool.example:1", Some("a|b"), None, &Options::default())
+            .expect("it is a URL");
+        (0..2).for_each(|_| {
+            engine.send(Command::AddPool { upstream: Box::new(pool.clone()), quota: 1 })
+        });
+        engine
+    }
+}
+
+impl Link for IdleEngine {
+    fn snapshot(&self) -> Snapshot {
+        self.0.borrow().snapshot().clone()
+    }
+
+    fn send(&self, command: Command) {
+        self.0.borrow_mut().handle_command(command, Instant::now());
+    }
+}
+
 /// Every request gets one reply in its own form, and one that may only read changes nothing.
 pub fn api(bytes: &[u8]) {
-    crate::log::silence();
+    let config = api::Api {
+        port: 0,
+        rules: Vec::new(),
+        description: "adit".into(),
+        upstream_options: Options::default(),
+    };
     for may_control in [false, true] {
-        let mut rig =
-            Rig::idle(Device { number: 0, name: "a|b,\"c\"=\\".into(), adapters: Vec::new() });
-        let reply = api::commands::answer(bytes, may_control, "adit", &mut rig);
+        let engine = IdleEngine::new();
+        let reply = api::commands::answer(bytes, may_control, &config, &engine);
         let body = reply.strip_suffix(&[0]).expect("it ends with a zero byte");
         assert!(!body.contains(&0) && !body.contains(&b'\n'));
         assert_eq!(
             serde_json::from_slice::<Value>(body).is_ok(),
             api::wire::Request::parse(bytes).is_json
         );
-        let is_paused = rig.stats.devices[&0].throttle.is_paused();
-        assert!(may_control || (rig.pools.order == [0, 1] && rig.ending.is_none() && !is_paused));
+        let run = engine.snapshot();
+        let is_paused = run.stats.devices[&0].throttle.is_paused;
+        assert!(may_control || (run.pools.order == [0, 1] && run.ending.is_none() && !is_paused));
     }
 }
 

@@ -1,48 +1,38 @@
-//! adit, a scrypt and Bitecoin miner for GPUs and CPUs. `docs/architecture.md` is the map of this crate.
+//! The `adit` program: its flags, sockets and views, around the engine. `docs/architecture.md` is the map.
+//!
+//! This crate is a library only so that the fuzz targets can link it. Other programs use `adit-hash`.
 
-mod api;
-mod bitecoin;
 mod cli;
 mod commands;
-mod dashboard;
-mod device;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-mod governor;
-mod hasher;
-mod log;
-mod mining;
 mod net;
+mod output;
 mod practice;
-mod runtime;
-mod scrypt;
-mod sensors;
-mod stderr;
-#[cfg(test)]
-mod testing;
-mod worker;
+mod run;
+mod views;
 
 use adit_common::text;
+use adit_engine::run::AfterRun;
 use anyhow::Result;
 use cli::Usage;
-use runtime::AfterRun;
+use output::{stderr, stdout, subscriber};
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-/// Runs the command line. This crate is a library only so that the fuzz targets can link it.
+/// Runs the command line.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
+    subscriber::install();
     let arguments: Vec<_> = std::env::args_os().collect();
     let result = match arguments.len() {
-        ..2 => writeln!(io::stdout(), "{}", cli::SHORT_HELP).map_err(Into::into),
-        _ => run(&arguments),
+        ..2 => writeln!(io::stdout(), "{}", cli::OVERVIEW).map_err(Into::into),
+        _ => run(&arguments).map_err(cli::explain),
     };
     let code = match result {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.downcast_ref().is_some_and(commands::is_reader_gone) => {
-            ExitCode::SUCCESS
-        }
+        Err(error) if error.downcast_ref().is_some_and(stdout::is_reader_gone) => ExitCode::SUCCESS,
         Err(error) => {
             stderr::write(format!("adit: {}\n", text::one_line(&format!("{error:#}"))).as_bytes());
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
@@ -58,7 +48,7 @@ fn run(arguments: &[OsString]) -> Result<()> {
         match cli::parse(arguments.to_vec()) {
             Ok(request) => match commands::run(request)? {
                 AfterRun::Exit => return Ok(()),
-                AfterRun::Restart => log::line("Restarting"),
+                AfterRun::Restart => tracing::info!("Restarting"),
             },
             Err(error) => return Ok(error.downcast::<clap::Error>()?.print()?),
         }

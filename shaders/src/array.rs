@@ -83,12 +83,12 @@ impl<'t, const WORDS: usize> Array<'t, WORDS> {
 pub struct Atomics<'t>(pub Array<'t, 1>);
 
 impl<'t> Atomics<'t> {
-    /// Adds to a word, and gives what it was before.
+    /// Adds to a word, and returns what it was before.
     pub fn add(self, index: Traced<'t>, amount: Traced<'t>) -> Traced<'t> {
         self.update(Update::Add, index, amount)
     }
 
-    /// Replaces a word, and gives what it was before.
+    /// Replaces a word, and returns what it was before.
     pub fn exchange(self, index: Traced<'t>, word: Traced<'t>) -> Traced<'t> {
         self.update(Update::Exchange, index, word)
     }

@@ -4,14 +4,25 @@
 //! the writers cannot disagree about an edge. A [`Value`] is set once and is used only later in the
 //! same block or in blocks inside it. What has to outlive a loop step goes through a [`Variable`].
 
+use serde::{Deserialize, Deserializer, Serialize};
+
+/// Behind this alias, serde does not try to borrow the text from its input.
+type Name = &'static str;
+
 /// A kernel, ready to be written in any of the output languages.
-#[derive(Clone, Debug)]
+///
+/// It is serialized only to reach another process of the same build, and that form may change.
+/// Deserializing leaks the kernel's names and tables, which are small.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Kernel {
-    pub(crate) name: &'static str,
+    #[serde(deserialize_with = "leak_name")]
+    pub(crate) name: Name,
     pub(crate) worksize: u32,
     /// The names of the words that each launch passes.
-    pub(crate) arguments: Vec<&'static str>,
+    #[serde(deserialize_with = "leak_names")]
+    pub(crate) arguments: Vec<Name>,
     pub(crate) arrays: Vec<ArrayDeclaration>,
+    #[serde(deserialize_with = "leak_tables")]
     pub(crate) tables: Vec<&'static [u32]>,
     pub(crate) variables: usize,
     pub(crate) body: Vec<Statement>,
@@ -39,14 +50,15 @@ impl Kernel {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ArrayDeclaration {
-    pub name: &'static str,
+    #[serde(deserialize_with = "leak_name")]
+    pub name: Name,
     pub space: Space,
     pub element: Element,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Space {
     /// Device memory that the host passes. Buffers are numbered in the order of their declaration.
     Buffer,
@@ -55,7 +67,7 @@ pub(crate) enum Space {
 }
 
 /// What one access to an array moves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Element {
     Word,
     Quad,
@@ -72,27 +84,27 @@ impl Element {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Value(pub usize);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Variable(pub usize);
 
 /// Element `index + offset` of one of [`Kernel::arrays`]. The sum does not wrap.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Place {
     pub array: usize,
     pub index: Operand,
     pub offset: u32,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Operand {
     Lit(u32),
     Value(Value),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Operator {
     Add,
     Subtract,
@@ -116,7 +128,7 @@ impl Operator {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Expression {
     /// A position in [`Kernel::arguments`].
     Argument(usize),
@@ -144,20 +156,20 @@ pub(crate) enum Expression {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Update {
     Add,
     Exchange,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Statement {
     Let(Value, Expression),
     Assign(Variable, Operand),
     /// There is one value for each word of the array's element, here and in `Store`.
     Load(Place, Vec<Value>),
     Store(Place, Vec<Operand>),
-    /// Changes an atomic word in one step, and gives what it was before.
+    /// Changes an atomic word in one step, and returns what it was before.
     Atomic {
         update: Update,
         place: Place,
@@ -186,4 +198,16 @@ pub(crate) enum Statement {
     },
     /// Waits for the whole workgroup, and makes its writes to workgroup memory visible.
     Barrier,
+}
+
+fn leak_name<'d, D: Deserializer<'d>>(from: D) -> Result<Name, D::Error> {
+    Ok(String::deserialize(from)?.leak())
+}
+
+fn leak_names<'d, D: Deserializer<'d>>(from: D) -> Result<Vec<Name>, D::Error> {
+    Ok(Vec::<String>::deserialize(from)?.into_iter().map(|name| &*name.leak()).collect())
+}
+
+fn leak_tables<'d, D: Deserializer<'d>>(from: D) -> Result<Vec<&'static [u32]>, D::Error> {
+    Ok(Vec::<Vec<u32>>::deserialize(from)?.into_iter().map(|table| &*table.leak()).collect())
 }

@@ -20,6 +20,8 @@
 
 mod array;
 pub mod bitecoin;
+#[doc(hidden)]
+pub mod flags;
 mod form;
 mod ir;
 pub mod scrypt;

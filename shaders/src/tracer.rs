@@ -110,7 +110,7 @@ impl Tracer {
         self.emit(Expression::Argument(position))
     }
 
-    /// Gives the array's number.
+    /// Returns the array's number.
     pub(crate) fn declare(&self, array: ArrayDeclaration) -> usize {
         let arrays = &mut self.record.borrow_mut().kernel.arrays;
         arrays.push(array);

@@ -97,8 +97,8 @@ fn a_malformed_reply_costs_only_its_worker() {
         "{not JSON",
         r#""Opened""#,
         r#"{"Failed":"Stopped"}"#,
-        r#"{"Finished":{"candidates":[4000000000],"outputs":[]}}"#,
-        r#"{"Finished":{"candidates":[1,1],"outputs":[]}}"#,
+        r#"{"Collected":"AAAAAA=="}"#,
+        r#"{"Collected":"not Base64"}"#,
     ] {
         let Some(adit) = faulty("forge") else { return };
         let ended = demo(&adit.with("STAND_IN_REPLY", reply), "").exits(0);
@@ -318,7 +318,7 @@ fn compare_fails_on_a_form_that_cannot_run() {
         .prints("COULD NOT RUN")
         .prints("could not spill")
         .prints("hashes agree")
-        .logs("2 of 3 did not agree");
+        .logs("of 3 checks, 2 could not run");
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Bitecoin, on the practice exchange and on ones that misbehave.
 
+use crate::api::ask;
 use crate::program::{Adit, Ended, PATIENCE, has_backend};
 use crate::stand_in::{LIBRARY, faulty};
+use serde_json::Value;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
@@ -75,7 +77,7 @@ fn a_compiler_that_dies_on_64_bits_gets_the_plain_kernels_and_scrypt_is_not_blam
     let flags = format!("{LIBRARY} --backend opencl");
     demo(&adit, &format!("{flags} --round-seconds 0.2"))
         .logs("Cannot select")
-        .logs("opencl plain, lists in")
+        .logs("opencl plain, up to")
         .logs("32-bit products");
     adit.run(&format!("bench {flags} --seconds 0.1")).exits(0).prints("opencl tuned");
 }
@@ -164,4 +166,79 @@ fn an_exchange_that_breaks_the_protocol_is_left_with_a_message_and_tried_again()
         assert!(process.peak_memory() < 100);
         process.stop().exits(0).logs(message);
     }
+}
+
+/// Greets the miner that connects, as an exchange does.
+fn greet(listener: &TcpListener) -> TcpStream {
+    let (mut stream, _) = listener.accept().unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    assert_eq!(next_frame(&mut stream).0, 2);
+    stream.write_all(&frame(3, &[0; 12])).unwrap();
+    stream
+}
+
+/// Runs a round of one second that allows one index, and returns the index of the bid. The miner is
+/// not listed in the result.
+fn one_round(stream: &mut TcpStream, id: u32) -> u32 {
+    let round = [0, id, 0, 0, 0, 1, 9, 9, 9, 9, 3].map(u32::to_be_bytes).concat();
+    let request = [0, 1_000_000_000].map(u64::to_be_bytes).concat();
+    stream.write_all(&[frame(4, &round), frame(5, &request)].concat()).unwrap();
+    let (command, bid) = next_frame(stream);
+    assert_eq!(command, 6);
+    // The id, a winner with no name, no index, a proof and two times, and no submissions.
+    let result = [&u64::from(id).to_be_bytes()[..], &[0; 4 + 4 + 32 + 16 + 4]].concat();
+    stream.write_all(&frame(7, &result)).unwrap();
+    u32::from_be_bytes(bid[12..16].try_into().unwrap())
+}
+
+#[test]
+fn a_backup_exchange_is_played_on_only_while_the_first_is_down() {
+    let ([first, second], adit) =
+        ([(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()), Adit::new());
+    let [one, two] = [&first, &second].map(|listener| listener.local_addr().unwrap());
+    let process = adit.start(&format!("--bitecoin -G -t 1 -o {one} -u ada -o {two} -u ada"));
+    let (mut primary, mut backup) = (greet(&first), greet(&second));
+    one_round(&mut primary, 11);
+    process.await_log("Round 11:", 1);
+    assert_eq!(one_round(&mut backup, 21), 0);
+
+    drop((primary, first));
+    process.await_log(&format!("Mining on exchange 1 ({two})"), 1);
+    // On a loaded machine, a round may end before the solver has had its turn.
+    assert!((22..100).any(|id| one_round(&mut backup, id) != 0));
+    process.await_log("Round 22:", 1);
+    process.stop().exits(0).never_logs("Round 21:").prints("Played ");
+    adit.run(&format!("--bitecoin -o {one} -u a -o {two} -u a --load-balance"))
+        .exits(2)
+        .logs("--load-balance");
+}
+
+#[test]
+fn the_api_and_the_metrics_show_a_game_and_can_end_it() {
+    let adit = Adit::new();
+    let process = adit.start(
+        "demo --bitecoin -G -t 1 --rounds 9999 --round-seconds 1 --api-listen --api-port 0 --api-allow W:127.0.0.1 --metrics 0",
+    );
+    let (api, metrics) = (process.word_after("the API on "), process.word_after("metrics on "));
+    let json = |command: &str| {
+        serde_json::from_str::<Value>(&ask(&api, &format!(r#"{{"command":"{command}"}}"#))).unwrap()
+    };
+    let has_played = || {
+        let summary = json("summary")["SUMMARY"][0].take();
+        (summary["Accepted"] != 0 && summary["Total MH"].as_f64() > Some(0.0)).then_some(summary)
+    };
+    let summary = crate::program::eventually(|| "a bid on time".into(), has_played);
+    assert!(summary["Best Share"].as_u64() > Some(0), "{summary}");
+    assert_eq!(
+        [&json("coin")["COIN"][0]["Hash Method"], &json("pools")["POOLS"][0]["Status"]],
+        ["bitecoin", "Alive"]
+    );
+    let page = ask(&metrics, "GET /metrics HTTP/1.1\r\n\r\n");
+    assert!(
+        page.lines().any(|line| line.starts_with("adit_pool_active") && line.ends_with(" 1")),
+        "{page}"
+    );
+    assert!(!page.contains("result=\"accepted\"} 0"), "{page}");
+    assert_eq!(ask(&api, "quit"), "BYE");
+    process.wait().exits(0).prints("Played ");
 }

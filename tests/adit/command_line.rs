@@ -11,6 +11,39 @@ fn no_arguments_give_help_with_examples() {
 }
 
 #[test]
+fn the_short_help_has_examples_and_each_command_lists_only_its_own_flags() {
+    let help = |arguments| Adit::new().run(arguments).exits(0).out;
+    let short = help("-h");
+    assert!(
+        short.lines().count() <= 60 && short.contains("Examples:") && short.contains("--url"),
+        "{short}"
+    );
+    for (command, has, lacks) in [
+        ("-h", "--backend", "--lookup-gap"),
+        ("devices --help", "--json", "--lookup-gap"),
+        ("bench --help", "--lookup-gap", "--temp-cutoff"),
+        ("help tune", "--temp-cutoff", "--json"),
+        ("hash bitecoin --help", "--worksize", "--nfactor"),
+        ("kernels export -h", "--format", "--threads"),
+        ("man --help", "--help", "--backend"),
+    ] {
+        let page = help(command);
+        assert!(page.contains(has) && !page.contains(lacks), "adit {command}:\n{page}");
+    }
+}
+
+#[test]
+fn debug_adds_the_driver_calls_and_wgpus_log() {
+    if !has_backend("vulkan") {
+        return;
+    }
+    let hash = format!("hash scrypt {} --backend vulkan", "0".repeat(160));
+    assert_eq!(Adit::new().run(&hash).exits(0).log, "");
+    let ended = Adit::new().run(&format!("{hash} --debug")).exits(0);
+    ended.logs("Debug: worker ").logs("is compiling scrypt_mix").logs(" wgpu_");
+}
+
+#[test]
 fn each_mistake_gets_one_line_that_names_it() {
     let short = format!("hash scrypt {}", "0".repeat(159));
     for (arguments, cause) in [
@@ -48,6 +81,7 @@ fn each_mistake_gets_one_line_that_names_it() {
         ("demo --difficulty inf", "expected a number above 0"),
         ("demo --json", "--json works with devices, bench and compare"),
         ("--shares 1 demo", "the command has to come before its flags"),
+        ("bench --isa mmx", "possible values: avx512"),
         ("bench -t 0", "expected a number from 1 to 1024"),
         ("bench -d 3-1", "or a range such as 0-2"),
         ("bench -d 200", "there is no device 200"),

@@ -61,7 +61,7 @@ build_arm64() {
   local target=aarch64-unknown-linux-gnu crate fast=()
   [[ -v qemu ]] || prepare_qemu arm64-bare libc6 libgcc-s1
   install_target $target
-  for crate in adit adit-shared scrypt salsa20 sha2; do
+  for crate in adit-scrypt adit-bitecoin adit-cpu adit-shared scrypt salsa20 sha2; do
     fast+=(--config "profile.unoptimised.package.$crate.opt-level=3")
   done
   cargo build --locked --profile unoptimised --target $target "${fast[@]}" --config "target.$target.linker='aarch64-linux-gnu-gcc'"

@@ -18,7 +18,7 @@ pub enum Fault {
     Worksize(u32),
     #[error(
         "the OpenCL driver has no compiler, and {0}. Run `adit kernels export --format binary \
-         --out DIR` on a like device that has one, copy DIR here and pass `--kernel-path DIR`; or \
+         --out DIR` on a device of the same model that has one, copy DIR here and pass `--kernel-path DIR`; or \
          use `--backend vulkan`"
     )]
     NoCompiler(String),

@@ -54,3 +54,8 @@ pub fn address_space_left() -> u64 {
 pub fn address_space_left() -> u64 {
     u64::MAX
 }
+
+/// The seconds since 1970 began.
+pub fn unix_time() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs() as i64)
+}

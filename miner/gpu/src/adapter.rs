@@ -104,7 +104,7 @@ impl Adapter {
         (*subgroup, self.has_int64, self.kind) = (None, false, Kind::Integrated);
     }
 
-    /// A device with no limits of its own, for kernels that are made with none to ask.
+    /// A device with no limits of its own, for exporting kernels where no real device is at hand.
     pub fn ideal() -> Self {
         Self {
             driver: Driver::Wgpu(Backend::Vulkan),

@@ -33,7 +33,7 @@ pub struct Launch {
 /// then the words that are read back.
 ///
 /// The lists of a submission share no buffer, so they run at the same time, launch for launch. A buffer
-/// stays with the same commands from one submission to the next.
+/// stays in the same list from one submission to the next.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct CommandList {
     pub writes: Vec<(BufferId, Vec<u32>)>,
@@ -72,6 +72,6 @@ pub trait Gpu: Send {
     /// Every buffer has to be long enough for the writes, launches and reads that use it.
     unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault>;
 
-    /// Waits for the oldest submission, and gives all the words that it read, in order.
+    /// Waits for the oldest submission, and returns all the words that it read, in order.
     fn collect(&mut self) -> Result<Vec<u32>, Fault>;
 }

@@ -77,7 +77,7 @@ pub struct Device {
     queue: wgpu::Queue,
     checks: wgpu::ShaderRuntimeChecks,
     progress: Progress,
-    /// wgpu reports errors to callbacks. This is the first one, and the device is of no use after it.
+    /// wgpu reports errors to callbacks. This holds the first error, and the device is of no use after it.
     fault: Arc<OnceLock<Fault>>,
     pipelines: Vec<wgpu::ComputePipeline>,
     buffers: Vec<wgpu::Buffer>,
@@ -253,7 +253,7 @@ impl Gpu for Device {
         }
         let mut encoder = self.device.create_command_encoder(&Default::default());
         // wgpu puts the barriers for a buffer's first use before the pass. With one launch from
-        // each commands in a pass, nothing stands between them, and they overlap.
+        // each command list in a pass, nothing stands between them, and they overlap.
         for step in 0..lists.iter().map(|commands| commands.launches.len()).max().unwrap_or(0) {
             let mut pass = encoder.begin_compute_pass(&Default::default());
             for launch in lists.iter().filter_map(|commands| commands.launches.get(step)) {

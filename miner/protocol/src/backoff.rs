@@ -12,7 +12,7 @@ impl Backoff {
         retries.is_some_and(|retries| self.0 >= retries)
     }
 
-    /// Counts a failure, and gives the time to wait: from half a second up to half a minute.
+    /// Counts a failure, and returns the time to wait: from half a second up to half a minute.
     pub fn fail(&mut self) -> Duration {
         let wait = Duration::from_millis(500 << self.0.min(6)).min(Duration::from_secs(30));
         self.0 = self.0.saturating_add(1);

@@ -1,17 +1,21 @@
-//! What a pool or a node tells the miner, and what becomes of a share.
+//! What a pool, a node or an exchange tells the miner, and what becomes of a share.
 
 use crate::job::{Job, Share};
 use crate::pow::{Difficulty, Digest, Target};
+use crate::round::{Contest, Ending};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// What happens at a pool or node. All its text is safe to show.
+/// What happens at a pool, a node or an exchange. All its text is safe to show.
 #[derive(Debug)]
 pub enum Event {
-    /// The text says as whom, or to what.
+    /// The connection is made. The text names the server, and the user or the chain.
     Connected(String),
     Job(Arc<Job>),
     Verdict(Receipt, Verdict),
+    /// An exchange has begun a round. Its client sends the round's best bid in time by itself.
+    RoundBegun(Arc<Contest>),
+    RoundEnded(Box<Ending>),
     Notice(String),
     /// News of a block that was found solo. It is never left out of the log.
     Block(String),
@@ -19,7 +23,7 @@ pub enum Event {
     UnsavedBlock(String),
     /// The pool or node still gives jobs, but has stopped answering shares.
     Stalled,
-    /// Whether shares are coming faster than the pool takes them. It is told when that changes.
+    /// Whether shares are coming faster than the pool takes them. It is sent each time that this changes.
     Congested(bool),
     /// It will not be tried again, for this reason.
     GaveUp(String),
@@ -27,7 +31,7 @@ pub enum Event {
     Lost {
         why: String,
         retry_in: Duration,
-        /// Whether the next one may take shares for this one's jobs.
+        /// Whether the next connection may take shares for the jobs of this one.
         may_resume: bool,
     },
 }

@@ -60,7 +60,7 @@ pub struct Bid {
 
 impl Puzzle {
     /// The bid of those `indices` that stand an odd number of times, unless that leaves too many
-    /// or none. The empty list would pass the reference's check, but it is a hole and not a proof.
+    /// or none. The empty list would pass the reference's check, but that is a loophole and proves no work.
     pub fn bid(self, mut indices: Vec<u32>) -> Option<Bid> {
         indices.sort_unstable();
         let unpaired = indices.chunk_by(u32::eq).filter(|same| same.len() % 2 == 1);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 /// What the solvers plan for until the exchange has named the deadline.
 const GUESSED_TIME: Duration = Duration::from_secs(1);
 
-/// It holds a valid bid from the start.
+/// The best bid of a round so far. It holds a valid bid from the start.
 #[derive(Debug)]
 pub struct Contest {
     pub puzzle: Puzzle,
@@ -38,7 +38,7 @@ impl Contest {
     }
 
     /// Computes the proof of `indices` by plain steps, and keeps the bid if it is the best so far.
-    /// It gives nothing if they make no valid bid.
+    /// It returns `None` if they make no valid bid.
     pub fn offer(&self, indices: Vec<u32>) -> Option<U256> {
         let bid = self.puzzle.bid(indices)?;
         let (proof, mut best) = (bid.proof(), self.held());
@@ -55,6 +55,11 @@ impl Contest {
 
     pub fn close(&self) {
         self.closed.set();
+    }
+
+    /// Whether the bid has been sent, or the connection is gone.
+    pub fn is_closed(&self) -> bool {
+        self.closed.is_set()
     }
 
     /// How long a better bid is still of use. That is no time at all once the proof is zero.

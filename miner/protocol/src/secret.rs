@@ -6,7 +6,7 @@ use adit_common::text;
 const MIN_MASKED_LENGTH: usize = 4;
 /// This is far more than is shown, and bounds the time that a search takes.
 const MAX_SEARCHED_CHARS: usize = 16 << 10;
-/// Four rounds of escaping put this many before a quote.
+/// Four rounds of escaping put this many backslashes before a quote.
 const MAX_BACKSLASHES: usize = 15;
 
 /// `foreign` as [printable](text::printable) text, with `***` for each of the `secrets` in it.

@@ -1,7 +1,7 @@
-//! Where scrypt jobs come from and shares go: a Stratum pool, or a node.
+//! Where work comes from and results go: a Stratum pool, a node, or a Bitecoin exchange.
 
 use crate::url::{Address, Proxy, Scheme, Transport, Url};
-use crate::{secret, solo, stratum};
+use crate::{exchange, secret, solo, stratum};
 use adit_common::text;
 use anyhow::{Context, Result, bail, ensure};
 
@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 pub enum Upstream {
     Pool(stratum::Config),
     Node(solo::Config),
+    Exchange(exchange::Config),
 }
 
 /// What it takes, besides a URL and a login, to reach an upstream.
@@ -19,6 +20,8 @@ pub struct Options {
 
     /// With these, a URL that does not name Stratum is a node's.
     pub solo: Option<solo::Options>,
+    /// Whether each URL is that of a Bitecoin exchange.
+    pub is_exchange: bool,
 }
 
 impl Upstream {
@@ -37,6 +40,19 @@ impl Upstream {
         let user = user.map(String::from).or(url.user).filter(|user| !user.is_empty());
         let (password, proxy) =
             (password.map(String::from).or(url.password), url.proxy.or(options.proxy.clone()));
+        if options.is_exchange {
+            ensure!(options.solo.is_none(), "Bitecoin is played on an exchange, and not on a node");
+            let name = user.context("no user was given: use -u with the name to play under")?;
+            let is_allowed =
+                name.len() <= 100 && name.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+            ensure!(is_allowed, "a Bitecoin name is up to 100 printable ASCII characters");
+            return Ok(Self::Exchange(exchange::Config {
+                address: url.address,
+                transport: Transport { proxy, is_tls: url.scheme == Scheme::Tls },
+                name,
+                retries: options.stratum.retries,
+            }));
+        }
         if let (Scheme::Unnamed | Scheme::Http, Some(solo)) = (url.scheme, &options.solo) {
             ensure!(proxy.is_none(), "a node cannot be reached through a proxy");
             let login = match (&solo.cookie, user.zip(password)) {
@@ -66,15 +82,36 @@ impl Upstream {
         match self {
             Self::Pool(config) => &config.address,
             Self::Node(config) => &config.address,
+            Self::Exchange(config) => &config.address,
         }
     }
 
-    /// It has no login in it.
+    /// How the connection is made. A node is always reached directly.
+    pub fn transport(&self) -> Option<&Transport> {
+        match self {
+            Self::Pool(config) => Some(&config.transport),
+            Self::Exchange(config) => Some(&config.transport),
+            Self::Node(_) => None,
+        }
+    }
+
+    /// What it is called at the start of a sentence.
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Pool(_) => "Pool",
+            Self::Node(_) => "Node",
+            Self::Exchange(_) => "Exchange",
+        }
+    }
+
+    /// Its URL, without any login.
     pub fn url(&self) -> String {
         let scheme = match self {
             Self::Pool(config) if config.transport.is_tls => "stratum+ssl",
             Self::Pool(_) => "stratum+tcp",
             Self::Node(_) => "http",
+            Self::Exchange(config) if config.transport.is_tls => "stratum+ssl",
+            Self::Exchange(_) => return self.address().to_string(),
         };
         format!("{scheme}://{}", self.address())
     }
@@ -84,6 +121,7 @@ impl Upstream {
         text::printable(match self {
             Self::Pool(config) => &config.user,
             Self::Node(config) => &config.options.payout,
+            Self::Exchange(config) => &config.name,
         })
     }
 }

@@ -1,8 +1,8 @@
 //! The hash that a config file or a pool's entry asks for, in the words of other miners.
 
 use super::values;
-use crate::hasher::NFactor;
 use adit_common::text::printable;
+use adit_shared::scrypt::NFactor;
 use anyhow::{Result, anyhow};
 
 /// The keys whose value names a hash.
@@ -94,7 +94,7 @@ impl Wanted {
         self.foreign.take_if(|name| SHA256_CODE.contains(&&*name.to_lowercase()));
     }
 
-    /// The same, with what it leaves open taken from `general`.
+    /// Returns a copy in which whatever this leaves open is taken from `general`.
     pub fn or(&self, general: &Self) -> Self {
         let names_hash = self.is_scrypt || self.foreign.is_some() || self.doubt.is_some();
         let source = if names_hash { self } else { general };
@@ -106,7 +106,7 @@ impl Wanted {
         }
     }
 
-    /// The same, with no word on N.
+    /// Returns a copy that says nothing about N.
     pub fn without_nfactor(&self) -> Self {
         Self { named_nfactor: None, nfactor: None, ..self.clone() }
     }

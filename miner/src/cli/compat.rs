@@ -1,7 +1,7 @@
 //! The flags of cgminer, sgminer, bfgminer, cpuminer and ccminer that adit knows but does not act on,
 //! and the short ones that mean different things in different miners. `docs/migrating.md` lists them.
 
-use super::Usage;
+use super::usage::Usage;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use std::ffi::OsString;
@@ -55,8 +55,8 @@ const GROUPS: [(Treatment, &str); 12] = [
         "cpu-priority= cpu-affinity=",
     ),
     (
-        Treatment::Warned("adit has no such output"),
-        "debug/D debug-log debuglog protocol-dump/P syslog/S syslog-prefix= sharelog= noncelog= \
+        Treatment::Warned("adit logs only to standard error (see --debug)"),
+        "debug-log debuglog protocol-dump/P syslog/S syslog-prefix= sharelog= noncelog= \
          log-file/L? incognito",
     ),
     (
@@ -108,7 +108,7 @@ pub fn add_to(command: Command) -> Command {
     command.args(GROUPS.iter().flat_map(|(_, group)| names(group)).map(arg))
 }
 
-/// Gives the long flag for each short one whose value shows that it is not meant as cgminer means it:
+/// Substitutes the long flag for each short one whose value shows that it is not meant as cgminer means it:
 /// cpuminer's `-T 120`, ccminer's `-l T14x24` and `-m 256`, and bfgminer's `-S opencl:auto`.
 pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
     let is_number = |text: &str| text.parse::<f64>().is_ok();
@@ -146,7 +146,7 @@ pub fn refusal(name: &str) -> Option<&'static str> {
     }
 }
 
-/// Gives the warnings for the flags that were given.
+/// Returns the warnings for the flags that were given.
 pub fn judge(matches: &ArgMatches) -> Result<Vec<String>, Usage> {
     let mut warnings = Vec::new();
     for (treatment, group) in GROUPS {

@@ -27,7 +27,7 @@ pub struct Config {
     pub pools: Vec<Listed>,
     /// A login that has no URL beside it.
     pub login: Option<Listed>,
-    /// None of them stands here twice.
+    /// No warning is listed twice.
     pub warnings: Vec<String>,
     /// What the files say of the hash outside any pool or profile.
     hash: Wanted,
@@ -62,7 +62,7 @@ fn text(value: &Value) -> Result<String> {
     }
 }
 
-/// A list stands for its key given once for each item.
+/// A key whose value is a list counts as that key given once for each item.
 fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
@@ -106,7 +106,7 @@ impl Config {
         included.into_iter().try_for_each(|name| self.read(&find(name), command))
     }
 
-    /// Gives the files that it includes.
+    /// Returns the files that it includes.
     pub fn parse(&mut self, json: &str, command: &Command) -> Result<Vec<String>> {
         // The message has the line and the column, and never a value, which may be a password.
         let Value::Object(keys) = serde_json_lenient::from_str(json)? else {
@@ -231,7 +231,7 @@ impl Config {
         self.profiles.get(&name).cloned().unwrap_or_else(|| Wanted::guessed_from(&name))
     }
 
-    /// It is called once all files are read.
+    /// Call this once all files are read.
     pub fn warn_of_missing_profiles(&mut self) {
         let names = self.pools.iter().map(|pool| &pool.profile).chain([&self.default_profile]);
         let is_missing =
@@ -353,7 +353,7 @@ impl Config {
         if arg.get_action().takes_values() {
             let alone = Command::new("adit").arg(arg.clone());
             let tried = alone.try_get_matches_from(["adit", &argument]);
-            tried.map_err(|error| anyhow!(super::complaint(&error)))?;
+            tried.map_err(|error| anyhow!(super::usage::complaint(&error)))?;
         }
         self.flags.push((id.into(), argument));
         Ok(())

@@ -1,29 +1,34 @@
 //! The flags that choose devices and say how to run them. They work with every command.
 
-use super::Usage;
+use super::usage::Usage;
 use super::values::{
     algorithm, backend, celsius, count, expand_home, forms, intensity, nfactor, numbers, path,
     seconds, size, threads,
 };
-use crate::device::options::{Intensity, LaunchOptions};
-use crate::device::{Choice, Settings, for_device};
-use crate::governor::Limits;
-use crate::hasher::NFactor;
-use crate::worker::Supervision;
-use adit_common::stop::Stop;
-use adit_common::system;
+use crate::run::Setup;
+use adit_common::{store, system};
 use adit_cpu::Isa;
+use adit_engine::device::Choice;
+use adit_engine::drivers::Isolation;
+use adit_engine::limits::Limits;
+use adit_engine::options::{Intensity, LaunchOptions};
+use adit_engine::settings::{Settings, for_device};
 use adit_gpu::Backend;
+use adit_shaders::Form;
+use adit_shared::scrypt::NFactor;
 use clap::{Args, value_parser};
 use std::num::{NonZeroU16, NonZeroU32};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+/// The hidden command that makes the program a worker.
+pub const WORKER_ARGUMENT: &str = "worker";
+
 #[derive(Args)]
 #[command(next_help_heading = "Devices")]
 pub struct Devices {
-    /// scrypt, or scrypt:N for another cost
+    /// The hash by name: scrypt, or scrypt:N for an N other than 1024
     #[arg(short, long, short_alias = 'k', aliases = ["algorithm", "kernel"], global = true, value_name = "NAME", value_delimiter = ',', value_parser = algorithm)]
     algo: Vec<NFactor>,
     /// Use scrypt with the cost N = 2^K, for K up to 20 [default: 10]
@@ -41,10 +46,10 @@ pub struct Devices {
     /// CPU threads [default: one for each core]
     #[arg(short, long, alias = "cpu-threads", global = true, value_name = "N", value_parser = threads)]
     threads: Option<NonZeroU16>,
-    /// SIMD registers, from 1 to 4, that a CPU thread takes through scrypt side by side
+    /// How many groups of hashes, from 1 to 4, a CPU thread works on at once
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u32).range(0..=4))]
     interleave: Option<u32>,
-    /// At most 2^N hashes in a launch, or d for launches so short that a desktop stays responsive
+    /// Give a GPU at most 2^N hashes at a time, or with d so little work that a desktop stays responsive
     #[arg(short = 'I', short_alias = 'i', long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = intensity)]
     intensity: Vec<Intensity>,
     /// The milliseconds that a launch takes with -I d
@@ -62,19 +67,22 @@ pub struct Devices {
     /// The most memory to take on each device, such as 512M or 2G
     #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
     memory: Option<u64>,
-    /// Use only this GPU kernel form or CPU instruction set
+    /// Use only these GPU kernels: the fast ones, or the simple ones for weak drivers
     #[arg(long, global = true, value_name = "NAME", value_parser = forms())]
     form: Option<String>,
+    /// Use only this instruction set on the CPU
+    #[arg(long, global = true, value_name = "NAME", value_parser = Isa::NAMES)]
+    isa: Option<String>,
     /// Do not tune a device the first time that it mines
     #[arg(long, alias = "no-autotune", global = true)]
     no_tune: bool,
-    /// Hold each GPU to the limits that every phone has
+    /// Limit each GPU to a phone's buffer and workgroup sizes, to test what a phone would run
     #[arg(long, global = true)]
     phone_limits: bool,
     /// Load this OpenCL library and no other
     #[arg(long, global = true, value_name = "PATH")]
     opencl_library: Option<String>,
-    /// Where a device with no compiler finds the files of `kernels export --format binary`
+    /// A folder made by `kernels export --format binary`, for an OpenCL driver that has no compiler
     #[arg(short = 'K', long, global = true, value_name = "DIR", value_parser = path())]
     kernel_path: Option<PathBuf>,
     /// The most seconds that one driver call may take
@@ -99,13 +107,13 @@ struct Governor {
     /// Pause while the machine runs on its battery [default on Android]
     #[arg(long, global = true, overrides_with = "allow_battery")]
     pause_on_battery: bool,
-    /// Go on while the machine runs on its battery
+    /// Keep mining while the machine runs on its battery
     #[arg(long, global = true)]
     allow_battery: bool,
-    /// Pause under this charge [default on Android: 30]
+    /// Pause while the battery's charge is below this [default on Android: 30]
     #[arg(long, global = true, value_name = "PERCENT", value_parser = value_parser!(u32).range(0..=100))]
     min_charge: Option<u32>,
-    /// Leave out Android's defaults for the above
+    /// Turn off Android's default limits on heat and battery
     #[arg(long, global = true)]
     no_governor: bool,
 }
@@ -150,24 +158,32 @@ impl Devices {
         self.nfactor.or(self.algo.last().copied())
     }
 
+    /// The instruction set that is named, by `--isa` or by `--form`.
+    fn isa(&self) -> Result<Option<Isa>, Usage> {
+        let by_form = self
+            .form
+            .as_deref()
+            .filter(|name| Isa::NAMES.contains(name))
+            .map(|name| ("--form", name));
+        let Some((flag, name)) = self.isa.as_deref().map(|name| ("--isa", name)).or(by_form) else {
+            return Ok(None);
+        };
+        let missing =
+            || Usage(format!("{flag} {name}: this processor does not have that instruction set"));
+        Isa::available().into_iter().find(|isa| isa.name() == name).ok_or_else(missing).map(Some)
+    }
+
     fn dynamic_launch_time(&self) -> Duration {
         Duration::from_millis(self.gpu_dyninterval)
     }
 
-    pub fn resolve(self) -> Result<(Choice, Settings), Usage> {
-        let available = |name: &str| Isa::available().iter().any(|isa| isa.to_string() == name);
-        if let Some(name) =
-            self.form.as_deref().filter(|name| Isa::NAMES.contains(name) && !available(name))
-        {
-            return Err(Usage(format!(
-                "--form {name}: this processor does not have that instruction set"
-            )));
-        }
+    pub fn resolve(self) -> Result<Setup, Usage> {
+        let isa = self.isa()?;
         let mut numbers: Vec<_> = self.device.iter().cloned().flatten().map(usize::from).collect();
         numbers.sort_unstable();
         numbers.dedup();
-        let cores =
-            std::thread::available_parallelism().ok().and_then(|cores| cores.try_into().ok());
+        let mut usual = Settings::new(Isolation::Workers { argument: WORKER_ARGUMENT });
+        usual.drivers.time_limit = self.driver_timeout;
         let Governor { temp_cutoff, temp_target, .. } = &self.governor;
         let longest = [
             self.intensity.len(),
@@ -181,18 +197,20 @@ impl Devices {
         let settings = Settings {
             options: listed.clone().map(|device| self.options(device)).collect(),
             limits: listed.map(|device| self.governor.limits(device)).collect(),
-            nfactor: self.nfactor().unwrap_or(NFactor::LITECOIN),
+
             dynamic_launch_time: self.dynamic_launch_time(),
             phone_limits: self.phone_limits,
             tunes: !self.no_tune,
-            threads: self.threads.or(cores).unwrap_or(NonZeroU16::MIN),
-            form: self.form,
+            threads: self.threads.unwrap_or(usual.threads),
+            form: Form::ALL.into_iter().find(|form| Some(form.to_string()) == self.form),
+            isa,
             kernel_path: self.kernel_path,
-            supervision: Supervision { time_limit: self.driver_timeout, stop: Stop::default() },
+            cache_folder: store::cache_folder(),
+            ..usual
         };
         let backends = if self.disable_gpu { vec![Backend::Cpu] } else { self.backend };
         let opencl_library =
             self.opencl_library.map(|library| expand_home(library.into()).display().to_string());
-        Ok((Choice { backends, numbers, opencl_library }, settings))
+        Ok(Setup { choice: Choice { backends, numbers, opencl_library }, settings })
     }
 }

@@ -1,16 +1,16 @@
 //! The flags of mining, and what they come to.
 
-use super::Until;
 use super::pools::Listed;
 use super::sources::{self, PerNode};
 use super::values::{
     difficulty, fingerprint, listen_address, path, positive, seconds, time_of_day,
 };
-use crate::api::{self, Rule};
-use crate::dashboard::Dashboard;
-use crate::mining::{Hours, RunOptions, Strategy};
 use crate::net::Trust;
+use crate::run::{Hours, RunOptions};
+use crate::views::api::{self, Rule};
+use crate::views::dashboard::Dashboard;
 use adit_common::store;
+use adit_engine::run::{Rules, Strategy};
 use adit_protocol::pow::Difficulty;
 use adit_protocol::solo;
 use adit_protocol::stratum::{self, Redirects};
@@ -18,6 +18,7 @@ use adit_protocol::upstream::{Options, Upstream};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use std::net::SocketAddr;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -47,10 +48,10 @@ pub struct Mine {
     /// A pool, as HOST:PORT, stratum+tcp://HOST:PORT or stratum+ssl://HOST:PORT. Give more for failover
     #[arg(short = 'o', long, alias = "pool-url")]
     url: Vec<String>,
-    /// The user or worker name. The nth goes with the nth pool
+    /// The user or worker name. With several pools, give one for each, in the same order
     #[arg(short, long, alias = "pool-user")]
     user: Vec<String>,
-    /// The password [default: that of --pass-file or ADIT_PASSWORD, or else x]
+    /// The password [default: from --pass-file or $ADIT_PASSWORD, or else "x"]
     #[arg(short, long, alias = "pool-pass", value_name = "PASSWORD", allow_hyphen_values = true)]
     pass: Vec<String>,
     /// The user and the password together
@@ -62,7 +63,7 @@ pub struct Mine {
     /// A config file in cgminer's format [default with no -o: ~/.cgminer/cgminer.conf]
     #[arg(short, long, value_name = "FILE", value_parser = path())]
     pub config: Vec<PathBuf>,
-    /// A pool with its share of the hashes under --load-balance
+    /// A pool and its weight N, for --load-balance
     #[arg(short = 'U', long, value_name = "N;URL")]
     quota: Vec<String>,
     /// Use the first pool that is up, which is the default
@@ -83,7 +84,7 @@ pub struct Mine {
     /// Give up on a pool after this many failed reconnections in a row [default: never]
     #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
     retries: Option<i64>,
-    /// A pool that is silent for this many seconds is dead
+    /// Reconnect to a pool that has sent nothing for this many seconds
     #[arg(long, value_name = "N", value_parser = seconds, default_value = "90")]
     timeout: Duration,
     /// Multiply the pool's difficulty by this, for a pool that uses another scale
@@ -98,7 +99,7 @@ pub struct Mine {
     /// Follow a pool that sends the miner to another host
     #[arg(long)]
     allow_redirect: bool,
-    /// Do not follow a pool even to another port
+    /// Ignore all redirects. By default a pool may send the miner to another port of its host
     #[arg(long, aliases = ["no-client-reconnect", "no-pool-redirect"])]
     no_redirect: bool,
     /// Connect through this SOCKS5 proxy
@@ -119,21 +120,31 @@ pub struct Mine {
 #[derive(Args)]
 #[command(next_help_heading = "Solo mining")]
 struct Solo {
-    /// Mine solo on the node at -o, and pay this address. The nth goes with the nth node
+    /// Mine solo on the node at -o, and pay this address. Give it once for all nodes, or once for each
     #[arg(long, aliases = BFGMINER_PAYOUT_FLAGS, value_name = "ADDRESS")]
     coinbase_addr: Vec<String>,
     /// Text to put into each block
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     coinbase_sig: String,
-    /// The node's .cookie file, in place of a user and a password. The nth goes with the nth node
+    /// The node's .cookie file, in place of a user and a password. Give it once for all nodes, or once for each
     #[arg(long, value_name = "FILE", value_parser = path())]
     cookie_file: Vec<PathBuf>,
-    /// Where blocks wait for a node that is away [default: adit/blocks in the user's data folder]
+    /// Where a found block is kept until its node has taken it [default: adit/blocks in the user's data folder]
     #[arg(long, value_name = "DIR", value_parser = path())]
     block_dir: Option<PathBuf>,
 }
 
-// What `demo` has too.
+#[derive(Args, Clone, Copy, Default, PartialEq)]
+pub struct Until {
+    /// Stop after this many accepted shares, or Bitecoin rounds
+    #[arg(long, visible_alias = "rounds", alias = "shares-limit", value_name = "N")]
+    pub shares: Option<NonZeroU64>,
+    /// Stop after this many seconds, not counting the devices' start-up
+    #[arg(long, alias = "time-limit", value_name = "N", value_parser = seconds)]
+    pub seconds: Option<Duration>,
+}
+
+// The flags that `demo` shares with mining.
 #[derive(Args)]
 #[command(next_help_heading = "Running and watching")]
 pub struct Run {
@@ -142,7 +153,7 @@ pub struct Run {
     /// Mine from this local time on
     #[arg(long, alias = "sched-time", value_name = "HH:MM", value_parser = time_of_day)]
     sched_start: Option<jiff::civil::Time>,
-    /// Stop at this local time, or with --sched-start wait for the next day
+    /// Stop at this local time. With --sched-start, pause until the next day instead
     #[arg(long, alias = "stop-time", value_name = "HH:MM", value_parser = time_of_day)]
     sched_stop: Option<jiff::civil::Time>,
     /// Write plain lines, and show no dashboard
@@ -169,7 +180,7 @@ pub struct Run {
     /// Let every host read the API
     #[arg(long)]
     api_network: bool,
-    /// What the API calls this miner
+    /// This miner's name in the API's replies
     #[arg(long, value_name = "TEXT", default_value = concat!("adit ", env!("CARGO_PKG_VERSION")))]
     api_description: String,
     /// Serve Prometheus metrics, on loopback unless a host is given
@@ -178,11 +189,13 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn orders(
+    /// `upstream_options` are for pools that are added through the API.
+    pub fn run_options(
         &self,
         upstreams: Vec<(Upstream, u32)>,
-        options: Options,
+        upstream_options: Options,
         strategy: Strategy,
+        until: Until,
     ) -> RunOptions {
         let default = if self.api_network { Rule::EVERYONE } else { Rule::LOOPBACK };
         let rules = if self.api_allow.is_empty() { vec![default] } else { self.api_allow.clone() };
@@ -190,15 +203,19 @@ impl Run {
             port: self.api_port,
             rules,
             description: self.api_description.clone(),
+            upstream_options,
         });
         RunOptions {
             upstreams,
-            options,
             trust: Trust::default(),
-            strategy,
-            until: self.until,
+            rules: Rules {
+                strategy,
+                share_limit: until.shares,
+                time_limit: until.seconds,
+                status_interval: self.log,
+            },
             hours: Hours::new(self.sched_start, self.sched_stop),
-            status_every: self.log,
+
             is_quiet: self.quiet,
             has_dashboard: !self.text_only && !self.real_quiet && Dashboard::is_possible(),
             servers: api::Config { api, metrics: self.metrics },
@@ -249,7 +266,7 @@ impl Mine {
         Ok(trust)
     }
 
-    fn options(&self) -> Result<Options> {
+    fn upstream_options(&self, is_exchange: bool) -> Result<Options> {
         let stratum = stratum::Options {
             suggest_difficulty: self.suggest_difficulty,
             diff_multiplier: self.diff_multiplier,
@@ -267,10 +284,15 @@ impl Mine {
         let Solo { coinbase_addr, cookie_file, .. } = &self.solo;
         let solo =
             coinbase_addr.first().map(|payout| self.solo.options(payout, cookie_file.first()));
-        Ok(Options { stratum, proxy, solo })
+        Ok(Options { stratum, proxy, solo, is_exchange })
     }
 
-    pub fn orders(&self, listed: &[Listed]) -> Result<RunOptions> {
+    /// `are_exchanges` says that the `listed` pools are Bitecoin exchanges.
+    pub fn run_options(&self, listed: &[Listed], are_exchanges: bool) -> Result<RunOptions> {
+        ensure!(
+            !(are_exchanges && self.load_balance && listed.len() > 1),
+            "--load-balance does not work with Bitecoin, because a round takes all the devices"
+        );
         let spare = match &self.pass_file {
             Some(path) => {
                 let text = store::read_text(path, 1 << 12)
@@ -279,7 +301,7 @@ impl Mine {
             }
             None => std::env::var("ADIT_PASSWORD").ok(),
         };
-        let (trust, options) = (self.trust()?, self.options()?);
+        let (trust, options) = (self.trust()?, self.upstream_options(are_exchanges)?);
         self.solo.check(listed)?;
         let payouts = PerNode::new("--coinbase-addr", &self.solo.coinbase_addr, listed)?;
         let cookies = PerNode::new("--cookie-file", &self.solo.cookie_file, listed)?;
@@ -290,17 +312,22 @@ impl Mine {
             let options = Options { solo, ..options.clone() };
             sources::upstream(pool, spare.as_deref(), self.extranonce_subscribe, options)
         })?;
-        let is_secure = |(upstream, _): &(Upstream, _)| matches!(upstream, Upstream::Pool(config) if config.transport.is_tls);
+        let is_secure = |(upstream, _): &(Upstream, _)| {
+            upstream.transport().is_some_and(|transport| transport.is_tls)
+        };
         ensure!(
             self.tls_fingerprint.is_empty() || upstreams.iter().any(is_secure),
             "--tls-fingerprint needs a stratum+ssl:// pool"
         );
         let strategy = match self.rotate {
-            _ if self.load_balance => Strategy::LoadBalance,
+            _ if self.load_balance && !are_exchanges => Strategy::LoadBalance,
             Some(minutes) => Strategy::Rotate(Duration::from_secs_f64(60.0 * minutes.min(1e7))),
             None if self.round_robin => Strategy::RoundRobin,
             None => Strategy::Failover(Duration::from_secs(self.failover_switch_delay.into())),
         };
-        Ok(RunOptions { trust, ..self.run.orders(upstreams, options, strategy) })
+        Ok(RunOptions {
+            trust,
+            ..self.run.run_options(upstreams, options, strategy, self.run.until)
+        })
     }
 }

@@ -22,7 +22,7 @@ const POOL_FLAGS: [&str; 12] = [
     "pool-nfactor",
     "pool-profile",
 ];
-/// The same, with no value.
+/// Such flags that take no value.
 const POOL_SWITCHES: [&str; 4] =
     ["pool-disabled", "pool-backup", "pool-no-extranonce", "no-extranonce"];
 
@@ -58,7 +58,7 @@ pub const LABELS: [&str; 3] = ["name", "poolname", "description"];
 pub const ALSO_GENERAL: [&str; 5] =
     ["proxy", "tls-fingerprint", "coinbase-addr", "cookie-file", "extranonce-subscribe"];
 
-/// It has no `Debug`, because of the password.
+/// A pool as the user has written it. It has no `Debug`, because of the password.
 #[derive(Clone, Default)]
 pub struct Listed {
     pub url: Option<String>,

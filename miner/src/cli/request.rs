@@ -1,23 +1,26 @@
 //! Turns a command line, with its config files, into what the user has asked for.
 
+use super::commands::{Bench, Cli, Command};
 use super::config::{self, Config};
 use super::mine::Mine;
 use super::pools::{self, Listed};
-use super::{Bench, Cli, Command, Usage, compat, complaint, spelling};
-use crate::hasher::NFactor;
-use crate::log;
+use super::usage::{Usage, complaint};
+use super::{compat, help, spelling};
 use adit_protocol::pow::Difficulty;
+use adit_shared::scrypt::NFactor;
 use anyhow::{Result, bail};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches};
 use std::ffi::OsString;
 use std::time::Duration;
+use tracing::info;
+use tracing::warn;
 
 pub struct Request {
     pub command: Command,
     pub cli: Cli,
-    /// For mining.
+    /// The pools to mine on, if the command mines.
     pub pools: Vec<Listed>,
 }
 
@@ -31,7 +34,13 @@ fn matches(arguments: &[OsString]) -> Result<(Cli, ArgMatches)> {
         .try_get_matches_from(arguments)
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     parsed.map_err(|mut error| {
-        if !error.use_stderr() {
+        if error.kind() == ErrorKind::DisplayHelp {
+            return help::document(definition())
+                .try_get_matches_from(arguments)
+                .err()
+                .unwrap_or(error)
+                .into();
+        } else if !error.use_stderr() {
             return error.into();
         }
         if error.kind() == ErrorKind::UnknownArgument {
@@ -41,7 +50,7 @@ fn matches(arguments: &[OsString]) -> Result<(Cli, ArgMatches)> {
     })
 }
 
-/// clap suggests any flag that looks a little alike.
+/// clap suggests any flag that looks a little alike, so its suggestion is kept only for a likely typo.
 fn suggest_only_a_near_miss(error: &mut clap::Error) {
     let name = |kind| match error.get(kind) {
         Some(ContextValue::String(flag)) => flag.trim_start_matches('-'),
@@ -102,7 +111,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
         // With a pool on the command line, no other is contacted unless its file is named too.
         let default = config::default_path()
             .filter(|_| mine.config.is_empty() && !mine.has_url() && !cli.bitecoin);
-        default.iter().for_each(|path| log::line(format_args!("Reading {}", path.display())));
+        default.iter().for_each(|path| info!("Reading {}", path.display()));
         mine.config
             .iter()
             .chain(&default)
@@ -136,6 +145,6 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
         )),
     };
     let warnings = config.warnings.into_iter().chain(compat::judge(&all)?);
-    warnings.for_each(|warning| log::line(format_args!("Warning: {warning}")));
+    warnings.for_each(|warning| warn!("{warning}"));
     Ok(Request { command, cli, pools })
 }

@@ -2,11 +2,11 @@
 //! warning, as long as another can.
 
 use super::pools::Listed;
-use crate::log;
 use adit_protocol::secret;
 use adit_protocol::upstream::{Options, Upstream};
 use adit_protocol::url::Url;
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use tracing::info;
 
 /// The values of a flag that is given once for all nodes, or once for each.
 pub struct PerNode<'v, T> {
@@ -89,7 +89,7 @@ pub fn usable(
         bail!("no pool can be used: {}", reasons.join("; "));
     }
     for (is_disabled, reason) in skipped {
-        log::line(format_args!("{} {reason}", if is_disabled { "Note:" } else { "Warning:" }));
+        info!("{} {reason}", if is_disabled { "Note:" } else { "Warning:" });
     }
     Ok(usable)
 }

@@ -1,12 +1,12 @@
 //! The values that flags take. Each error says what was expected.
 
-use crate::device::options::Intensity;
-use crate::hasher::NFactor;
 use adit_cpu::Isa;
+use adit_engine::options::Intensity;
 use adit_gpu::Backend;
 use adit_protocol::pow::Difficulty;
 use adit_protocol::puzzle::MAX_STEPS;
-use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
+use adit_shared::scrypt::NFactor;
+use clap::builder::{PathBufValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU16;
 use std::ops::RangeInclusive;
@@ -88,8 +88,10 @@ pub fn path() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().map(expand_home)
 }
 
+/// `--form` also takes an instruction set, and then means the same as `--isa`.
 pub fn forms() -> PossibleValuesParser {
-    PossibleValuesParser::new(["tuned", "plain"].into_iter().chain(Isa::NAMES))
+    let sets = Isa::NAMES.map(|name| PossibleValue::new(name).hide(true));
+    PossibleValuesParser::new(["tuned", "plain"].map(PossibleValue::new).into_iter().chain(sets))
 }
 
 pub fn positive(text: &str) -> Result<f64, &'static str> {

@@ -1,27 +1,32 @@
 //! `adit bench`: each device in turn, through the same pipeline and checks as in mining.
 
-use super::{notifier, print};
-use crate::device::{Choice, Device, FallbackChain, Measured, Scope, Settings};
-use crate::log;
-use crate::sensors::{Place, Sensors};
+use super::on_device::notifier;
+use crate::output::stdout::print;
+use crate::run::Setup;
 use adit_common::text;
+use adit_engine::device::{Device, Scope};
+use adit_engine::fallback::FallbackChain;
+use adit_engine::governor::Sensors;
+use adit_engine::inspect::Inspectable;
+use adit_engine::settings::Settings;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
+use tracing::info;
 
 /// The time is cut into this many parts, whose rates give the spread.
 const PARTS: u32 = 5;
 
-pub fn run<A: Measured>(
+pub fn run(
+    algorithm: &impl Inspectable,
     time: Duration,
-    choice: &Choice,
-    settings: &Settings,
+    Setup { choice, settings }: &Setup,
     as_json: bool,
 ) -> Result<()> {
     let (sensors, mut results, mut failures) =
-        (Sensors::watch(&settings.supervision.stop), Vec::new(), Vec::new());
-    for device in choice.select(Scope::Best, &settings.supervision)? {
-        match measure::<A>(&device, time, settings, &sensors) {
+        (Sensors::watch(&settings.drivers), Vec::new(), Vec::new());
+    for device in choice.select(Scope::Best, &settings.drivers)? {
+        match measure(algorithm, &device, time, settings, &sensors) {
             Ok((_, json)) if as_json => results.push(json),
             Ok((text, _)) => print(text)?,
             Err(error) => {
@@ -42,31 +47,33 @@ fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
-/// Gives the result for people and for programs.
-fn measure<A: Measured>(
+/// Returns the result as text and as JSON.
+fn measure<A: Inspectable>(
+    algorithm: &A,
     device: &Device,
     time: Duration,
     settings: &Settings,
     sensors: &Sensors,
 ) -> Result<(String, Value)> {
     let notify = notifier(device);
-    let (mut running, ()) =
-        FallbackChain::<A>::new(device, settings, &notify).start_best(&A::self_test)?;
-    log::line(format_args!("{device}: measuring for {}", text::span(time.as_secs_f64())));
+    let mut running =
+        FallbackChain::new(algorithm, device, settings, &notify).start_best(&notify)?;
+    info!("{device}: measuring for {}", text::span(time.as_secs_f64()));
     let (mut rates, mut powers, started) = (Vec::new(), Vec::new(), Instant::now());
-    A::measure(&mut running.open, time / PARTS, &mut |rate| {
+    algorithm.measure(&mut running.open, time / PARTS, &mut |rate| {
         rates.push(rate);
         // A power sensor takes about two seconds to follow the load.
         if started.elapsed() >= Duration::from_secs(2) {
-            powers.extend(sensors.readings().watts(&Place::of(device)));
+            powers.extend(sensors.readings().watts(&device.sensor_place()));
         }
         rates.len() < PARTS as usize
     })?;
     let rate = mean(&rates);
     let deviation =
         (rates.iter().map(|part| (part - rate).powi(2)).sum::<f64>() / f64::from(PARTS - 1)).sqrt();
-    let (watts, traffic) = ((!powers.is_empty()).then(|| mean(&powers)), A::traffic(&mut running));
-    let share = traffic.map(|(copy, bytes)| rate * bytes / copy);
+    let (watts, traffic) =
+        ((!powers.is_empty()).then(|| mean(&powers)), algorithm.traffic(&mut running));
+    let share = traffic.map(|traffic| rate * traffic.bytes_per_hash / traffic.copy_bandwidth);
 
     let mut text = format!(
         "{device} ({})\n  rate    {}, give or take {:.1}%\n  setup   {}",
@@ -75,11 +82,11 @@ fn measure<A: Measured>(
         100.0 * deviation / rate,
         running.name(),
     );
-    if let Some(((copy, _), share)) = traffic.zip(share) {
+    if let Some((traffic, share)) = traffic.zip(share) {
         text += &format!(
-            "\n  memory  {:.0}% of the {:.0} GB/s that a copy moves",
+            "\n  memory  uses {:.0}% of the bandwidth (a plain copy reaches {:.0} GB/s)",
             100.0 * share,
-            copy / 1e9
+            traffic.copy_bandwidth / 1e9
         );
     }
     if let Some(watts) = watts {
@@ -90,11 +97,11 @@ fn measure<A: Measured>(
         "name": device.name,
         "algorithm": A::NAME,
         "backend": running.variant.backend(),
-        "form": running.variant.form(),
+        "form": running.variant.code_name(),
         "setup": running.setup,
         (A::RATE): rate,
         "standard_deviation": deviation,
-        "copy_bytes_per_second": traffic.map(|(copy, _)| copy),
+        "copy_bytes_per_second": traffic.map(|traffic| traffic.copy_bandwidth),
         "share_of_copy": share,
         "watts": watts,
         (A::RATE.replace("second", "joule")): watts.map(|watts| rate / watts),

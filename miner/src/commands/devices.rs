@@ -1,24 +1,27 @@
 //! `adit devices`: what can mine, and what became of each driver and sensor that was tried.
 
-use super::print;
-use crate::device::{Choice, Device, Inventory, Probe, Settings};
-use crate::log;
-use crate::sensors::{Battery, Readings, Sensor, Sensors, Source};
+use crate::output::stdout::print;
+use crate::run::Setup;
 use adit_common::text;
 use adit_cpu::Isa;
+use adit_engine::device::{Device, Inventory, Probe};
+use adit_engine::governor::Sensors;
+use adit_engine::sensors::{Battery, Readings, Sensor, Source};
+use adit_engine::settings::Settings;
 use adit_gpu::{Adapter, Driver};
 use anyhow::Result;
 use serde_json::{Value, json};
 use std::env::consts::{ARCH, OS};
+use tracing::info;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-pub fn run(choice: &Choice, settings: &Settings, as_json: bool) -> Result<()> {
-    let sensors = Sensors::watch(&settings.supervision.stop);
-    let Inventory { devices, probes } = choice.discover(&settings.supervision);
+pub fn run(Setup { choice, settings }: &Setup, as_json: bool) -> Result<()> {
+    let sensors = Sensors::watch(&settings.drivers);
+    let Inventory { devices, probes } = choice.discover(&settings.drivers);
     if !choice.backends.is_empty() && choice.numbers.is_empty() {
-        log::line(
-            "These numbers count only the named back ends. -d takes those of a plain `adit -n`",
+        info!(
+            "With --backend, devices may be numbered differently. For -d, use the numbers that `adit devices` shows without it"
         );
     }
     while !sensors.is_settled() {

@@ -1,165 +1,127 @@
 //! `adit kernels export`: the generated kernels, as files.
 
-use super::{Hashes, notifier, print};
-use crate::cli::Format;
-use crate::device::binary::Binary;
-use crate::device::kernel_set::KernelSet;
-use crate::device::{
-    Algorithm, Bitecoin, Choice, Device, Processor, Scope, Scrypt, Settings, Variant,
-};
-use crate::log;
-use crate::scrypt::plan;
-use crate::worker::Worker;
+use super::on_device::notifier;
+use super::sources::{self, File};
+use crate::cli::{Format, Usage};
+use crate::output::stdout::print;
+use crate::run::Setup;
+use adit_bitecoin::Bitecoin;
 use adit_common::fault::Fault;
 use adit_common::store;
-use adit_gpu::{Adapter, Backend, Programs};
-use adit_shaders::Form;
-use adit_shaders::{Dialect, Kernel};
-use anyhow::{Context, Result, bail};
+use adit_engine::binary::Binary;
+use adit_engine::device::{Choice, Scope};
+use adit_engine::inspect::Inspectable;
+use adit_engine::settings::Settings;
+use adit_engine::variant::{Processor, Variant};
+use adit_gpu::{Adapter, Backend};
+use adit_scrypt::Scrypt;
+use adit_shaders::{Dialect, Form};
+use anyhow::{Context, Result, bail, ensure};
 use std::path::Path;
+use tracing::info;
 
-/// A file's name and its contents.
-pub type File = (String, Vec<u8>);
+fn write(folder: &Path, (name, contents): File) -> Result<()> {
+    let path = store::write(folder, &name, &contents);
+    print(path.with_context(|| format!("cannot write {}", folder.join(name).display()))?.display())
+}
 
-pub fn run(
+/// Writes the kernels in one of the formats that need no device.
+pub fn sources<A: Inspectable>(
+    algorithm: &A,
     format: Format,
     folder: &Path,
-    hashes: Hashes,
-    choice: &Choice,
     settings: &Settings,
 ) -> Result<()> {
-    let write = |(name, contents): File| {
-        let path = store::write(folder, &name, &contents);
-        print(
-            path.with_context(|| format!("cannot write {}", folder.join(name).display()))?
-                .display(),
-        )
-    };
-    if format == Format::Binary {
-        return binaries(hashes, choice, settings)?.into_iter().try_for_each(write);
-    }
-
-    let mut forms = Form::ALL.to_vec();
-    if let Some(form) = Form::ALL.into_iter().find(|form| Some(form.to_string()) == settings.form) {
-        forms = vec![form];
-    }
-    let (mut adapter, options) = (Adapter::ideal(), settings.options_for(0));
+    // Standard WGSL has no 64-bit integer.
+    let mut adapter = Adapter { has_int64: format != Format::Wgsl, ..Adapter::ideal() };
     if settings.phone_limits {
         adapter.hold_to_phone_limits();
     }
-    for form in forms {
+    for form in settings.form.map_or(Form::ALL.to_vec(), |form| vec![form]) {
         let mut notices = Vec::new();
-        let shape = plan::shape(form, settings.nfactor, &adapter, options, &mut notices)?;
-        notices.iter().for_each(|notice| log::line(format_args!("{form}: {notice}")));
+        let kernels =
+            algorithm.kernels_for(&adapter, form, settings.options_for(0), &mut notices)?;
+        notices.iter().for_each(|notice| info!("{form}: {notice}"));
         let dialects: &[_] = match (format, form) {
-            (Format::Opencl, Form::Tuned) => &[Dialect::Standard, Dialect::Amd, Dialect::Ptx],
+            (Format::Opencl, Form::Tuned) if A::ROTATES => {
+                &[Dialect::Standard, Dialect::Amd, Dialect::Ptx]
+            }
+            (Format::Opencl, Form::Tuned) => &[Dialect::Standard],
             _ => &[Dialect::Portable],
         };
-        // Standard WGSL has no 64-bit integer.
-        let other = crate::bitecoin::gpu::shape(
-            form,
-            adapter.limits.worksize,
-            adapter.has_int64 && format != Format::Wgsl,
-            options,
-        );
-        let sets = [
-            hashes.scrypt.then_some(KernelSet::Scrypt(shape)),
-            hashes.bitecoin.then_some(KernelSet::Bitecoin(other)),
-        ];
-        for kernels in sets.into_iter().flatten() {
-            // The dialects differ in their rotations, and Bitecoin has none.
-            let count = if matches!(kernels, KernelSet::Scrypt(_)) { dialects.len() } else { 1 };
-            for &dialect in &dialects[..count] {
-                sources(format, kernels, dialect)?.into_iter().try_for_each(write)?;
-            }
+        for &dialect in dialects {
+            sources::files(format, &kernels, form, dialect)?
+                .into_iter()
+                .try_for_each(|file| write(folder, file))?;
         }
     }
     Ok(())
 }
 
-/// The `kernels` in one of the portable formats. `dialect` matters only to OpenCL C.
-pub fn sources(format: Format, kernels: KernelSet, dialect: Dialect) -> Result<Vec<File>> {
-    let source = |kernel: Kernel| {
-        let (ending, contents) = match (format, dialect) {
-            (Format::Spirv, _) => (
-                "spv",
-                kernel
-                    .spirv(kernels.form() == Form::Plain)?
-                    .iter()
-                    .flat_map(|word| word.to_le_bytes())
-                    .collect(),
-            ),
-            (Format::Wgsl, _) => ("wgsl", kernel.wgsl()?.into()),
-            (_, Dialect::Amd) => ("amd.cl", kernel.opencl(dialect).into()),
-            (_, Dialect::Ptx) => ("nvidia.cl", kernel.opencl(dialect).into()),
-            _ => ("cl", kernel.opencl(dialect).into()),
-        };
-        Ok((format!("{}-{}.{ending}", kernel.name(), kernels.form()), contents))
-    };
-    kernels.trace().into_iter().map(source).collect()
-}
-
-/// Each form that each OpenCL device can compile. A device that can compile none is an error.
-fn binaries(hashes: Hashes, choice: &Choice, settings: &Settings) -> Result<Vec<File>> {
+/// Writes a file for each form that each OpenCL device can compile. A device that can compile none is
+/// an error. Each file holds scrypt's kernels, and Bitecoin's too if they are wanted and work.
+pub fn binaries(
+    scrypt: &Scrypt,
+    bitecoin: Option<&Bitecoin>,
+    folder: &Path,
+    Setup { choice, settings }: &Setup,
+) -> Result<()> {
     if choice.backends.iter().any(|&backend| backend != Backend::OpenCl) {
-        bail!(crate::cli::Usage("only the opencl back end has kernel binaries".into()));
+        bail!(Usage("only the opencl back end has kernel binaries".into()));
     }
     let choice = Choice { backends: vec![Backend::OpenCl], ..choice.clone() };
     let mut files = Vec::new();
-    for device in choice.select(Scope::Best, &settings.supervision)? {
-        let before = files.len();
+    for device in choice.select(Scope::Best, &settings.drivers)? {
+        let (before, notify) = (files.len(), &notifier(&device));
         for variant in Variant::all(&device, settings) {
-            let Processor::Gpu(adapter, _) = &variant.processor else { continue };
-            match binary(&device, adapter, &variant, hashes, settings) {
-                Ok(binary) => files.push((binary.file_name(), binary.to_bytes())),
-                Err(fault) => notifier(&device)(&format!("{variant}: {fault}")),
+            let Processor::Gpu(adapter, form) = &variant.processor else { continue };
+            let (mut binary, compiler) = (
+                Binary::new(adapter),
+                Compiler { adapter, form: *form, variant: &variant, settings, notify },
+            );
+            if let Err(fault) = compiler.add(scrypt, &mut binary) {
+                notify(&format!("{variant}: {fault}"));
+                continue;
             }
+            if let Some(Err(fault)) = bitecoin.map(|bitecoin| compiler.add(bitecoin, &mut binary)) {
+                notify(&format!("{variant}: Bitecoin's kernels are left out: {fault}"));
+            }
+            files.push((
+                binary.file_name(&format!("{form}-{}", scrypt.nfactor.n())),
+                binary.to_bytes(),
+            ));
         }
-        if files.len() == before {
-            bail!("{device} ({}) gave no working kernel binary", device.name);
-        }
+        ensure!(files.len() > before, "{device} ({}) gave no working kernel binary", device.name);
     }
-    Ok(files)
+    files.into_iter().try_for_each(|file| write(folder, file))
 }
 
-/// It holds scrypt's kernels, and Bitecoin's if they are wanted and work.
-fn binary(
-    device: &Device,
-    adapter: &Adapter,
-    variant: &Variant,
-    hashes: Hashes,
-    settings: &Settings,
-) -> Result<Binary, Fault> {
-    if !adapter.has_compiler {
-        return Err(Fault::Driver(
-            "it has no compiler; export on a like device that has one".into(),
-        ));
-    }
-    let (plan, programs) = compile::<Scrypt>(device, adapter, variant, settings)?;
-    let mut binary = Binary::new(adapter, plan.shape, programs);
-    match hashes.bitecoin.then(|| compile::<Bitecoin>(device, adapter, variant, settings)) {
-        Some(Ok((plan, programs))) => {
-            binary.bitecoin = Some(plan.shape);
-            binary.programs.extend(programs);
-        }
-        Some(Err(fault)) => {
-            notifier(device)(&format!("{variant}: Bitecoin's kernels are left out: {fault}"))
-        }
-        None => {}
-    }
-    Ok(binary)
+/// One OpenCL variant of a device.
+struct Compiler<'a> {
+    adapter: &'a Adapter,
+    form: Form,
+    variant: &'a Variant,
+    settings: &'a Settings,
+    notify: &'a dyn Fn(&str),
 }
 
-/// Compiles the kernels, and proves that the binaries load and pass the self-test.
-fn compile<A: Algorithm>(
-    device: &Device,
-    adapter: &Adapter,
-    variant: &Variant,
-    settings: &Settings,
-) -> Result<(A::Plan, Programs), Fault> {
-    let plan = variant.start::<A, _>(settings, &notifier(device), &A::self_test)?.0.plan;
-    let (plan, worker) = (plan.expect("a GPU has a plan"), || Worker::spawn(&settings.supervision));
-    let programs = worker()?.compile(adapter.clone(), A::kernels(plan))?;
-    A::self_test(&mut *A::on_gpu(worker()?, adapter.clone(), plan, Some(programs.clone()))?)?;
-    Ok((plan, programs))
+impl Compiler<'_> {
+    /// Compiles the kernels, and adds them to `binary` once they have loaded and passed the self-test.
+    fn add<A: Inspectable>(&self, algorithm: &A, binary: &mut Binary) -> Result<(), Fault> {
+        let &Self { adapter, form, variant, settings, notify } = self;
+        if !adapter.has_compiler {
+            return Err(Fault::Driver(
+                "it has no compiler; export on a device of the same model that has one".into(),
+            ));
+        }
+        let plan =
+            variant.start(algorithm, settings, notify, &|open| algorithm.self_test(open))?.0.plan;
+        let plan = plan.expect("a GPU has a plan");
+        let programs = settings.drivers.compile(adapter, form, A::kernels(plan))?;
+        let gpu = settings.drivers.open(adapter, form, Some(programs.clone()))?;
+        algorithm.self_test(&mut *algorithm.open_gpu(gpu, plan)?)?;
+        A::describe_in(plan, binary);
+        binary.programs.extend(programs);
+        Ok(())
+    }
 }

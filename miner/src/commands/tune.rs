@@ -1,27 +1,35 @@
 //! `adit tune`: the thorough search, for each device in turn.
 
-use super::{notifier, print};
-use crate::device::tuner::{Effort, Tuned, Tuner};
-use crate::device::{Algorithm, Choice, FallbackChain, Pipeline, Scope, Scrypt, Settings};
-use crate::governor;
-use crate::hasher::Scanner;
+use super::on_device::notifier;
+use crate::output::stdout::print;
+use crate::run::Setup;
 use adit_common::text;
+use adit_engine::device::Scope;
+use adit_engine::fallback::FallbackChain;
+use adit_engine::governor;
+use adit_engine::inspect::Inspectable;
+use adit_engine::tuning::{Effort, Tuned, Tuner};
 use anyhow::{Context, Result};
 use std::time::Duration;
 
-pub fn run(trial: Duration, choice: &Choice, settings: &Settings) -> Result<()> {
-    let devices = choice.select(Scope::Best, &settings.supervision)?;
+pub fn run<A: Inspectable>(
+    algorithm: &A,
+    trial: Duration,
+    Setup { choice, settings }: &Setup,
+) -> Result<()> {
+    let devices = choice.select(Scope::Best, &settings.drivers)?;
     let (throttles, _) = governor::start(&devices, settings, false)?;
     for (device, throttle) in devices.iter().zip(throttles) {
         let (progress, effort) = (&notifier(device), Effort::thorough(trial));
-        let work = &|scanner: &mut dyn Scanner, time| {
-            let measure = || Pipeline::new(scanner).measure(time, &mut |_| false);
-            throttle.pace(&settings.supervision.stop, measure)
+        let work = &|open: &mut A::Open, time| {
+            let measure = || algorithm.measure(open, time, &mut |_| false);
+            throttle.pace(settings.stop(), measure)
         };
+        let tuner = Tuner { algorithm, device, settings, effort, work, progress };
         let tune = || {
-            let (running, ()) = FallbackChain::<Scrypt>::untuned(device, settings, progress)
-                .start_best(&Scrypt::self_test)?;
-            anyhow::Ok(Tuner { device, settings, effort, work, progress }.run(running)?)
+            let running = FallbackChain::untuned(algorithm, device, settings, progress)
+                .start_best(progress)?;
+            anyhow::Ok(tuner.run(running)?)
         };
         let Tuned { best, saved, .. } =
             tune().with_context(|| format!("{device} ({}) could not be tuned", device.name))?;

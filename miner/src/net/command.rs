@@ -2,8 +2,8 @@
 
 use adit_protocol::job::Share;
 
-/// What the client of a pool or node is told. It takes each at once, whatever its server does, so
-/// none holds up a device or another client.
+/// What the client of a pool or node is told. It takes each command at once, whatever its server does, so
+/// it never holds up a device or another client.
 pub enum ClientCommand {
     Submit(Share),
     /// The connection is given up, and another is made.

@@ -1,34 +1,63 @@
-//! Runs sessions over TCP, one after another, with back-off between them.
+//! Runs sessions with an exchange over TCP, one after another, with back-off between them.
 
+use super::command::ClientCommand;
 use super::connect::{Stream, connect, in_time};
 use super::tls::Trust;
+use adit_common::text;
 use adit_protocol::backoff::Backoff;
+use adit_protocol::event::Event;
 use adit_protocol::exchange::Config;
 use adit_protocol::exchange::packet::Packet;
-use adit_protocol::exchange::session::{Event, Session};
-use anyhow::{Context, Result, anyhow, ensure};
+use adit_protocol::exchange::session::{Event as SessionEvent, Session};
+use anyhow::{Context, Result, ensure};
 use std::convert::Infallible;
 use std::time::Instant;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time;
 
-/// Plays on the exchange for as long as that is possible, and then says why it is not.
-pub async fn run(config: &Config, trust: &Trust, report: impl Fn(Event)) -> anyhow::Error {
-    let mut backoff = Backoff::default();
+/// Plays on the exchange until it is given up or the client is stopped.
+pub async fn run(
+    config: &Config,
+    trust: &Trust,
+    mut commands: UnboundedReceiver<ClientCommand>,
+    report: impl Fn(Event),
+) {
+    let stopped =
+        async { while !matches!(commands.recv().await, None | Some(ClientCommand::Stop)) {} };
+    tokio::select! {
+        biased;
+        () = stopped => {}
+        why = play(config, trust, &report) => report(Event::GaveUp(why)),
+    }
+}
+
+/// Plays for as long as that is possible, and then returns why it is not.
+async fn play(config: &Config, trust: &Trust, report: &impl Fn(Event)) -> String {
+    let (Config { address, name, .. }, mut backoff) = (config, Backoff::default());
     loop {
         let Err(end) = converse(config, trust, |event| {
-            if matches!(event, Event::Ended(_)) {
-                backoff = Backoff::default();
-            }
-            report(event);
+            report(match event {
+                SessionEvent::Joined { exchange, round_trip } => {
+                    let trip = text::span(round_trip.as_secs_f64());
+                    Event::Connected(format!(
+                        "{address} ({exchange}): joined as {name}, round trip {trip}"
+                    ))
+                }
+                SessionEvent::Begun(round) => Event::RoundBegun(round),
+                SessionEvent::Ended(ending) => {
+                    backoff = Backoff::default();
+                    Event::RoundEnded(ending)
+                }
+            });
         })
         .await;
-        let why = format!("{}: {end:#}", config.address);
+        let why = format!("{address}: {end:#}");
         if backoff.is_spent(config.retries) {
-            return anyhow!("{why}; giving up, as --retries says");
+            return format!("{why}; giving up, as --retries says");
         }
         let retry_in = backoff.fail();
-        report(Event::Lost { why, retry_in });
+        report(Event::Lost { why, retry_in, may_resume: false });
         time::sleep(retry_in).await;
     }
 }
@@ -36,7 +65,7 @@ pub async fn run(config: &Config, trust: &Trust, report: impl Fn(Event)) -> anyh
 async fn converse(
     config: &Config,
     trust: &Trust,
-    mut report: impl FnMut(Event),
+    mut report: impl FnMut(SessionEvent),
 ) -> Result<Infallible> {
     let mut stream =
         connect(&config.address, &config.transport, trust).await.context("cannot connect")?;

@@ -3,8 +3,8 @@
 //! The check is meant to catch the miner's mistakes, so it shares no code with the miner: it builds
 //! the header from the text on the wire, and hashes it with the `scrypt` crate.
 
-use crate::hasher::NFactor;
 use adit_protocol::pow::Difficulty;
+use adit_shared::scrypt::NFactor;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use std::collections::HashSet;

@@ -30,7 +30,7 @@ pub struct Ledger {
 
 /// Starts the exchange on the current runtime.
 pub async fn start(rules: Rules, ledger: Arc<Mutex<Ledger>>) -> io::Result<Address> {
-    let (listener, address) = super::listen().await?;
+    let (listener, address) = super::loopback::listen().await?;
     tokio::spawn(async move {
         while let Ok((mut stream, _)) = listener.accept().await {
             let Err(error) = serve(&mut stream, &rules, &ledger).await;

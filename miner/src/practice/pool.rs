@@ -1,10 +1,10 @@
 //! The practice pool behind `adit demo`: a real Stratum server on loopback, with made-up blocks.
 
 use super::block::{self, Block};
-use crate::hasher::NFactor;
 use adit_common::text;
 use adit_protocol::pow::Difficulty;
 use adit_protocol::url::Address;
+use adit_shared::scrypt::NFactor;
 use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 
 const JOB_EVERY: Duration = Duration::from_secs(2);
 const KEPT_JOBS: usize = 16;
-/// What a difficulty that follows the hashrate aims at: a log that can be read as it goes by.
+/// The share rate that a varying difficulty aims at. At this rate, the log can be read as it goes by.
 const SHARES_PER_SECOND: f64 = 2.0;
 /// After this many shares of one job, such a difficulty changes without waiting for the next.
 const EARLY_RETARGET: u32 = 12;
@@ -72,7 +72,7 @@ pub async fn start(
     nfactor: NFactor,
     ledger: Arc<Mutex<Ledger>>,
 ) -> io::Result<Address> {
-    let (listener, address) = super::listen().await?;
+    let (listener, address) = super::loopback::listen().await?;
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
             // An error only means that this miner has left.

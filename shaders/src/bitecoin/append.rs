@@ -19,7 +19,7 @@ impl<'t> Appender<'t> {
         Self { gpu, length: gpu.atomic_buffer("length"), room: gpu.argument("room"), group }
     }
 
-    /// Takes `count` slots in a row, and gives the first. The whole workgroup has to call it.
+    /// Takes `count` slots in a row, and returns the first. The whole workgroup has to call it.
     pub fn reserve(&self, count: Traced<'t>) -> Traced<'t> {
         let (gpu, zero, one) = (self.gpu, Traced::lit(0), Traced::lit(1));
         let Some(group) = self.group else { return self.length.add(zero, count) };

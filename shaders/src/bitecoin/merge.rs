@@ -124,8 +124,7 @@ pub(super) fn join<'t, const N: usize>(
     // Gives the XOR with the item behind `link`, that item, and 1 if the two go together.
     let meet = |link| {
         let other = list.load(link - one);
-        let xor = array::from_fn(|i| own.value[i] ^ other.value[i]);
-        let is_match = matching.accepts(xor) & zero.below(own.tag ^ other.tag);
+        let (xor, is_match) = matching.join((own.value, own.tag), (other.value, other.tag));
         (xor, other, is_match & list.wants(list.keep(xor)))
     };
 

@@ -190,13 +190,12 @@ fn sift<'t>(gpu: &'t Tracer, item: Item<'t>, sieve: Sieve, form: Form) {
     let number = pairing.line.at(origin + start);
 
     gpu.repeat(zero..Traced::lit(ROWS / 32), &mut (), zero, |(), part, _| {
-        // A bit for each of 32 places, with the first on top.
-        let hits = gpu.rounds(32, zero, |i, hits| {
-            let row = part * 32 + i;
-            let word = |at| table.skip(FIRST_ROW + at as u32).load(row * ROW_WORDS as u32)[0];
-            let is_light = sieve.weight(&number, word, &pairing.difference).below(limit);
-            hits + hits + (is_light & (start + row).below(count))
-        });
+        let word = |place: Traced<'t>, at| {
+            table.skip(FIRST_ROW + at as u32).load((part * 32 + place) * ROW_WORDS as u32)[0]
+        };
+        // No weight is below 0, so the places beyond the count are left out.
+        let limit = |place: Traced<'t>| limit & (start + part * 32 + place).if_below(count);
+        let hits = sieve.light_places(gpu, &number, &pairing.difference, word, limit);
         let first = (out.reserve(Traced::count_ones(&[hits])), origin + start + part * 32);
         let keep = |(hits, (slot, index)): (Traced<'t>, (Traced<'t>, Traced<'t>))| {
             gpu.when((hits >> 31) & out.has_room(slot), || places.store(slot * 2, [index]));

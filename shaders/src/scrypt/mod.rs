@@ -81,7 +81,7 @@ impl Shape {
 
     /// How many hashes share each word of the flags buffer.
     pub fn flags_per_word(self) -> u32 {
-        self.worksize.min(32)
+        crate::flags::per_word(self.worksize)
     }
 
     /// An upper limit on how many loop steps, inner ones included, one step of ROMix takes.
@@ -112,6 +112,18 @@ impl Shape {
             }),
             trace("scrypt_finish", &|gpu| self.finish(gpu)),
         ]
+    }
+
+    /// A stand-in for the expand kernel, for headers that differ in more than their nonces. Its buffer
+    /// is `state`, where the host has put each hash's header at the start of that hash's words.
+    #[doc(hidden)]
+    pub fn expand_listed(self) -> Kernel {
+        let style = Style { worksize: self.worksize, unroll: self.form.unroll(), wide: false };
+        Tracer::trace("scrypt_expand_listed", style, |gpu| {
+            let state = OwnState::new(gpu, gpu.group());
+            let quads = state.load::<5>(0);
+            expand_into(gpu, &state, &array::from_fn(|i| quads[i / 4][i % 4]));
+        })
     }
 
     fn stored_blocks(self) -> u32 {
@@ -146,16 +158,7 @@ impl Shape {
         let digest = scrypt::finish(gpu, state.block(), state.key());
         state.store(0, digest.as_chunks().0);
 
-        // The flags are packed through workgroup memory, since some drivers get atomics wrong.
-        let (met, thread) = (gpu.shared("met", self.worksize), gpu.thread());
-        met.store(thread, [gpu.argument("threshold").below(digest[7]).is_zero()]);
-        gpu.barrier();
-        let per_word = self.flags_per_word();
-        gpu.when((thread % per_word).is_zero(), || {
-            let bit = |i| met.skip(i).load(thread)[0] * (1 << i);
-            let word = (0..per_word).fold(Traced::lit(0), |word, i| word + bit(i));
-            flags.store(gpu.global_thread() / per_word, [word]);
-        });
+        crate::flags::store(gpu, flags, || gpu.argument("threshold").below(digest[7]).is_zero());
     }
 }
 
@@ -177,7 +180,11 @@ fn expand(gpu: &Tracer) {
     let state = OwnState::new(gpu, gpu.group());
     let mut header: [_; 20] = array::from_fn(|_| gpu.argument("header"));
     header[19] = header[19] + gpu.global_thread();
-    let (block, Hmac(key)) = scrypt::expand(gpu, &header, &header);
+    expand_into(gpu, &state, &header);
+}
+
+fn expand_into<'t>(gpu: &'t Tracer, state: &OwnState<'t>, header: &[Traced<'t>; 20]) {
+    let (block, Hmac(key)) = scrypt::expand(gpu, header, header);
     state.store(0, &block.map(|row| row.0));
     state.store(BLOCK_QUADS, key.as_flattened().as_chunks().0);
 }

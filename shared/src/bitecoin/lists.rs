@@ -83,6 +83,18 @@ impl<W: Limb, const N: usize> Matching<W, N> {
         wrong.if_below(W::lit(1))
     }
 
+    /// Returns the XOR of two items' values, and all ones if the items are to be merged, or else 0. Each
+    /// item is a value and a [`tag`].
+    #[inline(always)]
+    pub fn join(
+        &self,
+        (left, left_tag): ([W; N], W),
+        (right, right_tag): ([W; N], W),
+    ) -> ([W; N], W) {
+        let xor = zip(left, right, W::bitxor);
+        (xor, self.accepts(xor) & W::lit(0).if_below(left_tag ^ right_tag))
+    }
+
     /// A hash that is the same for values that match.
     #[inline(always)]
     pub fn key(&self, value: [W; N]) -> W {

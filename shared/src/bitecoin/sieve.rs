@@ -5,7 +5,7 @@
 //! ranking can afford, and makes a place cost a few operations for each limb.
 
 use super::Number;
-use crate::Limb;
+use crate::{Flow, Limb};
 
 /// The words in a row of the table: its number T, `T − M`, and the top limb of `M − T`.
 pub const ROW_WORDS: usize = 17;
@@ -27,6 +27,34 @@ impl Sieve {
             Self::Bases => 2,
             Self::Differences => 1,
         }
+    }
+
+    /// A bit for each of 32 places beyond `number`, with the first on top. It is set where the place's
+    /// [weight](Self::weight) is below its `limit`. `row` gives a word of a place's row in the table.
+    #[inline(always)]
+    pub fn light_places<W: Limb, F: Flow<W>>(
+        self,
+        flow: F,
+        number: &Number<W>,
+        d: &Number<W>,
+        row: impl Fn(F::Index, usize) -> W,
+        limit: impl Fn(F::Index) -> W,
+    ) -> W {
+        flow.rounds(
+            32,
+            W::lit(0),
+            #[inline(always)]
+            |place, bits| {
+                let weight = self.weight(
+                    number,
+                    #[inline(always)]
+                    |at| row(place, at),
+                    d,
+                );
+                // Subtracting all ones adds 1.
+                bits + bits - weight.if_below(limit(place))
+            },
+        )
     }
 
     /// About how many top bits change at the place that is `row` beyond `number`.

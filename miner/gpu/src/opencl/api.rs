@@ -40,7 +40,7 @@ pub const EVENT_COMMAND_EXECUTION_STATUS: u32 = 0x11d3;
 pub const DEVICE_COMPUTE_CAPABILITY_MAJOR_NV: u32 = 0x4000;
 pub const DEVICE_PCI_BUS_INFO_KHR: u32 = 0x410f;
 
-/// The calls that only closing a device needs. A worker process never makes them, so a library that
+/// The calls that only closing a device needs. Mining does not need them, so a library that
 /// lacks one can still mine.
 #[derive(Clone, Copy)]
 pub struct Cleanup {

@@ -1,6 +1,6 @@
 //! An open OpenCL device.
 //!
-//! Each commands has an in-order queue, and ends by copying its reads into a staging buffer. The host
+//! Each command list has an in-order queue, and ends by copying its reads into a staging buffer. The host
 //! reads that buffer through one more queue, so it never waits for work that was submitted later,
 //! and the driver never holds a pointer to host memory.
 
@@ -43,7 +43,7 @@ pub struct Device {
 unsafe impl Send for Device {}
 
 impl Drop for Device {
-    /// Waits for the queued work, and gives the device's memory back. Errors are of no use by now.
+    /// Waits for the queued work, and returns the device's memory back. Errors are of no use by now.
     fn drop(&mut self) {
         let Some(cleanup) = self.calls.cleanup else { return };
         let queues =
@@ -69,7 +69,7 @@ struct Staging {
     bytes: usize,
 }
 
-/// What one commands of a submission reads.
+/// What one command list of a submission reads.
 struct Readback {
     staging: Staging,
     bytes: usize,
@@ -215,7 +215,7 @@ impl Device {
         }
     }
 
-    /// Queues the launches in steps, one from each commands. Left alone, lists drift apart until one writes
+    /// Queues the launches in steps, one from each command list. Left alone, lists drift apart until one writes
     /// while another reads, which costs an H100 5% of its rate.
     ///
     /// # Safety

@@ -7,12 +7,12 @@ use adit_common::text::printable;
 use libloading::Library;
 use std::ffi::{CStr, c_char, c_void};
 
-/// The whole diagnosis of a library that is simply not there.
+/// The message for a library that is simply not there.
 pub const NOT_FOUND: &str = "not found";
 
 pub fn load(path: &str, progress: Progress) -> Result<Calls, Fault> {
     progress("loading the library");
-    // Drivers start threads and set exit handlers, so one is never unloaded.
+    // Drivers start threads and set exit handlers, so a library is never unloaded.
     let library = &*Box::leak(Box::new(open(path).map_err(|error| diagnose(path, &error))?));
     // SAFETY: a library that has these names gives them the signatures that Android's and OpenCL's
     // headers do. If it does not, only this worker is lost.

@@ -120,7 +120,7 @@ macro_rules! packets {
                 }
             }
 
-            /// Gives the command.
+            /// Returns the command.
             fn write_payload(&self, bytes: &mut Vec<u8>) -> u32 {
                 match self {$(
                     Self::$name { $($field),* } => {

@@ -19,6 +19,11 @@ impl Digest {
         self.0.limbs()
     }
 
+    /// The reverse of [`Self::to_bytes`].
+    pub fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(U256::from_le_bytes(bytes))
+    }
+
     /// The 32 bytes, in the order in which the hash gives them.
     pub fn to_bytes(self) -> [u8; 32] {
         self.0.to_le_bytes()
@@ -55,6 +60,11 @@ impl Target {
     /// The target of a block: `mantissa × 256^(exponent − 3)`.
     pub fn from_nbits(nbits: u32) -> Self {
         Self::clamped(&(BigUint::from(nbits & 0x007f_ffff) << (8 * (nbits >> 24)) >> 24))
+    }
+
+    /// The target that `digest` only just meets.
+    pub fn of(digest: Digest) -> Self {
+        Self(digest.0)
     }
 
     /// The most significant word. No hash with a higher one meets this target.

@@ -17,14 +17,14 @@ pub struct Block {
     pub format: u32,
     pub chain: String,
     pub height: u32,
-    /// It is written as a node writes it.
+    /// The hash is displayed as a node writes it.
     pub hash: String,
     /// What `submitblock` takes.
     pub hex: String,
 }
 
 impl Block {
-    /// It gives nothing for a share of a job that is not a node's.
+    /// It returns `None` for a share of a job that is not a node's.
     pub fn assemble(share: &Share) -> Option<Self> {
         let job = &share.job;
         let (Some(body), Root::Open { coinbase: [before, after], .. }) =
@@ -62,7 +62,8 @@ impl Block {
         hex::FromHex::from_hex(self.hex.get(8..72)?).ok()
     }
 
-    /// Whether it may be for a node of `chain`. Different coins use the same names, so it may not.
+    /// Whether the block could be for a node of `chain`. That is not certain, because different coins give
+    /// their chains the same names.
     pub fn may_belong_to(&self, chain: &str) -> bool {
         self.chain == chain || self.chain == UNKNOWN_CHAIN || chain == UNKNOWN_CHAIN
     }

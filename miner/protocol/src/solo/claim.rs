@@ -9,7 +9,7 @@ pub enum Claim {
     Stale,
     /// The node cannot take the block yet, for this reason.
     TooEarly(String),
-    /// With the reason.
+    /// The node calls the block invalid, for this reason.
     Invalid(String),
     /// It is refused, and no reason is given.
     Rejected,

@@ -15,7 +15,7 @@ pub struct Config {
 pub enum Login {
     /// `USER:PASSWORD`
     Password(String),
-    /// A file with the same in it, which changes whenever the node starts.
+    /// A file that holds `USER:PASSWORD`, and changes whenever the node starts.
     Cookie(PathBuf),
 }
 

@@ -8,11 +8,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// A node that was not reached is the user's own and may be back at once, while a block goes stale.
+/// The longest wait after the node was not reached. It is short, because the node is the user's own and
+/// may be back at once, and a waiting block goes stale.
 pub const MAX_RECONNECT_WAIT: Duration = Duration::from_secs(4);
 /// A block whose call has taken this long no longer holds up the next one that is found.
 const SLOW_CALL: Duration = Duration::from_secs(2);
-/// With the call for the tip, these are as many as a node has threads.
+/// The most calls for blocks at once. With the call for the tip, they use all four threads of a node.
 const MAX_UNDER_WAY: usize = 3;
 
 /// Where a block is kept.
@@ -29,7 +30,7 @@ pub enum Place {
 pub struct Attempt {
     pub call: u64,
     pub started: Instant,
-    /// With this the call is a look-up, and without it the submission.
+    /// If this is set, the call asks about the block. Otherwise it submits the block.
     pub check: Option<Check>,
 }
 

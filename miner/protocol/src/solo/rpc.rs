@@ -22,7 +22,7 @@ pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_ADDRESS_OR_KEY: i64 = -5;
 pub const DECODE_FAILED: i64 = -22;
 
-/// None of these waits on the node's side. A long poll would: a node keeps one of its four threads
+/// The node answers each of these calls at once. There is no long poll, because a node keeps one of its four threads
 /// for each until the next block, even after the miner has gone.
 #[derive(Clone)]
 pub enum Call {
@@ -40,7 +40,7 @@ pub enum Call {
 }
 
 pub enum Answer {
-    /// The chain's name, and the same fit to be shown.
+    /// The chain's name, and the same as printable text.
     Chain(String, String),
     Address {
         is_valid: bool,

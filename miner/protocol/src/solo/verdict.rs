@@ -1,6 +1,6 @@
 //! Decides from a node's answers what has become of a block.
 //!
-//! The answer to `submitblock` does not always settle it. `duplicate` is said of a stale block too.
+//! The answer to `submitblock` does not always settle it. A node says `duplicate` of a stale block too.
 //! Litecoin 0.8 says `null` of a stale block and of one whose parent it lacks, and `rejected` of one
 //! that it has already. A node of another coin calls any block invalid. So where an answer is open to
 //! doubt, the node is asked whether it has the block, or else the block's parent.
@@ -30,7 +30,7 @@ pub enum Check {
 pub enum Next {
     Accepted,
     Stale,
-    /// With the reason.
+    /// The block is invalid, for this reason.
     Invalid(String),
     LookUp(Check),
     /// The node was not reached, so the block is sent again soon. The text says why.
@@ -39,7 +39,7 @@ pub enum Next {
     Wait(String),
 }
 
-/// What follows from the reply to `submitblock`, or with a `check` from the reply to that.
+/// Decides what has become of a block. The reply is to `check` if one is given, or else to `submitblock`.
 pub fn next(check: Option<Check>, reply: Result<Answer, RpcError>, context: Context) -> Next {
     use RpcError::{Forbidden, Refused, Unreadable};
     let is_missing = matches!(reply, Err(Refused { code: rpc::INVALID_ADDRESS_OR_KEY, .. }));

@@ -15,7 +15,7 @@ const MAX_HELD: usize = 256;
 const HELD_FOR: Duration = Duration::from_secs(120);
 /// With this many held, the pool counts as congested.
 const CONGESTED: usize = MAX_HELD / 2;
-/// A pool that has hung up on this many subscriptions that name the miner is given no more of them.
+/// Once a pool has hung up on this many subscriptions that carry the miner's name, the name is left out.
 const MAX_NAMED_HANG_UPS: u32 = 3;
 /// A connection that was logged in for this long was a success, and the back-off starts again.
 const STEADY: Duration = Duration::from_secs(30);
@@ -48,7 +48,7 @@ pub struct Client<'c> {
     backoff: Backoff,
     /// What the next session at `address` may try to resume.
     subscription: Option<Subscription>,
-    /// Each with its receipt, and when it was found. The next to go is first.
+    /// The held shares, each with its receipt and when it was found. The next to go is first.
     held: VecDeque<(Share, Receipt, Instant)>,
     must_close: bool,
     was_congested: bool,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use std::num::NonZeroU16;
 use std::time::Duration;
 
-/// No pool is known to go beyond 8, and no miner beyond 100.
+/// The longest extranonce2, in bytes. No pool is known to ask for over 8, and no miner takes over 100.
 const MAX_EXTRANONCE2: u8 = 128;
 const MAX_RECONNECT_WAIT: u64 = 60;
 /// A parsed value takes up to a hundred times the memory of its text. A job has a few dozen.

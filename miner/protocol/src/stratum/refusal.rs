@@ -55,7 +55,7 @@ impl Refusal {
         self.code == Some(LOW_DIFFICULTY) || self.says(&["low diff", "above target", "high hash"])
     }
 
-    /// Whether a login was clearly refused for its user name or password. Any other refusal may pass.
+    /// Whether a login was clearly refused for its user name or password. Any other refusal may be temporary.
     pub fn blames_the_login(&self) -> bool {
         let login = [
             "password",

@@ -1,10 +1,11 @@
 //! A folder with all that a driver's makers need to see a mismatch for themselves.
 
-use super::{Difference, Trial};
+use super::trial::Trial;
 use crate::cli::Format;
-use crate::commands::export;
-use crate::device::Processor;
+use crate::commands::sources;
 use adit_common::store;
+use adit_engine::inspect::Difference;
+use adit_engine::variant::Processor;
 use adit_gpu::Backend;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -20,7 +21,7 @@ pub fn write(parent: &Path, trial: &Trial, difference: &Difference) -> Result<Pa
         "system": format!("{OS} {ARCH}"),
         "device": trial.device.name,
         "backend": trial.variant.backend(),
-        "form": trial.variant.form(),
+        "form": trial.variant.code_name(),
     });
     let mut input = difference.json.clone();
     let [expected, actual] = ["expected", "actual"]
@@ -38,7 +39,7 @@ pub fn write(parent: &Path, trial: &Trial, difference: &Difference) -> Result<Pa
             &[Format::Spirv, Format::Wgsl]
         };
         for &format in formats {
-            files.extend(export::sources(format, *kernels, adapter.dialect_of(*form))?);
+            files.extend(sources::files(format, kernels, *form, adapter.dialect_of(*form))?);
         }
     }
     let document = |(name, mut value): (&str, Value)| {

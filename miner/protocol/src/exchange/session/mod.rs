@@ -14,7 +14,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-/// The margin is this, and the longest recent round trip and a half. The original server sends a
+/// The margin is this plus 1.5 times the longest recent round trip. The original server sends a
 /// packet in pieces, which TCP may hold up for 40 ms without warning.
 const MIN_MARGIN: Duration = Duration::from_millis(50);
 const REMEMBERED_TRIPS: usize = 8;
@@ -30,17 +30,9 @@ pub fn wall_clock() -> u64 {
 /// What happens at the exchange. All its text is safe to show.
 #[derive(Debug)]
 pub enum Event {
-    Joined {
-        exchange: String,
-        round_trip: Duration,
-    },
+    Joined { exchange: String, round_trip: Duration },
     Begun(Arc<Contest>),
     Ended(Box<Ending>),
-    /// The connection failed or ended, and another will be tried.
-    Lost {
-        why: String,
-        retry_in: Duration,
-    },
 }
 
 pub struct Session<'n> {
@@ -72,7 +64,7 @@ impl Drop for Round {
     }
 }
 
-/// By the exchange's clock.
+/// The times of a request for a bid, by the exchange's clock.
 #[derive(Clone, Copy)]
 struct Request {
     made: u64,

@@ -30,7 +30,7 @@ fn request(length: Duration) -> Packet {
     }
 }
 
-/// Plays a round of `length` over a line whose round trip is `trip`. It gives how long the bid was
+/// Plays a round of `length` over a line whose round trip is `trip`. It returns how long the bid was
 /// held, and when it arrived.
 fn play(
     session: &mut Session<'_>,

@@ -24,7 +24,7 @@ const TIP_STALL: Duration = Duration::from_secs(10);
 
 /// What has come of a reply.
 pub enum News {
-    /// With the chain's name, fit to be shown.
+    /// With the chain's name, as printable text.
     Connected(String),
     Job(Arc<Job>),
     Lost {
@@ -37,20 +37,20 @@ pub enum News {
 /// What is known of a node once it has told its chain and the payout script.
 pub struct Node {
     pub chain: String,
-    /// Whether it is from before `validateaddress` gave scripts.
+    /// Whether the node is so old that its `validateaddress` gives no script.
     pub is_old: bool,
     payout: Payout,
 }
 
 pub struct Follower<'c> {
     config: &'c Config,
-    /// It stays when the node is lost, so that blocks are still sent.
+    /// This is kept when the node is lost, so that blocks are still sent.
     pub node: Option<Node>,
     /// The call that comes next, or is under way.
     call: Call,
     /// When the call is to be made. It is `None` while the call is under way.
     due: Option<Instant>,
-    /// The chain's name and the same fit to be shown, until the payout script is known too.
+    /// The chain's name, as it is and as printable text. It is kept here until the payout script is known.
     chain: (String, String),
     /// The newest template's parent, and when the next template is due. It is `None` while the node is lost.
     template: Option<(BlockHash, Instant)>,
@@ -199,7 +199,7 @@ impl<'c> Follower<'c> {
 
     /// What comes back may be another node, so everything is asked again.
     fn handle_failure(&mut self, error: &RpcError, now: Instant) -> News {
-        // A cookie changes when its node starts, so only a password is wrong for good.
+        // A cookie changes when its node starts, so only a refused password is final.
         let is_locked_out = matches!(
             (error, &self.config.login),
             (RpcError::Login, Login::Password(_)) | (RpcError::Forbidden, _)

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 /// How many blocks of one template may wait at once. They differ only in their nonces, so one at
 /// most can be in the chain, and without a limit they could fill the disk.
 const MAX_WAITING: usize = 256;
-/// The same on a chain where a block takes so few hashes that each scan finds dozens, such as regtest.
+/// The same limit, on a chain where a block takes so few hashes that each scan finds dozens, such as regtest.
 /// Saving them all would take longer than mining them.
 pub const MAX_WAITING_IF_TRIVIAL: usize = 16;
 const TRIVIAL_HASHES: f64 = 8.0;
@@ -114,7 +114,7 @@ impl<'c> Client<'c> {
         self.actions.pop_front()
     }
 
-    /// From here on it gives no job. Blocks are still saved, and each new one is sent once.
+    /// Stops asking for jobs. Blocks are still saved, and each new one is sent once.
     pub fn handle_stop(&mut self) {
         self.is_stopping = true;
     }

@@ -74,7 +74,7 @@ pub struct Session<'c> {
     subscription_id: Option<String>,
     /// The subscription to resume. It is dropped if the pool does not, or else at the first job.
     earlier: Option<Subscription>,
-    /// These two are for the next job. The difficulty is unknown until the pool names one.
+    /// This field and the next apply to the next job. The difficulty is unknown until the pool names one.
     extranonce: Option<Extranonce>,
     difficulty: Option<Difficulty>,
     /// A job that came before the extranonce did.

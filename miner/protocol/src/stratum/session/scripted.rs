@@ -42,7 +42,7 @@ impl<'c> Pool<'c> {
         self.try_call(method, params).unwrap();
     }
 
-    /// Sends the job `id`, whose work is set apart by `time`, and gives it as it was announced.
+    /// Sends the job `id`, whose work is set apart by `time`, and returns it as it was announced.
     pub fn notify(&mut self, id: &str, time: u32, clean: bool) -> Option<Arc<Job>> {
         self.call("mining.notify", job(id, time, clean));
         self.job()
@@ -73,7 +73,7 @@ impl<'c> Pool<'c> {
         self.events().into_iter().filter_map(notice).collect()
     }
 
-    /// Hands over a share whose hash has the top word `top`, and gives what was sent for it.
+    /// Hands over a share whose hash has the top word `top`, and returns what was sent for it.
     pub fn submit(&mut self, job: &Arc<Job>, top: u32) -> Option<Value> {
         let (extranonce2, digest) =
             (job.extranonce2(1), Digest::from_words([0, 0, 0, 0, 0, 0, 0, top]));

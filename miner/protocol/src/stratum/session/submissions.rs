@@ -10,7 +10,7 @@ const WINDOW: usize = 32;
 /// A share that is not answered by then leaves the window, so a pool that skips answers slows
 /// mining at worst.
 const IN_FLIGHT: Duration = Duration::from_secs(1);
-/// Then it is given up. With the window, this bounds how many are remembered.
+/// A share that is not answered by then is given up. With the window, this bounds how many are remembered.
 const EXPIRY: Duration = Duration::from_secs(120);
 /// Some pools skip an answer now and then, so only this many in a row are a sign of trouble.
 const SUSPICIOUS_SILENCES: usize = 3;
@@ -35,7 +35,7 @@ impl Submissions {
         self.waiting.values().nth_back(WINDOW - 1).is_none_or(|&(_, sent)| now >= sent + IN_FLIGHT)
     }
 
-    /// Gives the id to send it under.
+    /// Returns the id to send it under.
     pub fn add(&mut self, receipt: Receipt, now: Instant) -> u64 {
         self.waiting.insert(self.next_id, (receipt, now));
         self.sent_since_answer += 1;

@@ -1,0 +1,23 @@
+//! Bitecoin as an algorithm of the engine. `docs/bitecoin.md` explains the game and the method.
+//!
+//! The solver gives orders to a [`BitecoinDevice`](device::BitecoinDevice), which is the CPU's cores or a
+//! GPU. It offers what it finds to the round's contest. The exchange's client sends the contest's best bid
+//! in time, whatever has become of the devices.
+//!
+//! This crate is a part of adit, and has no stable interface. Other programs use `adit-hash`.
+
+#![doc(hidden)]
+
+mod algorithm;
+mod cases;
+pub mod check;
+mod cpu;
+pub mod device;
+mod gpu;
+mod inspect;
+mod metered;
+mod progression;
+mod solver;
+
+pub use algorithm::Bitecoin;
+pub use solver::differences;

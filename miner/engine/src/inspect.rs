@@ -1,0 +1,74 @@
+//! What a hash provides so that it can be measured, compared between back ends, and exported.
+
+use crate::algorithm::Algorithm;
+use crate::binary::Binary;
+use crate::options::LaunchOptions;
+use crate::variant::{Running, Variant};
+use adit_common::fault::Fault;
+use adit_gpu::Adapter;
+use adit_shaders::{Form, Kernel};
+use serde_json::Value;
+use std::time::Duration;
+
+/// The first result on which a device and the CPU differ.
+pub struct Difference {
+    pub text: String,
+    /// The same for programs: the input, and the fields `expected` and `actual`.
+    pub json: Value,
+}
+
+/// How much of a device's memory bandwidth a hash needs.
+#[derive(Clone, Copy)]
+pub struct Traffic {
+    /// The bytes a second that a plain copy reads and writes on the device.
+    pub copy_bandwidth: f64,
+    pub bytes_per_hash: f64,
+}
+
+pub trait Inspectable: Algorithm<Plan: serde::Serialize> {
+    /// The name of its rate in JSON.
+    const RATE: &str;
+
+    /// Whether its kernels rotate words, which is what the dialects of OpenCL C differ in.
+    const ROTATES: bool;
+
+    /// Measures the rate over about `time`, after a warm-up and with the same checks as in mining.
+    /// `wants_more` is told each rate, and the measurement is repeated while it returns true.
+    fn measure(
+        &self,
+        open: &mut Self::Open,
+        time: Duration,
+        wants_more: &mut dyn FnMut(f64) -> bool,
+    ) -> Result<f64, Fault>;
+
+    /// A rate with its unit.
+    fn show(rate: f64) -> String;
+
+    /// Measures the memory bandwidth, for a hash that is bound by it.
+    fn traffic(&self, _: &mut Running<Self>) -> Option<Traffic> {
+        None
+    }
+
+    /// The launch options under which `variant` has to be compared, so that each of its kernels runs.
+    fn options_to_compare(variant: &Variant) -> Vec<LaunchOptions>;
+
+    /// Runs random and edge inputs. It returns how many hashes agree with the CPU, or else the first
+    /// difference.
+    fn compare(&self, open: &mut Self::Open, seed: u64)
+    -> Result<Result<usize, Difference>, Fault>;
+
+    /// The kernels that `plan` mines with.
+    fn kernels(plan: Self::Plan) -> Vec<Kernel>;
+
+    /// The kernels that `adapter` would get, without planning any launch.
+    fn kernels_for(
+        &self,
+        adapter: &Adapter,
+        form: Form,
+        options: LaunchOptions,
+        notices: &mut Vec<String>,
+    ) -> Result<Vec<Kernel>, Fault>;
+
+    /// Records in `binary` what [`Algorithm::can_run`] and [`Algorithm::plan`] need to know of it.
+    fn describe_in(plan: Self::Plan, binary: &mut Binary);
+}

@@ -1,0 +1,146 @@
+//! Keeps a device at work for as long as the program runs, through whatever faults it has.
+
+use crate::algorithm::Algorithm;
+use crate::context::{DeviceContext, Report, Status};
+use crate::fallback::FallbackChain;
+use crate::tuning::{self, Effort, Tuner};
+use crate::variant::Running;
+use adit_common::fault::Fault;
+use adit_common::text;
+use std::time::{Duration, Instant};
+
+/// How long a device that is off waits before it is tried again, at first and at most.
+const RETRY_WAITS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(600));
+/// How long a device that has fallen back after a time-out works before its best variant is tried again.
+const PROMOTION_WAITS: (Duration, Duration) =
+    (Duration::from_secs(600), Duration::from_secs(24 * 3600));
+/// A variant that has worked for this long is started again after a fault, and the waits are reset.
+const STABLE_TIME: Duration = Duration::from_secs(60);
+
+/// A wait that doubles each time that it is taken.
+struct Waits {
+    limits: (Duration, Duration),
+    next: Duration,
+}
+
+impl Waits {
+    fn new(limits: (Duration, Duration)) -> Self {
+        Self { limits, next: limits.0 }
+    }
+
+    fn take(&mut self) -> Duration {
+        let longer = self.limits.1.min(2 * self.next);
+        std::mem::replace(&mut self.next, longer)
+    }
+
+    /// Starts afresh if the device has `worked` for long enough, and says whether it has.
+    fn reset_if_stable(&mut self, worked: Duration) -> bool {
+        if worked >= STABLE_TIME {
+            self.next = self.limits.0;
+        }
+        worked >= STABLE_TIME
+    }
+}
+
+/// Keeps the device mining until the run ends. It is opened again whenever the user gives it another
+/// intensity.
+pub fn supervise<A: Algorithm>(algorithm: &A, mut context: DeviceContext) {
+    while !context.settings.stop().is_set() {
+        keep_mining(algorithm, &context);
+        let DeviceContext { device, settings, throttle, .. } = &mut context;
+        let mut options = settings.options_for(device.number);
+        options.set_intensity(throttle.state().intensity, settings.dynamic_launch_time);
+        (settings.options, settings.tunes) = (vec![options], false);
+    }
+}
+
+/// Tunes the device while it mines, and returns it running on the best variant. After a fault it
+/// returns `None`. A lasting fault comes again in mining, and is dealt with there.
+fn tune<A: Algorithm>(
+    algorithm: &A,
+    context: &DeviceContext,
+    running: Running<A>,
+) -> Option<Running<A>> {
+    let DeviceContext { device, settings, .. } = context;
+    context.notify("tuning while it mines, since this is its first time");
+    let work = &|open: &mut A::Open, time| algorithm.mine(open, context, time);
+    let progress = &|trial: &str| tracing::debug!("{device}: tried {trial}");
+    let tuner = Tuner { algorithm, device, settings, effort: Effort::SHORT, work, progress };
+    let tuned = tuner.run(running).ok()?;
+    let saved = match &tuned.saved {
+        Ok(path) => format!("saved in {}", path.display()),
+        Err(error) => format!("not saved: {error}"),
+    };
+    context.notify(&format!("tuned to {}, {saved}", text::rate(tuned.best.rate)));
+    tuned.settle()
+}
+
+/// Mines on the best variant that passes the self-test, and on the next when that one fails. It returns
+/// when mining ends with [`Fault::Stopped`].
+fn keep_mining<A: Algorithm>(algorithm: &A, context: &DeviceContext) {
+    let DeviceContext { device, settings, .. } = context;
+    let (tell, notify) =
+        (|status| context.report(Report::Status(status)), |notice: &str| context.notify(notice));
+    let (stop, mut needs_tuning) = (settings.stop(), tuning::is_due(algorithm, device, settings));
+    let (mut retries, mut promotions) = (Waits::new(RETRY_WAITS), Waits::new(PROMOTION_WAITS));
+    while !stop.is_set() {
+        let mut chain = FallbackChain::new(algorithm, device, settings, &notify);
+        let cause = loop {
+            let mut running = match chain.start_best(&notify) {
+                Ok(running) => running,
+                Err(exhausted) => break exhausted.to_string(),
+            };
+            tell(Status::Ready(running.name()));
+            // A device that has fallen back by chance is not tuned, since the saved result would keep it slow.
+            let is_demoted = chain.has_fallen_back_by_chance();
+            if !is_demoted && std::mem::take(&mut needs_tuning) {
+                let Some(tuned) = tune(algorithm, context, running) else {
+                    tuning::load(algorithm, device, settings)
+                        .into_iter()
+                        .for_each(|variant| chain.prefer(variant));
+                    continue;
+                };
+                chain.prefer(tuned.variant.clone());
+                tell(Status::Ready(tuned.name()));
+                running = tuned;
+            }
+            let (started, time) =
+                (Instant::now(), if is_demoted { promotions.take() } else { Duration::MAX });
+            let result = algorithm.mine(&mut running.open, context, time);
+            let has_worked_well = retries.reset_if_stable(started.elapsed());
+            match result {
+                Ok(_) => {
+                    notify("trying the faster kernels again");
+                    chain = FallbackChain::new(algorithm, device, settings, &notify);
+                }
+                Err(Fault::Stopped) => return,
+                Err(fault) => {
+                    tell(Status::Failed(fault.clone()));
+                    if has_worked_well || matches!(fault, Fault::Killed(_)) {
+                        notify(&format!("{}: {fault}. Starting it again", running.variant));
+                    } else {
+                        chain.fall_back(fault, &notify);
+                    }
+                }
+            }
+        };
+        let retry_in = retries.take();
+        tell(Status::Off { cause, retry_in });
+        stop.sleep(retry_in);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_doubles_up_to_its_limit_and_starts_afresh_only_after_a_stable_time() {
+        let mut waits = Waits::new(RETRY_WAITS);
+        let seconds = [0, 0, 59, 0, 0, 0, 0, 0, 0, 60, 0].map(|worked| {
+            waits.reset_if_stable(Duration::from_secs(worked));
+            waits.take().as_secs()
+        });
+        assert_eq!(seconds, [5, 10, 20, 40, 80, 160, 320, 600, 600, 5, 10]);
+    }
+}

@@ -1,0 +1,175 @@
+//! The best way to run a device, as the tuner saved it.
+//!
+//! There is a file for each device, set of drivers, hash and set of settings. One that is missing or
+//! damaged only costs the time to tune again.
+
+use crate::algorithm::Algorithm;
+use crate::device::Device;
+use crate::failure_record as record;
+use crate::options::LaunchOptions;
+use crate::settings::Settings;
+use crate::variant::Variant;
+use adit_common::store;
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Tuning {
+    format: u32,
+    /// The device, hash, drivers and settings that it was tuned with. It is used only with the same.
+    subject: Vec<String>,
+    backend: String,
+    form: String,
+    thread_concurrency: Option<NonZeroU32>,
+    worksize: Option<NonZeroU32>,
+    lookup_gap: Option<NonZeroU32>,
+    interleave: Option<NonZeroU32>,
+    /// The device's first variant could not be measured. That failure may pass, so the tuning holds only
+    /// for this version of adit, and only as long as a record of the failure would.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provisional_for: Option<String>,
+}
+
+/// `hash` is the description of the algorithm.
+fn subject(hash: &str, device: &Device, settings: &Settings) -> Vec<String> {
+    let LaunchOptions {
+        intensity,
+        thread_concurrency,
+        lookup_gap,
+        worksize,
+        interleave,
+        launch_time,
+        bytes,
+    } = settings.options_for(device.number);
+    let number = |name, value: Option<NonZeroU32>| value.map(|value| format!("{name} {value}"));
+    let flags = [
+        number("intensity", intensity),
+        number("thread concurrency", thread_concurrency),
+        number("lookup gap", lookup_gap),
+        number("worksize", worksize),
+        number("interleave", interleave),
+        launch_time.map(|time| format!("launches of {} ms", time.as_millis())),
+        bytes.map(|bytes| format!("{bytes} bytes")),
+        settings.form.map(|form| form.to_string()),
+        settings.isa.map(|isa| isa.to_string()),
+        settings.phone_limits.then(|| "phone limits".into()),
+        device.is_cpu().then(|| format!("{} threads", settings.threads)),
+    ];
+    let drivers = device
+        .adapters
+        .iter()
+        .map(|adapter| format!("{} {}", adapter.backend(), adapter.driver_version));
+    let named = [device.name.clone(), hash.into()];
+    named.into_iter().chain(drivers).chain(flags.into_iter().flatten()).collect()
+}
+
+fn file_name(subject: &[String]) -> String {
+    format!("tuning-{}.json", store::short_id(&Vec::from_iter(subject.iter().map(String::as_str))))
+}
+
+/// The variant that was saved for this device and these settings.
+pub fn load<A: Algorithm>(algorithm: &A, device: &Device, settings: &Settings) -> Option<Variant> {
+    let (folder, hash) =
+        (settings.cache_folder.as_ref().filter(|_| A::IS_TUNED)?, algorithm.description());
+    let path = folder.join(file_name(&subject(&hash, device, settings)));
+    let is_recent = store::is_younger_than(&path, record::LIFETIME);
+    parse(&store::read_cache(&path)?, is_recent, &hash, device, settings)
+}
+
+fn parse(
+    json: &str,
+    is_recent: bool,
+    hash: &str,
+    device: &Device,
+    settings: &Settings,
+) -> Option<Variant> {
+    let saved = serde_json::from_str::<Tuning>(json).ok();
+    let saved = saved.filter(|saved| {
+        saved.provisional_for.as_ref().is_none_or(|version| is_recent && version == record::VERSION)
+    })?;
+    let is_saved = |variant: &Variant| {
+        variant.backend().name() == saved.backend && variant.code_name() == saved.form
+    };
+    let Variant { processor, options } =
+        Variant::all(device, settings).into_iter().find(is_saved)?;
+    let Tuning { thread_concurrency, worksize, lookup_gap, interleave, .. } = saved;
+    (saved.format == FORMAT && saved.subject == subject(hash, device, settings)).then_some(
+        Variant {
+            processor,
+            options: LaunchOptions {
+                thread_concurrency,
+                worksize,
+                lookup_gap,
+                interleave,
+                ..options
+            },
+        },
+    )
+}
+
+pub fn save(
+    hash: &str,
+    device: &Device,
+    settings: &Settings,
+    variant: &Variant,
+    is_provisional: bool,
+) -> io::Result<PathBuf> {
+    let LaunchOptions { thread_concurrency, worksize, lookup_gap, interleave, .. } =
+        variant.options;
+    let (subject, backend, form) =
+        (subject(hash, device, settings), variant.backend().to_string(), variant.code_name());
+    let tuning = Tuning {
+        format: FORMAT,
+        subject,
+        backend,
+        form,
+        thread_concurrency,
+        worksize,
+        lookup_gap,
+        interleave,
+        provisional_for: is_provisional.then(|| record::VERSION.into()),
+    };
+    let folder =
+        settings.cache_folder.as_ref().ok_or(io::Error::other("there is no cache folder"))?;
+    store::write(folder, &file_name(&tuning.subject), &serde_json::to_vec_pretty(&tuning)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::drivers::Isolation;
+    use adit_gpu::{Adapter, Backend};
+
+    /// A file of format 1, which every later release has to open.
+    #[test]
+    fn format_1_opens_whole_and_only_for_its_own_driver() {
+        let json = r#"{"format":1,"subject":["card","N = 1024","vulkan 1.0"],"backend":"vulkan","form":"plain",
+            "thread_concurrency":512,"worksize":32,"lookup_gap":2,"interleave":null}"#;
+        let (mut device, settings) = (
+            Device {
+                number: 0,
+                name: "card".into(),
+                adapters: vec![Adapter::example(Backend::Vulkan, "card")],
+            },
+            Settings::new(Isolation::InProcess),
+        );
+        let variant = parse(json, false, "N = 1024", &device, &settings).unwrap();
+        let LaunchOptions { thread_concurrency, worksize, lookup_gap, .. } = variant.options;
+        assert_eq!(
+            (variant.to_string(), [thread_concurrency, worksize, lookup_gap]),
+            ("vulkan plain".into(), [512, 32, 2].map(NonZeroU32::new))
+        );
+        assert_eq!(file_name(&subject("N = 1024", &device, &settings)), "tuning-321352a1f2b6.json");
+        let provisional =
+            json.replace("null", &format!(r#"null,"provisional_for":"{}""#, record::VERSION));
+        let opens =
+            |is_recent| parse(&provisional, is_recent, "N = 1024", &device, &settings).is_some();
+        assert_eq!([true, false].map(opens), [true, false]);
+        device.adapters[0].driver_version = "1.1".into();
+        assert!(parse(json, true, "N = 1024", &device, &settings).is_none());
+    }
+}

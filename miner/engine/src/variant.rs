@@ -1,0 +1,168 @@
+//! One way to run a device: a back end, a kernel form or instruction set, and launch options.
+
+use crate::algorithm::Algorithm;
+use crate::binary::Binary;
+use crate::device::Device;
+use crate::options::LaunchOptions;
+use crate::settings::Settings;
+use adit_common::fault::Fault;
+use adit_cpu::Isa;
+use adit_gpu::{Adapter, Backend};
+use adit_shaders::Form;
+use std::fmt;
+
+#[derive(Clone, Debug)]
+pub struct Variant {
+    pub processor: Processor,
+    pub options: LaunchOptions,
+}
+
+#[derive(Clone, Debug)]
+pub enum Processor {
+    Cpu(Isa),
+    Gpu(Box<Adapter>, Form),
+}
+
+/// A device that is open on some variant.
+pub struct Running<A: Algorithm> {
+    pub open: Box<A::Open>,
+    pub variant: Variant,
+    /// How a GPU is set up.
+    pub plan: Option<A::Plan>,
+    /// How the GPU or the CPU is set up, in words.
+    pub setup: String,
+}
+
+impl<A: Algorithm> Running<A> {
+    /// The variant and the setup, such as `cpu avx2, 1 thread, interleave 3`.
+    pub fn name(&self) -> String {
+        format!("{}, {}", self.variant, self.setup)
+    }
+}
+
+impl Variant {
+    /// Every way to run `device` that the settings allow, best first.
+    pub fn all(device: &Device, settings: &Settings) -> Vec<Self> {
+        let forms = |adapter: &Adapter| {
+            let mut adapter = Box::new(adapter.clone());
+            if settings.phone_limits {
+                adapter.hold_to_phone_limits();
+            }
+            adapter.forms().map(|form| Processor::Gpu(adapter.clone(), form))
+        };
+        let sets = Isa::available().into_iter().filter(|_| device.is_cpu()).map(Processor::Cpu);
+        let processors = device.adapters.iter().flat_map(forms).chain(sets);
+        let mut variants: Vec<_> = processors
+            .map(|processor| Self { processor, options: settings.options_for(device.number) })
+            .collect();
+        variants.retain(|variant| match variant.processor {
+            Processor::Cpu(isa) => settings.isa.is_none_or(|wanted| wanted == isa),
+            Processor::Gpu(_, form) => settings.form.is_none_or(|wanted| wanted == form),
+        });
+        variants
+    }
+
+    pub fn backend(&self) -> Backend {
+        match &self.processor {
+            Processor::Cpu(_) => Backend::Cpu,
+            Processor::Gpu(adapter, _) => adapter.backend(),
+        }
+    }
+
+    /// The name of the kernel form, or of the instruction set. Stored files and JSON call both `form`.
+    pub fn code_name(&self) -> String {
+        match &self.processor {
+            Processor::Cpu(isa) => isa.to_string(),
+            Processor::Gpu(_, form) => form.to_string(),
+        }
+    }
+
+    /// Opens the device and has it pass `prove`. A GPU that refuses memory or a worksize is tried
+    /// again with less.
+    pub fn start<A: Algorithm, T>(
+        &self,
+        algorithm: &A,
+        settings: &Settings,
+        notify: &dyn Fn(&str),
+        prove: &dyn Fn(&mut A::Open) -> Result<T, Fault>,
+    ) -> Result<(Running<A>, T), Fault> {
+        let proven = |mut open: Box<A::Open>, plan, setup| {
+            let proof = prove(&mut *open)?;
+            Ok((Running { open, variant: self.clone(), plan, setup }, proof))
+        };
+        let (mut adapter, form) = match &self.processor {
+            &Processor::Cpu(isa) => {
+                let (open, setup) = algorithm.open_cpu(isa, self.options, settings)?;
+                return proven(open, None, setup);
+            }
+            Processor::Gpu(adapter, form) => (Adapter::clone(adapter), *form),
+        };
+
+        let mut binary = (!adapter.has_compiler)
+            .then(|| stored(algorithm, &adapter, form, settings))
+            .transpose()?;
+        let (mut options, mut refusal, mut told) = (self.options, None, Vec::new());
+        loop {
+            let compiled_in = "it has no compiler, so it runs the kernel binary, whose worksize and lookup gap are fixed";
+            let mut notices = Vec::from_iter(binary.as_ref().map(|_| compiled_in.to_owned()));
+            let plan = algorithm
+                .plan(&adapter, form, binary.as_ref(), options, &mut notices)
+                .map_err(|fault| refusal.take().unwrap_or(fault))?;
+            notices
+                .iter()
+                .filter(|notice| !told.contains(*notice))
+                .for_each(|notice| notify(notice));
+            told = notices;
+
+            let programs = binary.as_ref().map(|binary| binary.programs.clone());
+            tracing::debug!("starting {self} on {} with {plan}", adapter.name);
+            let opened = settings
+                .drivers
+                .open(&adapter, form, programs)
+                .and_then(|gpu| algorithm.open_gpu(gpu, plan));
+            let fault = match opened.and_then(|open| proven(open, Some(plan), plan.to_string())) {
+                Err(fault @ Fault::Memory(_)) => {
+                    options.bytes = Some(A::bytes(plan) / 2);
+                    fault
+                }
+                Err(fault @ Fault::Worksize(limit))
+                    if binary.is_none() && limit < adapter.limits.worksize =>
+                {
+                    adapter.limits.worksize = limit;
+                    fault
+                }
+                // Some drivers claim a compiler until they are asked to use it.
+                Err(Fault::NoCompiler(_)) if binary.is_none() => {
+                    binary = Some(stored(algorithm, &adapter, form, settings)?);
+                    continue;
+                }
+                result => return result,
+            };
+            notify(&format!("with {plan}, {fault}; trying a smaller size"));
+            refusal = Some(fault);
+        }
+    }
+}
+
+/// Such as `vulkan tuned` or `cpu avx2`.
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.backend(), self.code_name())
+    }
+}
+
+/// The kernel binary for a device that has no compiler.
+fn stored<A: Algorithm>(
+    algorithm: &A,
+    adapter: &Adapter,
+    form: Form,
+    settings: &Settings,
+) -> Result<Binary, Fault> {
+    let folder = settings.kernel_path.as_ref().ok_or("no kernel binary was given".to_owned());
+    let wanted = format!("{form} kernels for {}", algorithm.description());
+    folder
+        .and_then(|folder| {
+            Binary::find(folder, adapter, &wanted, |binary| algorithm.can_run(binary, form))
+        })
+        .map_err(Fault::NoCompiler)
+}

@@ -1,0 +1,30 @@
+//! The trait for a hash of your own.
+
+use crate::target::{Digest, Header};
+use adit_shared::{Flow, Word};
+
+/// A hash of a block header that is written once, for any kind of [`Word`].
+///
+/// With a plain integer as the word, [`hash`](Self::hash) computes one hash, which the other machines
+/// are checked against. With a SIMD register it computes several. With a traced word it computes nothing,
+/// but records a GPU kernel. So it cannot branch on a word, and it has no scratchpad.
+///
+/// Its digests have to look random. A device that finds no low digest where 40 were to be expected counts
+/// as broken.
+///
+/// `examples/sha256d.rs` in adit's repository is a whole example, and `docs/library.md` walks through it.
+pub trait HeaderHash: 'static {
+    /// Returns a header and its digest, from a source other than this code. Each device has to reproduce
+    /// that digest before it is used.
+    fn known_answer() -> (Header, Digest);
+
+    /// Hashes a header. The header's bytes and the digest's are both in little-endian words, so the nonce
+    /// is `header[19]`.
+    ///
+    /// Mark this `#[inline(always)]`, along with every function and closure that it calls. SIMD code that
+    /// is not inlined runs about a hundred times slower.
+    ///
+    /// A Rust `for` loop is unrolled in the kernel. A loop that should stay a loop there goes through
+    /// [`Flow::rounds`].
+    fn hash<W: Word>(flow: impl Flow<W>, header: [W; 20]) -> [W; 8];
+}

@@ -1,0 +1,130 @@
+//! What the engine needs to know of scrypt.
+
+use crate::cpu::{self, CpuScrypt};
+use crate::gpu::GpuScrypt;
+use crate::plan::{self, Plan};
+use crate::scalar::Scalar;
+use adit_common::fault::Fault;
+use adit_cpu::Isa;
+use adit_engine::algorithm::Algorithm;
+use adit_engine::binary::Binary;
+use adit_engine::context::DeviceContext;
+use adit_engine::options::LaunchOptions;
+use adit_engine::scan::check::{self, KnownAnswer};
+use adit_engine::scan::{self, Reference, Scanner};
+use adit_engine::settings::Settings;
+use adit_gpu::{Adapter, Gpu};
+use adit_protocol::pow::{Digest, GENESIS};
+use adit_shaders::Form;
+use adit_shaders::scrypt::{NFactor, Shape};
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+/// The key of scrypt's shape in a kernel binary.
+pub const BINARY_KEY: &str = "shape";
+
+#[derive(Clone, Copy, Debug)]
+pub struct Scrypt {
+    pub nfactor: NFactor,
+}
+
+impl Scrypt {
+    /// The plain version that devices are checked against.
+    pub fn scalar(self) -> Scalar {
+        Scalar(self.nfactor)
+    }
+
+    fn shape_in(self, binary: &Binary, form: Form) -> Option<Shape> {
+        let shape: Shape = binary.shape(BINARY_KEY)?;
+        (shape.is_valid() && shape.form == form && shape.nfactor == self.nfactor).then_some(shape)
+    }
+}
+
+impl Algorithm for Scrypt {
+    const NAME: &str = "scrypt";
+    const IS_TUNED: bool = true;
+    type Open = dyn Scanner;
+    type Plan = Plan;
+
+    fn open_cpu(
+        &self,
+        isa: Isa,
+        options: LaunchOptions,
+        settings: &Settings,
+    ) -> Result<(Box<dyn Scanner>, String), Fault> {
+        let bytes = cpu::memory_budget(self.nfactor, options.bytes);
+        let plan = cpu::Plan::new(isa, self.nfactor, settings.threads, options.interleave, bytes)?;
+        let cpu = CpuScrypt::spawn(plan, settings.stack_bytes)?;
+        let setup = cpu.plan().to_string();
+        Ok((Box::new(cpu), setup))
+    }
+
+    fn plan(
+        &self,
+        adapter: &Adapter,
+        form: Form,
+        binary: Option<&Binary>,
+        options: LaunchOptions,
+        notices: &mut Vec<String>,
+    ) -> Result<Plan, Fault> {
+        let shape = match binary.and_then(|binary| self.shape_in(binary, form)) {
+            Some(shape) => shape,
+            None => plan::shape(form, self.nfactor, adapter, options, notices)?,
+        };
+        Plan::new(shape, adapter, options, notices)
+    }
+
+    fn bytes(plan: Plan) -> u64 {
+        plan.bytes()
+    }
+
+    fn open_gpu(&self, gpu: Box<dyn Gpu>, plan: Plan) -> Result<Box<dyn Scanner>, Fault> {
+        Ok(Box::new(GpuScrypt::new(gpu, plan)?))
+    }
+
+    fn self_test(&self, scanner: &mut Self::Open) -> Result<(), Fault> {
+        let header = GENESIS.0.parse().expect("it is a header");
+        let digest = Digest::from_bytes(hex::FromHex::from_hex(GENESIS.1).expect("it is a digest"));
+        let mut known = KnownAnswer { name: "Litecoin's genesis block", header, digest };
+        // No answer is published for another N. There the reference gives it, once it has passed at this N.
+        if self.nfactor != NFactor::LITECOIN {
+            known.check(Scalar(NFactor::LITECOIN).digest(header))?;
+            known.digest = self.scalar().digest(header);
+        }
+        check::self_test(&self.scalar(), scanner, &known)
+    }
+
+    fn mine(
+        &self,
+        scanner: &mut Self::Open,
+        context: &DeviceContext,
+        time: Duration,
+    ) -> Result<f64, Fault> {
+        scan::mine(&self.scalar(), context, scanner, time)
+    }
+
+    fn description(&self) -> String {
+        format!("N = {}", self.nfactor.n())
+    }
+
+    fn has_usual_parameters(&self) -> bool {
+        self.nfactor == NFactor::LITECOIN
+    }
+
+    fn can_run(&self, binary: &Binary, form: Form) -> bool {
+        self.shape_in(binary, form).is_some()
+    }
+
+    fn options_of(plan: Plan) -> LaunchOptions {
+        LaunchOptions {
+            thread_concurrency: NonZeroU32::new(plan.hashes),
+            worksize: NonZeroU32::new(plan.shape.worksize),
+            lookup_gap: Some(plan.shape.lookup_gap),
+            ..LaunchOptions::default()
+        }
+    }
+
+    fn batch(scanner: &Self::Open) -> u32 {
+        scanner.batch()
+    }
+}

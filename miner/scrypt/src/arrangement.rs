@@ -1,0 +1,130 @@
+//! The ways in which the blocks of several hashes lie in SIMD registers during ROMix.
+
+use adit_cpu::Register;
+use adit_engine::options::MAX_INTERLEAVE;
+use adit_shared::scrypt::Block;
+use adit_shared::{Four, Many, Row};
+use bytemuck::Pod;
+
+/// No arrangement has more hashes than this.
+pub(super) const MAX_HASHES: usize = 4 * MAX_INTERLEAVE;
+
+/// The same row of several hashes.
+pub(super) trait Arrangement: Row {
+    /// One hash's row, as it lies in memory.
+    type Quad: Pod;
+    const HASHES: usize;
+
+    /// The one of `heads` that belongs to `hash`.
+    fn head(heads: &Self::Heads, hash: usize) -> u32;
+
+    fn gather<'b>(block_of: impl Fn(usize) -> &'b Block<Self::Quad>) -> Block<Self>;
+
+    /// The reverse of [`gather`](Self::gather).
+    fn scatter(x: &Block<Self>, blocks: &mut [Block<Self::Quad>]);
+}
+
+/// By rows: each 128-bit part of a register is a row of one hash. Few hashes are in flight, so their
+/// scratchpads stay near the processor, but each round ends with three shuffles.
+impl<R: Register, const K: usize> Arrangement for Many<R, K> {
+    type Quad = R::Quad;
+    const HASHES: usize = K * R::PARTS;
+
+    #[inline(always)]
+    fn head(heads: &Self, hash: usize) -> u32 {
+        heads.0[hash / R::PARTS].lanes()[hash % R::PARTS * 4]
+    }
+
+    #[inline(always)]
+    fn gather<'b>(block_of: impl Fn(usize) -> &'b Block<R::Quad>) -> Block<Self> {
+        let blocks = find::<Self>(block_of);
+        each_row(
+            #[inline(always)]
+            |i| {
+                let mut chains = [R::zeroed(); K];
+                for (chain, row) in chains.iter_mut().enumerate() {
+                    *row = R::join(
+                        #[inline(always)]
+                        |part| blocks[chain * R::PARTS + part][i],
+                    );
+                }
+                Many(chains)
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn scatter(x: &Block<Self>, blocks: &mut [Block<R::Quad>]) {
+        let blocks = &mut blocks[..Self::HASHES];
+        each_row(
+            #[inline(always)]
+            |i| {
+                for (hash, block) in blocks.iter_mut().enumerate() {
+                    block[i] = x[i].0[hash / R::PARTS].part(hash % R::PARTS);
+                }
+            },
+        );
+    }
+}
+
+/// By words: each 32-bit lane of a register is a word of one hash. The rounds need no shuffle, and
+/// instead four registers of rows are transposed on their way from and to memory.
+impl<R: Register> Arrangement for Four<R> {
+    type Quad = R::Quad;
+    const HASHES: usize = R::LANES;
+
+    #[inline(always)]
+    fn head(heads: &R, hash: usize) -> u32 {
+        heads.lanes()[hash]
+    }
+
+    #[inline(always)]
+    fn gather<'b>(block_of: impl Fn(usize) -> &'b Block<R::Quad>) -> Block<Self> {
+        let blocks = find::<Self>(block_of);
+        each_row(
+            #[inline(always)]
+            |i| {
+                let mut rows = [R::zeroed(); 4];
+                for (lane, row) in rows.iter_mut().enumerate() {
+                    *row = R::join(
+                        #[inline(always)]
+                        |part| blocks[4 * part + lane][i],
+                    );
+                }
+                Four(R::transpose(rows))
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn scatter(x: &Block<Self>, blocks: &mut [Block<R::Quad>]) {
+        let blocks = &mut blocks[..R::LANES];
+        each_row(
+            #[inline(always)]
+            |i| {
+                let rows = R::transpose(x[i].0);
+                for hash in 0..R::LANES {
+                    blocks[hash][i] = rows[hash % 4].part(hash / 4);
+                }
+            },
+        );
+    }
+}
+
+/// Finds every hash's block first, so that no bounds check stands between the loads.
+#[inline(always)]
+fn find<'b, A: Arrangement>(
+    block_of: impl Fn(usize) -> &'b Block<A::Quad>,
+) -> [&'b Block<A::Quad>; MAX_HASHES] {
+    let mut blocks = [block_of(0); MAX_HASHES];
+    for (hash, block) in blocks[..A::HASHES].iter_mut().enumerate() {
+        *block = block_of(hash);
+    }
+    blocks
+}
+
+/// A loop over the rows of a block that is certain to be unrolled, so that they stay in registers.
+#[inline(always)]
+fn each_row<T>(mut f: impl FnMut(usize) -> T) -> Block<T> {
+    [f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)]
+}

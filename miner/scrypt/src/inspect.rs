@@ -1,0 +1,84 @@
+//! scrypt's part in `bench`, `compare` and `kernels export`.
+
+use crate::algorithm::{BINARY_KEY, Scrypt};
+use crate::plan::{self, Plan};
+use crate::{cases, diagnosis};
+use adit_common::fault::Fault;
+use adit_common::text;
+use adit_engine::binary::Binary;
+use adit_engine::inspect::{Difference, Inspectable, Traffic};
+use adit_engine::options::LaunchOptions;
+use adit_engine::scan::Pipeline;
+use adit_engine::variant::{Processor, Running, Variant};
+use adit_gpu::Adapter;
+use adit_shaders::{Form, Kernel};
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+impl Inspectable for Scrypt {
+    const RATE: &str = "hashes_per_second";
+    const ROTATES: bool = true;
+
+    fn measure(
+        &self,
+        scanner: &mut Self::Open,
+        time: Duration,
+        wants_more: &mut dyn FnMut(f64) -> bool,
+    ) -> Result<f64, Fault> {
+        Pipeline::new(&self.scalar(), scanner).measure(time, wants_more)
+    }
+
+    fn show(rate: f64) -> String {
+        text::rate(rate)
+    }
+
+    /// A hash reads N blocks, and writes those that its lookup gap keeps.
+    fn traffic(&self, running: &mut Running<Self>) -> Option<Traffic> {
+        let (n, gap) =
+            (self.nfactor.n(), running.plan.map_or(1, |plan| plan.shape.lookup_gap.get()));
+        // A scratchpad may be too small to copy anything in.
+        let copy_bandwidth = running.open.copy_bandwidth().filter(|&copy| copy > 0.0)?;
+        Some(Traffic { copy_bandwidth, bytes_per_hash: 128.0 * f64::from(n + n.div_ceil(gap)) })
+    }
+
+    /// A lookup gap makes a kernel of its own, with a loop whose length differs between threads.
+    fn options_to_compare(Variant { processor, options }: &Variant) -> Vec<LaunchOptions> {
+        let can_have_gap =
+            matches!(processor, Processor::Gpu(adapter, Form::Tuned) if adapter.has_compiler);
+        let with_gap = LaunchOptions { lookup_gap: NonZeroU32::new(2), ..*options };
+        let more = (can_have_gap && options.lookup_gap.is_none()).then_some(with_gap);
+        [*options].into_iter().chain(more).collect()
+    }
+
+    fn compare(
+        &self,
+        scanner: &mut Self::Open,
+        seed: u64,
+    ) -> Result<Result<usize, Difference>, Fault> {
+        let cases = cases::all(seed, scanner.batch(), &self.scalar());
+        Ok(match diagnosis::first(self.scalar(), scanner, &cases)? {
+            Some(diagnosis) => {
+                Err(Difference { text: diagnosis.to_string(), json: diagnosis.json() })
+            }
+            None => Ok(cases.iter().map(|scan| scan.show.len()).sum()),
+        })
+    }
+
+    fn kernels(plan: Plan) -> Vec<Kernel> {
+        plan.shape.kernels().into()
+    }
+
+    fn kernels_for(
+        &self,
+        adapter: &Adapter,
+        form: Form,
+        options: LaunchOptions,
+        notices: &mut Vec<String>,
+    ) -> Result<Vec<Kernel>, Fault> {
+        Ok(plan::shape(form, self.nfactor, adapter, options, notices)?.kernels().into())
+    }
+
+    fn describe_in(plan: Plan, binary: &mut Binary) {
+        binary.set_shape(BINARY_KEY, plan.shape);
+    }
+}

@@ -1,0 +1,328 @@
+//! Fits the scrypt kernels, and what the user asked for, to a device.
+
+use adit_common::fault::Fault;
+use adit_common::text;
+use adit_engine::options::LaunchOptions;
+use adit_gpu::{Adapter, Backend, Kind, MAX_LOOP_STEPS, MAX_WORKGROUPS};
+use adit_shaders::scrypt::{NFactor, STATE_WORDS, Shape};
+use adit_shaders::{Dialect, Form};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+/// Beyond this a hash takes over 30 times the work, to save at most 2 KiB.
+const MAX_GAP: u32 = 64;
+/// A wider gap gains less than a tenth, however few hashes fit without it.
+const MAX_USEFUL_GAP: u64 = 8;
+/// How long a launch should take: far below the 2 s after which Adreno's watchdog ends it.
+const USUAL_LAUNCH: Duration = Duration::from_millis(100);
+/// Kernels count the 16-byte elements of a buffer in 32 bits.
+const MAX_BUFFER: u64 = 32 << 30;
+
+/// More hashes at once than this gain nothing, and only delay a new job.
+const MAX_HASHES: u64 = 1 << 20;
+
+/// How a device runs scrypt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub shape: Shape,
+    /// Hashes in flight, which is also the hashes in a scan.
+    pub hashes: u32,
+    /// Hashes in each scratchpad buffer but the last: whole workgroups.
+    pub slab: u32,
+    /// The most workgroups in a launch of ROMix's first loop: a slab's, unless the shape fills in parts.
+    pub fill_workgroups: u32,
+    /// The most steps of one of ROMix's loops in a launch.
+    pub slice: u32,
+    /// How long a submission should take, and how many of ROMix's 2N steps the first ones have.
+    pub pace: (Duration, u32),
+}
+
+impl Plan {
+    /// Each option that the device cannot meet is brought within its limits, with a line in `notices`.
+    pub fn new(
+        shape: Shape,
+        adapter: &Adapter,
+        options: LaunchOptions,
+        notices: &mut Vec<String>,
+    ) -> Result<Self, Fault> {
+        let Adapter { kind, limits, .. } = *adapter;
+        let (worksize, gap) = (u64::from(shape.worksize), shape.lookup_gap.get());
+        let per_slab =
+            (limits.buffer_bytes.min(MAX_BUFFER) / pad_bytes(shape) / worksize).min(MAX_WORKGROUPS);
+        let room = (adapter.memory_budget(options.bytes) / hash_bytes(shape) / worksize)
+            .min(MAX_HASHES / worksize);
+        if per_slab == 0 || room == 0 {
+            let needed = text::bytes(worksize * hash_bytes(shape));
+            return Err(Fault::Driver(format!("it has no room for one workgroup's {needed}")));
+        }
+
+        let per_launch = options.intensity.map(|bits| 1_u64 << bits.get().min(40));
+        let at_once = options.thread_concurrency.map(|hashes| u64::from(hashes.get()));
+        if let Some((launch, at_once)) = per_launch.zip(at_once).filter(|(a, b)| a > b) {
+            notices.push(format!("the {launch} hashes of -I are split into launches of {at_once}"));
+        }
+        let requested = per_launch.into_iter().chain(at_once).min();
+        let usual = usual_hashes(adapter, shape.nfactor, gap).next_multiple_of(worksize);
+        let hashes = requested.unwrap_or(usual).min(room * worksize);
+        if let Some(requested) = requested.filter(|&requested| requested > hashes) {
+            notices.push(format!("{requested} hashes at once do not fit, so it takes {hashes}"));
+        }
+
+        let workgroups = hashes.div_ceil(worksize);
+        let slab = workgroups.div_ceil(workgroups.div_ceil(per_slab)) * worksize;
+        let slice = (MAX_LOOP_STEPS / shape.loop_steps()).min(shape.nfactor.n());
+        let is_wary = kind == Kind::Integrated || options.launch_time.is_some();
+        let pace = (options.launch_time.unwrap_or(USUAL_LAUNCH), if is_wary { 64 } else { 2048 });
+        let (hashes, slab) = (hashes as u32, slab as u32);
+        let fill_workgroups = fill_hashes(adapter, shape, hashes, slab).div_ceil(shape.worksize);
+        Ok(Self { shape, hashes, slab, fill_workgroups, slice, pace })
+    }
+
+    /// The device memory that the plan takes.
+    pub fn bytes(self) -> u64 {
+        u64::from(self.hashes.next_multiple_of(self.shape.worksize)) * hash_bytes(self.shape)
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Shape { worksize, lookup_gap, .. } = self.shape;
+        let (hashes, bytes) = (self.hashes, text::bytes(self.bytes()));
+        write!(
+            f,
+            "{hashes} hashes at once in {bytes}, worksize {worksize}, lookup gap {lookup_gap}"
+        )
+    }
+}
+
+/// The shape of `form` that is nearest to `options` and fits the device, with a line in `notices`
+/// for each difference.
+pub fn shape(
+    form: Form,
+    nfactor: NFactor,
+    adapter: &Adapter,
+    options: LaunchOptions,
+    notices: &mut Vec<String>,
+) -> Result<Shape, Fault> {
+    let (limits, budget) = (adapter.limits, adapter.memory_budget(options.bytes));
+    let widest = MAX_GAP.min(nfactor.n());
+    let gaps = match options.lookup_gap.map(NonZeroU32::get) {
+        Some(requested) if requested > widest => {
+            notices.push(format!("--lookup-gap {requested} is above the limit, so it is {widest}"));
+            widest..=widest
+        }
+        Some(requested) => requested..=requested,
+        None => usual_gap(adapter, nfactor, budget).min(widest)..=widest,
+    };
+
+    // A barrier costs least in a workgroup of one subgroup: 1.6% less on an H100 than in one of two.
+    let usual = limits.subgroup.map_or(64, |subgroup| subgroup.clamp(32, 64));
+    let (requested, least) =
+        (options.worksize.map_or(usual, NonZeroU32::get), Shape::min_worksize(form));
+    let fills_in_parts = adapter.dialect_of(form) == Dialect::Ptx;
+    let shapes = gaps.filter_map(NonZeroU32::new).flat_map(|lookup_gap| {
+        let sizes = (least.ilog2()..=requested.max(least).ilog2()).rev();
+        sizes.map(move |log| Shape {
+            form,
+            worksize: 1 << log,
+            lookup_gap,
+            nfactor,
+            fills_in_parts,
+        })
+    });
+    let shapes: Vec<_> = shapes
+        .filter(|shape| {
+            shape.is_valid()
+                && shape.worksize <= limits.worksize
+                && shape.workgroup_bytes() <= limits.workgroup_bytes
+        })
+        .collect();
+    let smallest = *shapes
+        .last()
+        .ok_or_else(|| Fault::Driver(format!("it is too small for the {form} kernels")))?;
+    let (memory, needs) = (limits.buffer_bytes.min(budget), |shape: Shape| {
+        u64::from(shape.worksize) * hash_bytes(shape)
+    });
+    let shape = shapes.into_iter().find(|&shape| needs(shape) <= memory).ok_or_else(|| {
+        let (n, needed, memory) = (nfactor.n(), text::bytes(needs(smallest)), text::bytes(memory));
+        Fault::Driver(format!("at N = {n} it needs {needed} at the least, with a lookup gap of {}, and may take {memory}", smallest.lookup_gap))
+    })?;
+    if options.worksize.is_some() && shape.worksize != requested {
+        notices.push(format!(
+            "--worksize {requested} is not a power of two that fits, so it is {}",
+            shape.worksize
+        ));
+    }
+    Ok(shape)
+}
+
+/// A gap is extra work. It pays only where so few hashes fit that a compute unit would have under 128,
+/// which on an H100 is one warp for each of its schedulers.
+fn usual_gap(adapter: &Adapter, nfactor: NFactor, budget: u64) -> u32 {
+    let wanted = match adapter.kind {
+        Kind::Discrete => 128 * u64::from(adapter.limits.compute_units.unwrap_or(16)),
+        Kind::Integrated => 256,
+        Kind::Software => 1,
+    };
+    let needed = wanted * 128 * u64::from(nfactor.n());
+    ((needed + budget / 2) / budget.max(1)).clamp(1, MAX_USEFUL_GAP) as u32
+}
+
+fn pad_bytes(shape: Shape) -> u64 {
+    4 * u64::from(shape.pad_words())
+}
+
+fn hash_bytes(shape: Shape) -> u64 {
+    pad_bytes(shape) + 4 * u64::from(STATE_WORDS)
+}
+
+/// Enough hashes to keep the device busy. Only the discrete figures are measured, on an H100. Each of
+/// its compute units holds 768 threads of the OpenCL kernels. It holds 640 of the Vulkan ones, which
+/// end so unevenly that two more waves behind them gain 2%.
+fn usual_hashes(adapter: &Adapter, nfactor: NFactor, gap: u32) -> u64 {
+    let per_unit = if adapter.backend() == Backend::OpenCl { 768 } else { 3 * 640 };
+    match adapter.kind {
+        Kind::Discrete => {
+            adapter.limits.compute_units.map_or(16_384, |units| per_unit * u64::from(units))
+        }
+        // The tuner goes up from here, step by step.
+        Kind::Integrated => 256,
+        Kind::Software => u64::from((256 << 10) / nfactor.n().max(256) / gap).max(1),
+    }
+}
+
+/// ROMix's first loop never waits for memory, so it needs few threads. An H100 on OpenCL gains 0.4% if
+/// each compute unit has 256 at a time, and loses if the launches do not come out even.
+fn fill_hashes(adapter: &Adapter, shape: Shape, hashes: u32, slab: u32) -> u32 {
+    let few = adapter.limits.compute_units.map(|units| units.saturating_mul(256));
+    let is_even = |&few: &u32| hashes == slab && hashes.is_multiple_of(few);
+    few.filter(|few| shape.fills_in_parts && is_even(few)).unwrap_or(slab)
+}
+
+#[cfg(test)]
+mod tests {
+    use adit_gpu::Limits;
+
+    use super::*;
+    use proptest::prelude::*;
+
+    fn plan(
+        form: Form,
+        limits: Limits,
+        options: LaunchOptions,
+    ) -> Result<(Plan, Vec<String>), Fault> {
+        let mut notices = Vec::new();
+        let adapter = Adapter { limits, ..Adapter::example(Backend::Vulkan, "card") };
+        let shape = shape(form, NFactor::LITECOIN, &adapter, options, &mut notices)?;
+        Ok((Plan::new(shape, &adapter, options, &mut notices)?, notices))
+    }
+
+    fn options([intensity, thread_concurrency, lookup_gap, worksize]: [u32; 4]) -> LaunchOptions {
+        let [intensity, thread_concurrency, lookup_gap, worksize] =
+            [intensity, thread_concurrency, lookup_gap, worksize].map(NonZeroU32::new);
+        LaunchOptions {
+            intensity,
+            thread_concurrency,
+            lookup_gap,
+            worksize,
+            ..LaunchOptions::default()
+        }
+    }
+
+    #[test]
+    fn what_fits_is_done_in_silence_and_what_does_not_is_announced() {
+        let limits = Adapter::example(Backend::Vulkan, "H100").limits;
+        let (fitting, notices) = plan(Form::Tuned, limits, options([13, 24_000, 2, 256])).unwrap();
+        assert_eq!(
+            (fitting.to_string(), notices),
+            ("8192 hashes at once in 514 MiB, worksize 256, lookup gap 2".into(), vec![])
+        );
+
+        let (_, notices) = plan(Form::Tuned, limits, options([31, 2_000_000, 5000, 1000])).unwrap();
+        assert_eq!(
+            notices,
+            [
+                "--lookup-gap 5000 is above the limit, so it is 64",
+                "--worksize 1000 is not a power of two that fits, so it is 256",
+                "the 2147483648 hashes of -I are split into launches of 2000000",
+                "2000000 hashes at once do not fit, so it takes 1048576",
+            ]
+        );
+    }
+
+    #[test]
+    fn nvidias_opencl_fills_in_even_parts_or_at_once() {
+        let mut adapter =
+            Adapter { dialect: Dialect::Ptx, ..Adapter::example(Backend::OpenCl, "H100") };
+        adapter.limits.buffer_bytes = 20 << 30;
+        let parts = |form, hashes| {
+            let options = options([0, hashes, 0, 0]);
+            let shape = shape(form, NFactor::LITECOIN, &adapter, options, &mut Vec::new()).unwrap();
+            let plan = Plan::new(shape, &adapter, options, &mut Vec::new()).unwrap();
+            plan.slab.div_ceil(plan.fill_workgroups * shape.worksize)
+        };
+        let cases =
+            [(Form::Tuned, 0), (Form::Tuned, 100_000), (Form::Tuned, 202_752), (Form::Plain, 0)];
+        assert_eq!(cases.map(|(form, hashes)| parts(form, hashes)), [3, 1, 1, 1]);
+    }
+
+    #[test]
+    fn a_gpu_on_shared_memory_starts_small_and_takes_a_quarter_unless_told_otherwise() {
+        let mut adapter = Adapter::example(Backend::Vulkan, "phone");
+        adapter.hold_to_phone_limits();
+        adapter.limits.memory_bytes = Some(2 << 30);
+        let mebibytes = |hashes, bytes| {
+            let options = LaunchOptions { bytes, ..options([0, hashes, 0, 0]) };
+            let shape =
+                shape(Form::Plain, NFactor::LITECOIN, &adapter, options, &mut Vec::new()).unwrap();
+            Plan::new(shape, &adapter, options, &mut Vec::new()).unwrap().bytes() >> 20
+        };
+        let taken = [(0, None), (1 << 20, None), (1 << 20, Some(1 << 30))];
+        assert_eq!(taken.map(|(hashes, bytes)| mebibytes(hashes, bytes)), [32, 504, 1017]);
+    }
+
+    #[test]
+    fn the_gap_grows_as_memory_gets_short_until_one_hash_does_not_fit() {
+        let gap = |nfactor: u32, bytes| {
+            let (adapter, options) = (
+                Adapter::example(Backend::Vulkan, "H100"),
+                LaunchOptions { bytes, ..LaunchOptions::default() },
+            );
+            let shape =
+                shape(Form::Plain, nfactor.try_into().unwrap(), &adapter, options, &mut Vec::new());
+            shape.map(|shape| shape.lookup_gap.get()).map_err(|fault| fault.to_string())
+        };
+        assert_eq!(
+            [gap(10, None), gap(10, Some(1 << 30)), gap(14, None), gap(20, None)],
+            [1, 2, 1, 8].map(Ok)
+        );
+        assert_eq!(gap(20, Some(5 << 20)), Ok(26));
+        assert_eq!(
+            gap(20, Some(1 << 20)).unwrap_err(),
+            "at N = 1048576 it needs 2.00 MiB at the least, with a lookup gap of 64, and may take 1.00 MiB"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(adit_testing::seeded(2000))]
+
+        #[test]
+        fn any_options_give_a_plan_within_the_limits(
+            flags in prop::array::uniform4(prop_oneof![Just(0), 0..70_u32, any::<u32>()]),
+            (memory, buffer, workgroup, worksize) in (23..40_u32, 21..40_u32, 11..22_u32, 8..5000_u32),
+            form in prop::sample::select(Form::ALL.to_vec()),
+        ) {
+            let (memory, buffer_bytes, workgroup_bytes) = (1 << memory, 1 << buffer, 1 << workgroup);
+            let limits = Limits { memory_bytes: Some(memory), buffer_bytes, workgroup_bytes, worksize, compute_units: None, subgroup: None };
+            let (plan, _) = plan(form, limits, options(flags))?;
+            let Plan { shape, hashes, slab, slice, .. } = plan;
+            prop_assert!(shape.is_valid() && shape.worksize <= worksize && shape.workgroup_bytes() <= workgroup_bytes);
+            prop_assert!(hashes > 0 && plan.bytes() < memory);
+            prop_assert!(slab % shape.worksize == 0 && (1..=65_535).contains(&(slab / shape.worksize)));
+            prop_assert!(u64::from(slab) * pad_bytes(shape) <= buffer_bytes.min(16 << 32));
+            prop_assert!(slice > 0 && slice * shape.loop_steps() < 65_535);
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! The commands and their own flags. Help text comes from the comments here.
+
+use super::devices::{Devices, WORKER_ARGUMENT};
+use super::mine::{self, Mine};
+use super::values::{bytes, difficulty, integer, path, seconds, step_range, steps};
+use adit_protocol::pow::{Difficulty, Header};
+use adit_protocol::puzzle::STANDARD_MULTIPLIER;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// A scrypt and Bitecoin miner for GPUs and CPUs
+#[derive(Parser)]
+#[command(
+    name = "adit",
+    args_override_self = true,
+    version,
+    override_usage = "adit --scrypt -o <URL> -u <USER> [-p <PASSWORD>] [OPTIONS]\n       adit --bitecoin -o <HOST:PORT> -u <NAME> [OPTIONS]\n       adit <COMMAND> [OPTIONS]"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// List devices, as `adit devices` does
+    #[arg(short = 'n', long = "ndevs")]
+    pub list_devices: bool,
+    /// Measure, as `adit bench` does
+    #[arg(long, hide = true)]
+    pub benchmark: bool,
+    /// Use scrypt, which is the default. `compare` and `kernels` take both hashes unless one is named
+    #[arg(long, global = true)]
+    pub scrypt: bool,
+    /// Use Bitecoin
+    #[arg(long, global = true)]
+    pub bitecoin: bool,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Also log each driver call, each job, and all that the drivers and wgpu print
+    #[arg(short = 'D', long, global = true)]
+    pub debug: bool,
+    #[command(flatten)]
+    pub mine: Mine,
+    #[command(flatten)]
+    pub devices: Devices,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Mine for ten seconds on a built-in practice pool or exchange, and print a summary
+    Demo(Box<Demo>),
+    /// Mine on a Stratum pool or a Bitecoin exchange (the same as giving no command)
+    Mine(Box<Mine>),
+    /// Find a nonce with which a header meets its own nBits, such as a genesis block's
+    Solve {
+        /// An 80-byte block header in hex
+        #[arg(value_name = "HEADER_HEX")]
+        header: Header,
+    },
+    /// List devices, and each driver that was tried
+    Devices,
+    /// Print hashes
+    #[command(subcommand, arg_required_else_help = false)]
+    Hash(Hash),
+    /// Measure the hashrate of each device in turn
+    Bench(Bench),
+    /// Search for each device's best settings, and save them
+    Tune {
+        /// How long to measure each trial
+        #[arg(long, value_name = "N", value_parser = seconds, default_value = "2")]
+        seconds: Duration,
+    },
+    /// Run the same inputs on every back end and compare each bit with the CPU
+    Compare(Compare),
+    /// Precompute the index distances that the Bitecoin solver uses, and print them as JSON
+    Differences(Family),
+    /// Work with the generated GPU kernels
+    #[command(subcommand, arg_required_else_help = false)]
+    Kernels(Kernels),
+    /// Print the completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    Man,
+    #[command(name = WORKER_ARGUMENT, hide = true)]
+    Worker,
+}
+
+#[derive(Args)]
+pub struct Demo {
+    /// Keep the share difficulty at this [default: follow the hashrate]
+    #[arg(long, value_name = "D", value_parser = difficulty)]
+    pub difficulty: Option<Difficulty>,
+    #[command(flatten)]
+    pub run: mine::Run,
+    /// How long a round lasts
+    #[arg(long, value_name = "N", value_parser = seconds, default_value = "3", help_heading = "Bitecoin")]
+    pub round_seconds: Duration,
+    /// The most indices in a bid
+    #[arg(long, value_name = "N", default_value = "16", help_heading = "Bitecoin")]
+    pub max_indices: NonZeroU32,
+    #[command(flatten)]
+    pub family: Family,
+}
+
+// The parameters of Bitecoin's hash.
+#[derive(Args)]
+#[command(next_help_heading = "Bitecoin")]
+pub struct Family {
+    /// The multiplier c [default: the standard one]
+    #[arg(long, value_name = "N", value_parser = integer::<u128>, default_value_t = STANDARD_MULTIPLIER, hide_default_value = true)]
+    pub multiplier: u128,
+    /// The steps of a hash, as a number or a range
+    #[arg(long, value_name = "N-N", value_parser = step_range, default_value = "16-31")]
+    pub steps: RangeInclusive<u32>,
+}
+
+#[derive(Subcommand)]
+pub enum Hash {
+    /// Print the 32 bytes of each header's scrypt hash in hex, one a line
+    Scrypt {
+        /// An 80-byte block header in hex
+        #[arg(required = true, value_name = "HEADER_HEX")]
+        headers: Vec<Header>,
+    },
+    /// Print the Bitecoin hash of each index as 64 hex digits, most significant first
+    Bitecoin(Indices),
+}
+
+#[derive(Args)]
+pub struct Indices {
+    /// The round's id
+    #[arg(long, value_name = "N", value_parser = integer::<u64>)]
+    pub round_id: u64,
+    /// The round's salt
+    #[arg(long, value_name = "N", value_parser = integer::<u64>)]
+    pub salt: u64,
+    /// The round's chain data [default: none]
+    #[arg(long, value_name = "HEX", value_parser = bytes, default_value = "", hide_default_value = true)]
+    pub chain_data: Box<[u8]>,
+    /// The multiplier c [default: the standard one]
+    #[arg(long, value_name = "N", value_parser = integer::<u128>, default_value_t = STANDARD_MULTIPLIER, hide_default_value = true)]
+    pub multiplier: u128,
+    /// The steps of a hash
+    #[arg(long, value_name = "N", value_parser = steps)]
+    pub steps: u32,
+    /// Each number is decimal, or hex after 0x
+    #[arg(required = true, value_name = "INDEX", value_parser = integer::<u32>)]
+    pub indices: Vec<u32>,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// How long to measure each device
+    #[arg(long, value_name = "N", value_parser = seconds, default_value = "5")]
+    pub seconds: Duration,
+    /// The share difficulty at which another miner is measured
+    #[arg(long, value_name = "D", value_parser = difficulty, default_value = "1")]
+    pub difficulty: Difficulty,
+    /// The command line of another miner, to measure it by its shares. {url} stands for the practice pool
+    #[arg(last = true, value_name = "MINER")]
+    pub miner: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    /// The seed of the random inputs
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+    /// For each mismatch, write what a driver bug report needs into this folder
+    #[arg(long, value_name = "DIR", value_parser = path())]
+    pub report: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Kernels {
+    /// Write every kernel to a file
+    Export {
+        #[arg(long)]
+        /// The language to write. Only `binary` needs a device
+        format: Format,
+        /// The folder to write to
+        #[arg(long, value_name = "DIR", value_parser = path())]
+        out: PathBuf,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Spirv,
+    Wgsl,
+    Opencl,
+    Binary,
+}

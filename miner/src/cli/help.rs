@@ -1,0 +1,155 @@
+//! What `-h` and `--help` show.
+//!
+//! Every command accepts every device flag, so that one line of flags works with all of them. But its
+//! help lists only the flags that have an effect on it, and `-h` lists only the common ones of those.
+
+use super::commands::Cli;
+use clap::{Arg, Command, CommandFactory};
+
+/// What `adit` prints when it is given nothing.
+pub const OVERVIEW: &str = "\
+adit mines scrypt (Litecoin, Dogecoin) and Bitecoin on GPUs and CPUs.
+
+  adit demo                                    mine on a built-in practice pool
+  adit --scrypt -o HOST:PORT -u USER -p PASS   mine on a Stratum pool
+  adit --bitecoin -o HOST:PORT -u NAME         play on a Bitecoin exchange
+  adit devices                                 list devices and drivers
+  adit bench                                   measure the hashrate
+  adit compare                                 check every back end against the CPU
+
+`adit -h` lists the commands and the common flags, and `adit --help` lists every flag.";
+
+// The groups of flags that all commands accept, by their ids.
+const FINDING: &str = "backend disable_gpu opencl_library driver_timeout debug";
+const RUNNING: &str = "device threads worksize memory form isa phone_limits kernel_path";
+const SCRYPT: &str =
+    "algo nfactor interleave intensity gpu_dyninterval thread_concurrency lookup_gap";
+const EITHER_HASH: &str = "scrypt bitecoin";
+const HEAT: &str =
+    "temp_cutoff temp_target temp_hysteresis pause_on_battery allow_battery min_charge no_governor";
+const MINING: &[&str] = &[FINDING, RUNNING, SCRYPT, EITHER_HASH, HEAT, "no_tune"];
+
+/// The flags that `-h` lists, where the command takes them.
+const COMMON: &str = "help version scrypt bitecoin json debug url user pass config coinbase_addr backend device \
+    threads intensity shares seconds difficulty api_listen report format out round_id salt chain_data multiplier steps";
+
+/// A command, the groups of shared flags that have an effect on it, and examples of its use.
+const PAGES: [(&str, &[&str], &[&str]); 12] = [
+    (
+        "adit",
+        MINING,
+        &[
+            "adit demo",
+            "adit -o stratum+tcp://HOST:PORT -u USER -p PASS",
+            "adit -o http://127.0.0.1:9332 -u RPCUSER -p RPCPASS --coinbase-addr ADDRESS",
+            "adit --bitecoin -o HOST:PORT -u NAME",
+        ],
+    ),
+    ("adit mine", MINING, &["adit mine -o HOST:PORT -u USER -p PASS", "adit mine -c cgminer.conf"]),
+    ("adit demo", MINING, &["adit demo --seconds 30", "adit demo --bitecoin --rounds 5"]),
+    (
+        "adit solve",
+        &[FINDING, RUNNING, SCRYPT, HEAT, "no_tune"],
+        &["adit solve HEADER_HEX --backend cpu"],
+    ),
+    ("adit devices", &[FINDING, "json"], &["adit devices", "adit devices --backend opencl --json"]),
+    (
+        "adit hash scrypt",
+        &[FINDING, RUNNING, SCRYPT],
+        &["adit hash scrypt HEADER_HEX --backend vulkan"],
+    ),
+    (
+        "adit hash bitecoin",
+        &[FINDING, RUNNING],
+        &["adit hash bitecoin --round-id 1 --salt 2 --steps 23 0 1"],
+    ),
+    (
+        "adit bench",
+        &[FINDING, RUNNING, SCRYPT, EITHER_HASH, "json"],
+        &["adit bench --backend vulkan", "adit bench --seconds 60 -- minerd -o {url} -u x -p x"],
+    ),
+    ("adit tune", &[FINDING, RUNNING, SCRYPT, HEAT], &["adit tune", "adit tune -d 0 --memory 2G"]),
+    (
+        "adit compare",
+        &[FINDING, RUNNING, SCRYPT, EITHER_HASH, "json"],
+        &["adit compare", "adit compare --scrypt --backend opencl --report bugs"],
+    ),
+    (
+        "adit differences",
+        &[FINDING, RUNNING],
+        &["adit differences --multiplier 0xfffffffb --steps 16-20"],
+    ),
+    (
+        "adit kernels export",
+        &[
+            EITHER_HASH,
+            "algo nfactor lookup_gap worksize memory form phone_limits device opencl_library driver_timeout debug",
+        ],
+        &["adit kernels export --format wgsl --out kernels"],
+    ),
+];
+
+fn is_in(group: &str, flag: &Arg) -> bool {
+    group.split(' ').any(|id| flag.get_id() == id)
+}
+
+/// The command line without other miners' flags, for completions and the manual page.
+pub fn documented() -> Command {
+    document(Cli::command())
+}
+
+/// Gives each command of `root` its examples, and hides the flags that have no effect on it.
+pub fn document(mut root: Command) -> Command {
+    // This copies the shared flags into each command.
+    root.build();
+    document_page(root, "adit")
+}
+
+fn document_page(command: Command, path: &str) -> Command {
+    let page = PAGES.iter().find(|page| page.0 == path);
+    let (groups, examples) = page.map_or((&[][..], &[][..]), |page| (page.1, page.2));
+    let has_effect =
+        |flag: &Arg| !flag.is_global_set() || groups.iter().any(|group| is_in(group, flag));
+    let is_common = |flag: &Arg| flag.is_positional() || is_in(COMMON, flag);
+    let has_more = command
+        .get_arguments()
+        .any(|flag| has_effect(flag) && !flag.is_hide_set() && !is_common(flag));
+    let command = command
+        .mut_args(|flag| {
+            let (is_hidden, is_rare) =
+                (flag.is_hide_set() || !has_effect(&flag), !is_common(&flag));
+            flag.hide(is_hidden).hide_short_help(is_rare)
+        })
+        .mut_subcommands(|inner| {
+            let path = format!("{path} {}", inner.get_name());
+            document_page(inner, &path)
+        });
+    if examples.is_empty() {
+        return command;
+    }
+    let examples = format!("Examples:\n  {}", examples.join("\n  "));
+    let pointer =
+        if has_more { format!("\n\n`{path} --help` lists every flag.") } else { String::new() };
+    command.after_help(examples.clone() + &pointer).after_long_help(examples)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shared_flag_is_on_some_page_and_every_example_parses() {
+        let groups = || PAGES.iter().flat_map(|page| page.1);
+        let root = Cli::command();
+        for flag in root.get_arguments().filter(|flag| flag.is_global_set()) {
+            assert!(groups().any(|group| is_in(group, flag)), "add {flag} to a group in this file");
+        }
+        for id in groups().flat_map(|group| group.split(' ')) {
+            assert!(root.get_arguments().any(|flag| flag.get_id() == id), "{id} is no flag");
+        }
+        for example in PAGES.iter().flat_map(|page| page.2) {
+            let line = example.replace("HEADER_HEX", &"0".repeat(160));
+            assert!(Cli::command().try_get_matches_from(line.split(' ')).is_ok(), "{example}");
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Runs the command that was asked for, with the hash that was asked for.
+
+use super::{bench, compare, demo, devices, differences, export, hash, mine, peer, solve, tune};
+use crate::cli::{self, Command, Request, Usage};
+use crate::output::subscriber;
+use adit_bitecoin::Bitecoin;
+use adit_engine::run::AfterRun;
+use adit_scrypt::Scrypt;
+use adit_shared::scrypt::NFactor;
+use anyhow::{Result, bail};
+use std::io::{self, Write};
+use tracing::info;
+
+pub fn run(Request { command, cli, pools }: Request) -> Result<AfterRun> {
+    if cli.json && !matches!(command, Command::Devices | Command::Bench(_) | Command::Compare(_)) {
+        bail!(Usage("--json works with devices, bench and compare".into()));
+    }
+    if cli.scrypt && cli.bitecoin {
+        bail!(Usage("--scrypt and --bitecoin cannot be used together".into()));
+    }
+    let is_peer = matches!(&command, Command::Bench(bench) if !bench.miner.is_empty());
+    if cli.bitecoin && (is_peer || matches!(command, Command::Tune { .. } | Command::Solve { .. }))
+    {
+        bail!(Usage("tune, solve and the bench of another miner are for scrypt alone".into()));
+    }
+    subscriber::set_debugging(cli.debug);
+    let scrypt = &Scrypt { nfactor: cli.devices.nfactor().unwrap_or(NFactor::LITECOIN) };
+    let setup = &cli.devices.resolve()?;
+    let bitecoin = || Bitecoin::new(setup.settings.cache_folder.clone());
+    // `compare` and `kernels` take both hashes unless one is named.
+    let (with_scrypt, with_bitecoin) = (!cli.bitecoin, !cli.scrypt);
+    if matches!(command, Command::Bench(_) | Command::Compare(_))
+        && setup.settings.limits.iter().any(|limits| limits.is_active())
+    {
+        info!(
+            "This runs at full speed. The limits on heat and battery apply only to mining and tuning"
+        );
+    }
+    let done = match command {
+        Command::Demo(demo) if cli.bitecoin => return demo::bitecoin(&bitecoin(), *demo, setup),
+        Command::Demo(demo) => return demo::scrypt(scrypt, &demo, setup),
+        Command::Mine(mine) if cli.bitecoin => {
+            return mine::run(&bitecoin(), mine::options(&mine, &pools, true)?, setup);
+        }
+        Command::Mine(mine) => {
+            return mine::run(scrypt, mine::options(&mine, &pools, false)?, setup);
+        }
+        Command::Devices => devices::run(setup, cli.json),
+        Command::Hash(cli::Hash::Scrypt { headers }) => hash::scrypt(scrypt, &headers, setup),
+        Command::Hash(cli::Hash::Bitecoin(indices)) => hash::bitecoin(&bitecoin(), &indices, setup),
+        Command::Solve { header } => solve::run(scrypt, header, setup),
+        Command::Bench(bench) if is_peer => peer::run(&bench, scrypt.nfactor, cli.json),
+        Command::Bench(bench) if cli.bitecoin => {
+            bench::run(&bitecoin(), bench.seconds, setup, cli.json)
+        }
+        Command::Bench(bench) => bench::run(scrypt, bench.seconds, setup, cli.json),
+        Command::Compare(flags) => {
+            let mut comparison = compare::Comparison::new(&flags, setup)?;
+            if with_scrypt {
+                comparison.add(scrypt);
+            }
+            if with_bitecoin {
+                comparison.add(&bitecoin());
+            }
+            comparison.finish(cli.json)
+        }
+        Command::Tune { seconds } => tune::run(scrypt, seconds, setup),
+        Command::Differences(family) => differences::run(&bitecoin(), &family, setup),
+        Command::Kernels(cli::Kernels::Export { format: cli::Format::Binary, out }) => {
+            export::binaries(scrypt, with_bitecoin.then(bitecoin).as_ref(), &out, setup)
+        }
+        Command::Kernels(cli::Kernels::Export { format, out }) => {
+            if with_scrypt {
+                export::sources(scrypt, format, &out, &setup.settings)?;
+            }
+            if with_bitecoin {
+                export::sources(&bitecoin(), format, &out, &setup.settings)?;
+            }
+            Ok(())
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut cli::documented(), "adit", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+        Command::Man => Ok(clap_mangen::Man::new(cli::documented()).render(&mut io::stdout())?),
+        Command::Worker => adit_engine::drivers::serve(),
+    };
+    done.map(|()| AfterRun::Exit)
+}

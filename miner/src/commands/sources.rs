@@ -1,0 +1,35 @@
+//! Kernels as files of source code or SPIR-V.
+
+use crate::cli::Format;
+use adit_shaders::{Dialect, Form, Kernel};
+use anyhow::Result;
+
+/// A file's name and its contents.
+pub type File = (String, Vec<u8>);
+
+/// The `kernels` in one of the portable formats. `dialect` matters only to OpenCL C.
+pub fn files(
+    format: Format,
+    kernels: &[Kernel],
+    form: Form,
+    dialect: Dialect,
+) -> Result<Vec<File>> {
+    let source = |kernel: &Kernel| {
+        let (ending, contents) = match (format, dialect) {
+            (Format::Spirv, _) => (
+                "spv",
+                kernel
+                    .spirv(form == Form::Plain)?
+                    .iter()
+                    .flat_map(|word| word.to_le_bytes())
+                    .collect(),
+            ),
+            (Format::Wgsl, _) => ("wgsl", kernel.wgsl()?.into()),
+            (_, Dialect::Amd) => ("amd.cl", kernel.opencl(dialect).into()),
+            (_, Dialect::Ptx) => ("nvidia.cl", kernel.opencl(dialect).into()),
+            _ => ("cl", kernel.opencl(dialect).into()),
+        };
+        Ok((format!("{}-{form}.{ending}", kernel.name()), contents))
+    };
+    kernels.iter().map(source).collect()
+}

@@ -1,0 +1,7 @@
+//! The live view of a run, on a terminal.
+
+mod draw;
+mod keys;
+mod terminal;
+
+pub use terminal::Dashboard;
