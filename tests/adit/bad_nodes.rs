@@ -276,7 +276,7 @@ fn a_node_that_gives_templates_and_takes_no_block_is_left_for_the_backup() {
         nodes[0].set_fault(move |method, _| (method == "submitblock").then(reply));
         let process =
             adit.start(&format!("{} -o {} -O miner:hunter22", nodes[0].flags(), nodes[1].url()));
-        process.await_log("answers no share, so it is left for", 1);
+        process.await_log("answers no share, so the others are used for", 1);
         nodes[1].first_block();
     }
 }

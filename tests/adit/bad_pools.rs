@@ -191,7 +191,7 @@ fn a_pool_that_stops_reading_is_left_and_tried_again() {
     let (pool, _adit, process) = start(&format!("{} {flags}", backup.flags()));
     let _deaf = pool.start("aa", 0.001);
     serve_for_ever(backup.start("bb", 0.001));
-    process.await_log("answers no share, so it is left for", 1);
+    process.await_log("answers no share, so the others are used for", 1);
     process.await_log("from CPU at pool 1", 1);
     pool.start("cc", 0.001).accept_shares(3);
     process.stop().exits(0);
@@ -238,5 +238,5 @@ fn a_pool_that_rejects_every_share_is_left_and_tried_again() {
         miner.refuse(&json!([24, "Unauthorized worker"]));
     }
     miner.accept_shares(3);
-    process.stop().exits(0).logs("so it is left for 5.0 s").logs("from CPU at pool 1");
+    process.stop().exits(0).logs("so the others are used for 5.0 s").logs("from CPU at pool 1");
 }

@@ -194,7 +194,7 @@ fn with_too_little_memory_it_shrinks_or_says_what_it_needs() {
         adit.start_with(&format!("{hash} -G -t 8"), limited(libc::RLIMIT_AS as u8, 700)).wait();
     assert_eq!(ended.exits(0).out, adit.run(&hash).out);
     let ended = adit.run("demo -G --nfactor 20 --memory 130M").exits(1);
-    ended.logs("at N = 1048576 it needs 256 MiB at the least, and may take 130 MiB");
+    ended.logs("at N = 1048576 it needs at least 256 MiB of memory, but only 130 MiB is allowed");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use crate::check;
 use crate::cpu::CpuBitecoin;
 use crate::device::{BitecoinDevice, Capacity};
 use crate::gpu::{self, GpuBitecoin, Plan};
-use crate::metered::Metered;
+use crate::player::Player;
 use crate::solver::differences::DifferenceCache;
 use crate::solver::{self, Solver};
 use adit_common::fault::Fault;
@@ -30,6 +30,9 @@ pub const BINARY_KEY: &str = "bitecoin";
 
 /// By default, the lists get about what a core can fill in a round of some seconds.
 const BYTES_PER_THREAD: u64 = 768 << 20;
+
+/// How often a paused device looks whether it may play again.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone)]
 pub struct Bitecoin {
@@ -103,19 +106,38 @@ impl Algorithm for Bitecoin {
         context: &DeviceContext,
         time: Duration,
     ) -> Result<f64, Fault> {
-        let (mut solver, mut device) =
-            (Solver::new(&self.differences, context.rank), Metered::new(device, context));
-        let started = Instant::now();
-        for round in context.scheduler.rounds(context.settings.stop()) {
-            solver.solve(&mut device, &round, context.throttle.duty())?;
+        let DeviceContext { scheduler, throttle, settings, .. } = context;
+        let (mut solver, started, mut hashes) =
+            (Solver::new(&self.differences, context.rank), Instant::now(), 0);
+        for round in scheduler.rounds(settings.stop()) {
+            // After a pause, the search starts again in what is left of the round.
+            while scheduler.is_current_round(&round)
+                && !round.is_over()
+                && !settings.stop().is_set()
+            {
+                let duty = throttle.duty();
+                if duty == 0.0 {
+                    settings.stop().sleep(POLL_INTERVAL);
+                    continue;
+                }
+                let mut player = Player::new(device, context, &round);
+                let result = solver.solve(&mut player, &round, duty);
+                player.report();
+                hashes += player.total;
+                match result {
+                    Ok(()) => break,
+                    Err(Fault::Stopped) => {}
+                    Err(fault) => return Err(fault),
+                }
+            }
             if started.elapsed() >= time {
-                return Ok(device.total as f64 / started.elapsed().as_secs_f64());
+                return Ok(hashes as f64 / started.elapsed().as_secs_f64());
             }
         }
         Err(Fault::Stopped)
     }
 
-    /// The opening bids need no device, so each round gets a fair bid even if every device fails.
+    /// The first bids of a round are computed without a device, so there is one even if every device fails.
     fn start_helpers(&self, scheduler: &Arc<Scheduler>, stop: &Stop) -> io::Result<()> {
         let (scheduler, stop) = (Arc::clone(scheduler), stop.clone());
         threads::spawn("openings", move || {

@@ -1,7 +1,7 @@
 //! What every back end does for Bitecoin.
 //!
 //! A *place* is an index that the sieve has kept. A device holds a list of places and [`LISTS`] lists of entries, and the caller keeps their
-//! lengths. An order that writes a list gives the length that it would have with unlimited room.
+//! lengths. A call that writes a list gives the length that it would have with unlimited room.
 //! Items come in no particular order.
 
 use adit_common::fault::Fault;
@@ -75,7 +75,7 @@ impl Capacity {
     }
 }
 
-/// An order to hash `count` indices from `first` on.
+/// A request to hash `count` indices from `first` on.
 #[derive(Clone, Debug, Serialize)]
 pub struct Run {
     pub hash: Hash,

@@ -1,4 +1,4 @@
-//! Bitecoin on any [`Gpu`]. Each order is one submission, and is waited for.
+//! Bitecoin on any [`Gpu`]. Each call is one submission, and is waited for.
 
 use super::device::{self, BitecoinDevice, Capacity, Entry, LISTS, Merge, Run, Sift, Source};
 use adit_common::fault::Fault;

@@ -1,7 +1,7 @@
 //! Bitecoin as an algorithm of the engine. `docs/bitecoin.md` explains the game and the method.
 //!
-//! The solver gives orders to a [`BitecoinDevice`](device::BitecoinDevice), which is the CPU's cores or a
-//! GPU. It offers what it finds to the round's contest. The exchange's client sends the contest's best bid
+//! The solver calls a [`BitecoinDevice`](device::BitecoinDevice), which is the CPU's cores or a
+//! GPU. It offers what it finds to the round. The exchange's client sends the round's best bid
 //! in time, whatever has become of the devices.
 //!
 //! This crate is a part of adit, and has no stable interface. Other programs use `adit-hash`.
@@ -15,7 +15,7 @@ mod cpu;
 pub mod device;
 mod gpu;
 mod inspect;
-mod metered;
+mod player;
 mod progression;
 mod solver;
 

@@ -89,7 +89,7 @@ pub trait Algorithm: Clone + Send + Sync + 'static {
     /// the two methods below.
     const IS_TUNED: bool = false;
 
-    /// The launch options that `plan` has come to, from which the tuner varies one at a time.
+    /// The launch options that `plan` actually uses. The tuner varies them one at a time.
     fn options_of(_: Self::Plan) -> LaunchOptions {
         LaunchOptions::default()
     }

@@ -128,7 +128,7 @@ impl<A: Algorithm> FallbackChain<A> {
     }
 
     /// Whether a better variant was given up for a fault that may well not come again.
-    pub fn has_fallen_back_by_chance(&self) -> bool {
+    pub fn has_temporary_fallback(&self) -> bool {
         self.given_up
             .iter()
             .any(|(_, fault)| matches!(fault, Fault::Transient(_) | Fault::Killed(_)))

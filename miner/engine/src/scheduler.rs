@@ -11,7 +11,7 @@
 use adit_common::stop::Stop;
 use adit_protocol::job::{Fingerprint, Job};
 use adit_protocol::pow::Header;
-use adit_protocol::round::Contest;
+use adit_protocol::round::Round;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
@@ -30,7 +30,7 @@ pub struct Scheduler {
 struct State {
     /// The jobs to work on.
     current: Vec<Ring>,
-    round: Option<Arc<Contest>>,
+    round: Option<Arc<Round>>,
     /// For each pool, the hashes that it is owed.
     credits: BTreeMap<usize, f64>,
     cursor: u128,
@@ -50,7 +50,7 @@ struct Ring {
 #[derive(Clone)]
 pub enum Assignment {
     Job(Arc<Job>),
-    Round(Arc<Contest>),
+    Round(Arc<Round>),
 }
 
 impl Assignment {
@@ -58,7 +58,7 @@ impl Assignment {
         if let Self::Job(job) = self { Some(job) } else { None }
     }
 
-    pub fn round(&self) -> Option<&Arc<Contest>> {
+    pub fn round(&self) -> Option<&Arc<Round>> {
         if let Self::Round(round) = self { Some(round) } else { None }
     }
 
@@ -129,6 +129,10 @@ impl Scheduler {
         self.state().current.iter().any(|ring| Arc::ptr_eq(&ring.job, job))
     }
 
+    pub fn is_current_round(&self, round: &Round) -> bool {
+        self.state().round.as_deref().is_some_and(|current| std::ptr::eq(current, round))
+    }
+
     /// Takes `most` nonces, or fewer at the end of a nonce range.
     pub fn claim(&self, most: u32) -> Result<Work, NoWork> {
         let mut guard = self.state();
@@ -160,16 +164,15 @@ impl Scheduler {
     }
 
     /// Yields each round from the current one on, as it is offered, until the program stops.
-    pub fn rounds(&self, stop: &Stop) -> impl Iterator<Item = Arc<Contest>> {
-        let mut seen = None::<Arc<Contest>>;
+    pub fn rounds(&self, stop: &Stop) -> impl Iterator<Item = Arc<Round>> {
+        let mut seen = None::<Arc<Round>>;
         std::iter::from_fn(move || {
             let mut state = self.state();
             while !stop.is_set() {
-                let is_new = |round: &&Arc<Contest>| {
-                    seen.as_ref().is_none_or(|seen| !Arc::ptr_eq(seen, round))
-                };
-                if let Some(round) = state.round.as_ref().filter(is_new) {
-                    seen = Some(Arc::clone(round));
+                let is_new =
+                    state.round.as_ref().map(Arc::as_ptr) != seen.as_ref().map(Arc::as_ptr);
+                seen.clone_from(&state.round);
+                if is_new && seen.is_some() {
                     return seen.clone();
                 }
                 state = self.changed.wait_timeout(state, Duration::from_millis(20)).ok()?.0;

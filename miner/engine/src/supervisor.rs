@@ -62,7 +62,7 @@ fn tune<A: Algorithm>(
     running: Running<A>,
 ) -> Option<Running<A>> {
     let DeviceContext { device, settings, .. } = context;
-    context.notify("tuning while it mines, since this is its first time");
+    context.notify("tuning while it mines, because no tuning is saved for this device yet");
     let work = &|open: &mut A::Open, time| algorithm.mine(open, context, time);
     let progress = &|trial: &str| tracing::debug!("{device}: tried {trial}");
     let tuner = Tuner { algorithm, device, settings, effort: Effort::SHORT, work, progress };
@@ -91,8 +91,8 @@ fn keep_mining<A: Algorithm>(algorithm: &A, context: &DeviceContext) {
                 Err(exhausted) => break exhausted.to_string(),
             };
             tell(Status::Ready(running.name()));
-            // A device that has fallen back by chance is not tuned, since the saved result would keep it slow.
-            let is_demoted = chain.has_fallen_back_by_chance();
+            // A device that has fallen back after a temporary fault is not tuned, since the saved result would keep it slow.
+            let is_demoted = chain.has_temporary_fallback();
             if !is_demoted && std::mem::take(&mut needs_tuning) {
                 let Some(tuned) = tune(algorithm, context, running) else {
                     tuning::load(algorithm, device, settings)

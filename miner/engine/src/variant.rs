@@ -138,7 +138,7 @@ impl Variant {
                 }
                 result => return result,
             };
-            notify(&format!("with {plan}, {fault}; trying a smaller size"));
+            notify(&format!("{fault}. That was with {plan}. Trying a smaller size"));
             refusal = Some(fault);
         }
     }

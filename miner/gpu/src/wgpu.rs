@@ -254,9 +254,9 @@ impl Gpu for Device {
         let mut encoder = self.device.create_command_encoder(&Default::default());
         // wgpu puts the barriers for a buffer's first use before the pass. With one launch from
         // each command list in a pass, nothing stands between them, and they overlap.
-        for step in 0..lists.iter().map(|commands| commands.launches.len()).max().unwrap_or(0) {
+        for step in 0..lists.iter().map(|list| list.launches.len()).max().unwrap_or(0) {
             let mut pass = encoder.begin_compute_pass(&Default::default());
-            for launch in lists.iter().filter_map(|commands| commands.launches.get(step)) {
+            for launch in lists.iter().filter_map(|list| list.launches.get(step)) {
                 self.dispatch(&mut pass, launch);
             }
         }

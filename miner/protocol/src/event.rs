@@ -2,7 +2,7 @@
 
 use crate::job::{Job, Share};
 use crate::pow::{Difficulty, Digest, Target};
-use crate::round::{Contest, Ending};
+use crate::round::{Ending, Round};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ pub enum Event {
     Job(Arc<Job>),
     Verdict(Receipt, Verdict),
     /// An exchange has begun a round. Its client sends the round's best bid in time by itself.
-    RoundBegun(Arc<Contest>),
+    RoundBegun(Arc<Round>),
     RoundEnded(Box<Ending>),
     Notice(String),
     /// News of a block that was found solo. It is never left out of the log.

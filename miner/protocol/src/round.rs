@@ -11,14 +11,14 @@ const GUESSED_TIME: Duration = Duration::from_secs(1);
 
 /// The best bid of a round so far. It holds a valid bid from the start.
 #[derive(Debug)]
-pub struct Contest {
+pub struct Round {
     pub puzzle: Puzzle,
     best: Mutex<Bid>,
     deadline: OnceLock<Instant>,
     closed: Stop,
 }
 
-impl Contest {
+impl Round {
     pub fn new(puzzle: Puzzle) -> Self {
         let best = Mutex::new(puzzle.bid(vec![0]).expect("one index is always allowed"));
         Self { puzzle, best, deadline: OnceLock::new(), closed: Stop::default() }
@@ -55,6 +55,11 @@ impl Contest {
 
     pub fn close(&self) {
         self.closed.set();
+    }
+
+    /// When the bid will be sent, once the exchange has said so.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline.get().copied()
     }
 
     /// Whether the bid has been sent, or the connection is gone.

@@ -46,7 +46,7 @@ impl Plan {
             let (needed, bytes, n) =
                 (text::bytes(register + check), text::bytes(bytes), nfactor.n());
             return Err(Fault::Driver(format!(
-                "at N = {n} it needs {needed} at the least, and may take {bytes}"
+                "at N = {n} it needs at least {needed} of memory, but only {bytes} is allowed"
             )));
         }
         let threads = registers.min(threads.get().into());

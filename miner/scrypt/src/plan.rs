@@ -147,7 +147,7 @@ pub fn shape(
     });
     let shape = shapes.into_iter().find(|&shape| needs(shape) <= memory).ok_or_else(|| {
         let (n, needed, memory) = (nfactor.n(), text::bytes(needs(smallest)), text::bytes(memory));
-        Fault::Driver(format!("at N = {n} it needs {needed} at the least, with a lookup gap of {}, and may take {memory}", smallest.lookup_gap))
+        Fault::Driver(format!("at N = {n} it needs at least {needed} of memory, even with a lookup gap of {}, but only {memory} is allowed", smallest.lookup_gap))
     })?;
     if options.worksize.is_some() && shape.worksize != requested {
         notices.push(format!(
@@ -301,7 +301,7 @@ mod tests {
         assert_eq!(gap(20, Some(5 << 20)), Ok(26));
         assert_eq!(
             gap(20, Some(1 << 20)).unwrap_err(),
-            "at N = 1048576 it needs 2.00 MiB at the least, with a lookup gap of 64, and may take 1.00 MiB"
+            "at N = 1048576 it needs at least 2.00 MiB of memory, even with a lookup gap of 64, but only 1.00 MiB is allowed"
         );
     }
 

@@ -89,12 +89,12 @@ pub struct Devices {
     #[arg(long, global = true, value_name = "N", value_parser = seconds, default_value = "30")]
     driver_timeout: Duration,
     #[command(flatten)]
-    governor: Governor,
+    governor: HeatFlags,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Heat and battery")]
-struct Governor {
+struct HeatFlags {
     /// Pause a device at this temperature [default on Android: 80]
     #[arg(long, alias = "max-temp", global = true, value_name = "LIST", value_delimiter = ',', value_parser = celsius)]
     temp_cutoff: Vec<f64>,
@@ -118,7 +118,7 @@ struct Governor {
     no_governor: bool,
 }
 
-impl Governor {
+impl HeatFlags {
     fn limits(&self, device: usize) -> Limits {
         let has_defaults = system::is_android() && !self.no_governor;
         let degrees = |list, default| {
@@ -184,7 +184,7 @@ impl Devices {
         numbers.dedup();
         let mut usual = Settings::new(Isolation::Workers { argument: WORKER_ARGUMENT });
         usual.drivers.time_limit = self.driver_timeout;
-        let Governor { temp_cutoff, temp_target, .. } = &self.governor;
+        let HeatFlags { temp_cutoff, temp_target, .. } = &self.governor;
         let longest = [
             self.intensity.len(),
             self.thread_concurrency.len(),

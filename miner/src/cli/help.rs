@@ -99,38 +99,37 @@ pub fn documented() -> Command {
 }
 
 /// Gives each command of `root` its examples, and hides the flags that have no effect on it.
-pub fn document(mut root: Command) -> Command {
-    // This copies the shared flags into each command.
+pub fn document(root: Command) -> Command {
+    let mut root = for_each_page(root, "adit", add_examples);
+    // This copies the shared flags into each command. It also decides, by the examples, that `--help`
+    // differs from `-h`.
     root.build();
-    document_page(root, "adit")
+    for_each_page(root, "adit", hide_flags)
 }
 
-fn document_page(command: Command, path: &str) -> Command {
-    let page = PAGES.iter().find(|page| page.0 == path);
-    let (groups, examples) = page.map_or((&[][..], &[][..]), |page| (page.1, page.2));
-    let has_effect =
-        |flag: &Arg| !flag.is_global_set() || groups.iter().any(|group| is_in(group, flag));
-    let is_common = |flag: &Arg| flag.is_positional() || is_in(COMMON, flag);
-    let has_more = command
-        .get_arguments()
-        .any(|flag| has_effect(flag) && !flag.is_hide_set() && !is_common(flag));
-    let command = command
-        .mut_args(|flag| {
-            let (is_hidden, is_rare) =
-                (flag.is_hide_set() || !has_effect(&flag), !is_common(&flag));
-            flag.hide(is_hidden).hide_short_help(is_rare)
-        })
-        .mut_subcommands(|inner| {
-            let path = format!("{path} {}", inner.get_name());
-            document_page(inner, &path)
-        });
-    if examples.is_empty() {
-        return command;
-    }
+fn for_each_page(command: Command, path: &str, change: fn(Command, &str) -> Command) -> Command {
+    change(command, path).mut_subcommands(|inner| {
+        let path = format!("{path} {}", inner.get_name());
+        for_each_page(inner, &path, change)
+    })
+}
+
+fn add_examples(command: Command, path: &str) -> Command {
+    let Some((.., examples)) = PAGES.iter().find(|page| page.0 == path) else { return command };
     let examples = format!("Examples:\n  {}", examples.join("\n  "));
-    let pointer =
-        if has_more { format!("\n\n`{path} --help` lists every flag.") } else { String::new() };
-    command.after_help(examples.clone() + &pointer).after_long_help(examples)
+    command
+        .after_help(format!("{examples}\n\n`{path} --help` lists every flag."))
+        .after_long_help(examples)
+}
+
+fn hide_flags(command: Command, path: &str) -> Command {
+    let groups = PAGES.iter().find(|page| page.0 == path).map_or(&[][..], |page| page.1);
+    command.mut_args(|flag| {
+        let has_effect = !flag.is_global_set() || groups.iter().any(|group| is_in(group, &flag));
+        let (is_hidden, is_common) =
+            (flag.is_hide_set() || !has_effect, flag.is_positional() || is_in(COMMON, &flag));
+        flag.hide(is_hidden).hide_short_help(!is_common)
+    })
 }
 
 #[cfg(test)]

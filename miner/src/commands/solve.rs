@@ -7,7 +7,7 @@ use adit_engine::algorithm::Algorithm;
 use adit_protocol::pow::Header;
 use anyhow::{Result, ensure};
 
-/// A thousand of the fastest GPUs would take years.
+/// A header that needs more hashes than this is refused. A thousand of the fastest GPUs would take years.
 const MAX_HASHES: f64 = 1e18;
 
 pub fn run(algorithm: &impl Algorithm, header: Header, setup: &Setup) -> Result<()> {

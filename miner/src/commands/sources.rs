@@ -25,9 +25,10 @@ pub fn files(
                     .collect(),
             ),
             (Format::Wgsl, _) => ("wgsl", kernel.wgsl()?.into()),
-            (_, Dialect::Amd) => ("amd.cl", kernel.opencl(dialect).into()),
-            (_, Dialect::Ptx) => ("nvidia.cl", kernel.opencl(dialect).into()),
-            _ => ("cl", kernel.opencl(dialect).into()),
+            (Format::Opencl, Dialect::Amd) => ("amd.cl", kernel.opencl(dialect).into()),
+            (Format::Opencl, Dialect::Ptx) => ("nvidia.cl", kernel.opencl(dialect).into()),
+            (Format::Opencl, _) => ("cl", kernel.opencl(dialect).into()),
+            (Format::Binary, _) => unreachable!("a binary comes from a driver"),
         };
         Ok((format!("{}-{form}.{ending}", kernel.name()), contents))
     };

@@ -11,7 +11,7 @@ use adit_protocol::exchange::packet::Packet;
 use adit_protocol::exchange::session::{Event as SessionEvent, Session};
 use anyhow::{Context, Result, ensure};
 use std::convert::Infallible;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time;
@@ -23,12 +23,19 @@ pub async fn run(
     mut commands: UnboundedReceiver<ClientCommand>,
     report: impl Fn(Event),
 ) {
-    let stopped =
-        async { while !matches!(commands.recv().await, None | Some(ClientCommand::Stop)) {} };
-    tokio::select! {
-        biased;
-        () = stopped => {}
-        why = play(config, trust, &report) => report(Event::GaveUp(why)),
+    loop {
+        tokio::select! {
+            biased;
+            command = commands.recv() => match command {
+                Some(ClientCommand::Reconnect) => {
+                    let why = format!("{}: it has begun no round for a long time", config.address);
+                    report(Event::Lost { why, retry_in: Duration::ZERO, may_resume: false });
+                }
+                Some(ClientCommand::Submit(_)) => unreachable!("a round has no shares"),
+                Some(ClientCommand::Stop) | None => return,
+            },
+            why = play(config, trust, &report) => return report(Event::GaveUp(why)),
+        }
     }
 }
 

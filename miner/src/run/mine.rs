@@ -107,7 +107,7 @@ async fn run_to_the_end(
     Finished { summary, seconds: run.stats.seconds(), result }
 }
 
-/// Returns the engine the devices' reports and the time, and the pools their shares, until the run ends.
+/// Passes reports and ticks to the engine, and shares to the pools, until the run ends.
 async fn watch(
     engine: &SharedEngine,
     mut hours: Hours,

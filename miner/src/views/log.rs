@@ -73,13 +73,15 @@ impl LogView {
             Event::Block { node, news, .. } => info!("Node {node}: {news}"),
             Event::Suspended { pool, trouble, length } => {
                 let what = match trouble {
+                    Trouble::Rejecting if run.plays_rounds() => "counts none of the bids",
+                    Trouble::Stalled if run.plays_rounds() => "begins no round",
                     Trouble::Rejecting => "refuses every share",
                     Trouble::Stalled => "answers no share",
                 };
                 let (noun, address) =
                     (upstream(pool).noun().to_lowercase(), upstream(pool).address());
                 warn!(
-                    "{noun} {address} {what}, so it is left for {}",
+                    "{noun} {address} {what}, so the others are used for {}",
                     text::span(length.as_secs_f64())
                 );
             }
@@ -103,7 +105,7 @@ impl LogView {
             }
             Event::NewBlock => self.pool_line("New block on the network"),
             Event::OffHours(true) => info!("Waiting for --sched-start"),
-            Event::OffHours(false) => info!("It is time to mine"),
+            Event::OffHours(false) => info!("The time of --sched-start has come, so mining begins"),
             Event::StatusDue => self.status(run),
         }
     }

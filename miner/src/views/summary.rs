@@ -27,7 +27,9 @@ impl fmt::Display for Summary<'_> {
                 write!(f, ", {count} {what}")?;
             }
         }
-        if accepted.shares > 0 {
+        if accepted.shares > 0 && self.0.plays_rounds() {
+            write!(f, "\n  best score  {best_share}")?;
+        } else if accepted.shares > 0 {
             write!(f, "\n  best share  difficulty {}", text::difficulty(best_share))?;
         }
         stats.devices.values().try_for_each(|device| {

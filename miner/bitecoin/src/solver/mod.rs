@@ -17,7 +17,7 @@ use super::progression::Progression;
 use adit_common::fault::Fault;
 use adit_engine::context::Rank;
 use adit_protocol::puzzle::Hash;
-use adit_protocol::round::Contest;
+use adit_protocol::round::Round;
 use differences::DifferenceCache;
 use speed::Speeds;
 use std::time::Duration;
@@ -45,28 +45,28 @@ impl<'b> Solver<'b> {
         Self { cache, rank, speeds: Speeds::default() }
     }
 
-    /// Offers ever better bids, until the contest is over or nothing is left to try. It works for
+    /// Offers ever better bids, until the round is over or nothing is left to try. It works for
     /// the share `duty` of the round.
     pub fn solve(
         &mut self,
         device: &mut dyn BitecoinDevice,
-        contest: &Contest,
+        round: &Round,
         duty: f64,
     ) -> Result<(), Fault> {
         // Each merge doubles the indices, starting from pairs.
-        let merges = (contest.puzzle.max_indices.ilog2() as usize).saturating_sub(1).min(LISTS);
-        if merges == 0 || duty == 0.0 || contest.is_over() {
+        let merges = (round.puzzle.max_indices.ilog2() as usize).saturating_sub(1).min(LISTS);
+        if merges == 0 || round.is_over() {
             return Ok(());
         }
-        let (hash, rest) = (contest.puzzle.hash, contest.time_left().mul_f64(1.0 - duty));
-        let time_left = || contest.time_left().saturating_sub(rest);
+        let (hash, rest) = (round.puzzle.hash, round.time_left().mul_f64(1.0 - duty));
+        let time_left = || round.time_left().saturating_sub(rest);
         // A device that has stopped working would only seem to be out of luck.
         let probe = Run { hash: Hash { steps: 7, ..hash }, first: 0, count: 1, show: 0..1 };
         check::hashes(device, &probe).map_err(|failure| failure.into_fault(Fault::Wrong))?;
         let progression = Progression::of(hash);
         let found = self
             .cache
-            .improve(hash, device, time_left().mul_f64(SEARCH_SHARE), &|| contest.is_over())?;
+            .improve(hash, device, time_left().mul_f64(SEARCH_SHARE), &|| round.is_over())?;
         let ranked = differences::ranked(&progression, &found.distances, merges);
 
         let mut mine = ranked.into_iter().skip(self.rank.index).step_by(self.rank.count).peekable();
@@ -78,11 +78,10 @@ impl<'b> Solver<'b> {
                 break;
             }
             let time = MIN_ATTEMPT_TIME.max(time_left() / share);
-            let before = contest.score();
-            Tree::new(device, contest, &progression, distance, &mut self.speeds)
-                .grow(depth, time)?;
+            let before = round.score();
+            Tree::new(device, round, &progression, distance, &mut self.speeds).grow(depth, time)?;
             // The full depth is used for as long as it pays.
-            depth = if contest.score() > before { merges } else { merges.min(SURE_MERGES) };
+            depth = if round.score() > before { merges } else { merges.min(SURE_MERGES) };
         }
         Ok(())
     }

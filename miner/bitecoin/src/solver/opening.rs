@@ -2,7 +2,7 @@
 
 use crate::progression::{Progression, bases};
 use adit_common::u256::{U256, U256Ext};
-use adit_protocol::round::Contest;
+use adit_protocol::round::Round;
 use std::num::Wrapping;
 
 /// How many bases are tried for a pair. Most keep the carry out of the difference's zeros.
@@ -13,15 +13,14 @@ const HASHES: u32 = 2048;
 
 /// Offers the best single index, the closest pair, and a zero proof if elimination finds one that
 /// is short enough.
-pub fn open(contest: &Contest) {
-    let (progression, most) = (Progression::of(contest.puzzle.hash), contest.puzzle.max_indices);
-    contest.offer(vec![progression.lowest(0, u32::MAX)]);
+pub fn open(round: &Round) {
+    let (progression, most) = (Progression::of(round.puzzle.hash), round.puzzle.max_indices);
+    round.offer(vec![progression.lowest(0, u32::MAX)]);
     if most.get() > 1 {
-        contest.offer(closest_pair(&progression));
-        if let Some(indices) =
-            dependent_set(&progression, most.get()).filter(|_| !contest.is_over())
+        round.offer(closest_pair(&progression));
+        if let Some(indices) = dependent_set(&progression, most.get()).filter(|_| !round.is_over())
         {
-            contest.offer(indices);
+            round.offer(indices);
         }
     }
 }

@@ -5,17 +5,17 @@ use crate::cpu::small_cpu;
 use adit_protocol::puzzle::{Puzzle, STANDARD_MULTIPLIER};
 use std::num::NonZeroU32;
 
-fn contest(multiplier: u128, steps: u32, max_indices: u32) -> Contest {
+fn round(multiplier: u128, steps: u32, max_indices: u32) -> Round {
     let hash = Hash::new(7, 0x1234_5678, b"chain", multiplier, steps);
-    Contest::new(Puzzle { hash, max_indices: NonZeroU32::new(max_indices).unwrap() })
+    Round::new(Puzzle { hash, max_indices: NonZeroU32::new(max_indices).unwrap() })
 }
 
 #[test]
 fn the_opening_alone_gives_over_30_bits_and_zero_where_there_are_indices_enough() {
     let score = |multiplier, steps, max_indices| {
-        let contest = contest(multiplier, steps, max_indices);
-        open(&contest);
-        contest.score()
+        let round = round(multiplier, steps, max_indices);
+        open(&round);
+        round.score()
     };
     for steps in 16..32 {
         let [single, pair] = [1, 2].map(|most| score(STANDARD_MULTIPLIER, steps, most));
@@ -26,25 +26,25 @@ fn the_opening_alone_gives_over_30_bits_and_zero_where_there_are_indices_enough(
 }
 
 /// The score of the smallest attempt there is.
-fn attempt(contest: &Contest, merges: usize) -> u32 {
-    let (hash, mut device) = (contest.puzzle.hash, small_cpu());
+fn attempt(round: &Round, merges: usize) -> u32 {
+    let (hash, mut device) = (round.puzzle.hash, small_cpu());
     let progression = Progression::of(hash);
     let found =
         DifferenceCache::open(None).improve(hash, &mut device, Duration::ZERO, &|| false).unwrap();
     let distance = differences::ranked(&progression, &found.distances, merges)[0];
     let mut speeds = Speeds::default();
-    let tree = Tree::new(&mut device, contest, &progression, distance, &mut speeds);
+    let tree = Tree::new(&mut device, round, &progression, distance, &mut speeds);
     tree.grow(merges, Duration::ZERO).unwrap();
-    contest.score()
+    round.score()
 }
 
 #[test]
 fn each_merge_doubles_the_indices_and_even_the_least_attempt_triples_the_opening() {
     for merges in 1..=SURE_MERGES {
-        let contest = contest(STANDARD_MULTIPLIER, 19, 2 << merges);
-        let score = attempt(&contest, merges);
+        let round = round(STANDARD_MULTIPLIER, 19, 2 << merges);
+        let score = attempt(&round, merges);
         assert!(score >= 99, "{merges} merges gave {score}");
-        assert!(contest.best().indices().len() > 1 << merges);
+        assert!(round.best().indices().len() > 1 << merges);
     }
 }
 
@@ -52,9 +52,9 @@ fn each_merge_doubles_the_indices_and_even_the_least_attempt_triples_the_opening
 fn degenerate_rounds_give_no_fault_and_end_with_a_good_bid() {
     for multiplier in [0, 1, 2, 1 << 64, 0xffff_fffb, u128::MAX, STANDARD_MULTIPLIER] {
         for (steps, merges) in [(0, 1), (1, 3), (2, 2), (3, 3), (70, 3), (3000, 3)] {
-            let contest = contest(multiplier, steps, 2 << merges);
-            open(&contest);
-            assert!(attempt(&contest, merges) >= 40, "c = {multiplier}, {steps} steps");
+            let round = round(multiplier, steps, 2 << merges);
+            open(&round);
+            assert!(attempt(&round, merges) >= 40, "c = {multiplier}, {steps} steps");
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::device::BitecoinDevice;
 use crate::progression::{Progression, bases};
 use adit_common::fault::Fault;
 use adit_common::u256::{U256, U256Ext};
-use adit_protocol::round::Contest;
+use adit_protocol::round::Round;
 use adit_shared::bitecoin::{Sieve, weight};
 use std::num::Wrapping;
 use std::time::{Duration, Instant};
@@ -31,7 +31,7 @@ const FOR_MATCHES: f64 = 0.2;
 
 pub struct Tree<'a> {
     lists: Lists<'a>,
-    contest: &'a Contest,
+    round: &'a Round,
     speeds: &'a mut Speeds,
     /// Bits are counted in the progression's shifted numbers, which have this many fewer zeros.
     shift: u32,
@@ -40,14 +40,14 @@ pub struct Tree<'a> {
 impl<'a> Tree<'a> {
     pub fn new(
         device: &'a mut dyn BitecoinDevice,
-        contest: &'a Contest,
+        round: &'a Round,
         progression: &Progression,
         distance: i64,
         speeds: &'a mut Speeds,
     ) -> Self {
         let pairing = progression.pairing(distance);
         let lists = Lists { device, pairing, distance, cleared: 0, lengths: Vec::new() };
-        Self { lists, contest, speeds, shift: progression.shift }
+        Self { lists, round, speeds, shift: progression.shift }
     }
 
     /// Runs `merges` merges in about `time`.
@@ -68,7 +68,7 @@ impl<'a> Tree<'a> {
             wanted: self.speeds.places.work_in(for_places).min(capacity.places() / 8 * 7),
             time: for_sieve,
             speed: self.speeds.sieve,
-            is_cancelled: &|| self.contest.is_over(),
+            is_cancelled: &|| self.round.is_over(),
         };
         let sifted = sifting.run(self.lists.device)?;
         (self.lists.lengths, self.speeds.sieve) = (vec![sifted.length], sifted.speed);
@@ -76,7 +76,7 @@ impl<'a> Tree<'a> {
         let planned = self.speeds.entries.work_in(for_entries);
         for list in 0..merges {
             let length = self.lists.lengths[list];
-            if length < 2 || self.contest.is_over() {
+            if length < 2 || self.round.is_over() {
                 break;
             }
             let (survey, most) = (self.lists.survey(list)?, length.saturating_mul(MAX_MATCHES));
@@ -187,7 +187,7 @@ impl<'a> Tree<'a> {
             let found = self.merge(list, bits, flip, room)?;
             let survey = (choice == 0).then(|| self.lists.survey(list + 1)).transpose()?;
             self.finish(list + 1, survey.as_ref())?;
-            if self.contest.is_over() || Instant::now() + started.elapsed() / 2 > end {
+            if self.round.is_over() || Instant::now() + started.elapsed() / 2 > end {
                 break;
             }
             bits = steer(bits, found.into(), wanted, list).min(self.lists.reach(list));
@@ -199,10 +199,10 @@ impl<'a> Tree<'a> {
     /// more, and runs again if that was far off. It returns how often it ran.
     fn finish(&mut self, list: usize, survey: Option<&Survey>) -> Result<u32, Fault> {
         let (reach, mut runs) = (self.lists.reach(list), 0);
-        let best = || self.contest.score().saturating_sub(self.shift).min(reach);
+        let best = || self.round.score().saturating_sub(self.shift).min(reach);
         let mut bits =
             survey.map_or(0, |survey| survey.bits(WANTED_FINALISTS, list)).clamp(best(), reach);
-        while !self.contest.is_over() {
+        while !self.round.is_over() {
             let found = self.lists.merge(list, bits, U256::ZERO, FINALISTS)?;
             runs += 1;
             let mut finalists = self.lists.device.entries(list, &[0..found.min(FINALISTS)])?;
@@ -211,8 +211,8 @@ impl<'a> Tree<'a> {
             // only the proofs themselves tell which is best.
             let are_tied = bits == reach;
             let tried = finalists.iter().take(if are_tied { usize::MAX } else { 4 });
-            for entry in tried.take_while(|_| !self.contest.is_over()) {
-                let Some(proof) = self.contest.offer(self.lists.indices(list, entry)?) else {
+            for entry in tried.take_while(|_| !self.round.is_over()) {
+                let Some(proof) = self.round.offer(self.lists.indices(list, entry)?) else {
                     continue;
                 };
                 if proof.leading_zeros() < 256.min(bits + self.shift) {

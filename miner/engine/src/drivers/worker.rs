@@ -7,8 +7,8 @@ use adit_common::stop::Stop;
 use adit_common::{text, threads};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
-use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use tracing::debug;
@@ -28,7 +28,8 @@ const PHANTOM_ADVICE: &str = ". From version 12 on, Android kills an app's busy 
 pub struct Worker {
     /// This is `None` only while the worker is being dropped.
     child: Option<Child>,
-    requests: ChildStdin,
+    /// A thread writes these lines to the worker, since a frozen worker would block a long write for ever.
+    requests: Sender<String>,
     replies: Receiver<Reply>,
     listener: JoinHandle<()>,
     stderr_tail: StderrTail,
@@ -59,7 +60,7 @@ impl Worker {
         #[cfg(windows)]
         std::os::windows::process::CommandExt::creation_flags(&mut command, 0x200);
         let mut child = command.spawn()?;
-        let (Some(requests), Some(output), Some(errors)) =
+        let (Some(mut input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             unreachable!("all three were piped")
@@ -74,6 +75,8 @@ impl Worker {
             tail.hear(line);
         };
         let hear_output = hear.clone();
+        let (requests, unsent) = mpsc::channel::<String>();
+        let write = move || unsent.iter().try_for_each(|line| input.write_all(line.as_bytes()));
         let listener = threads::spawn("worker output", move || {
             for line in lines(output) {
                 match line.strip_prefix(MARK).map(serde_json::from_str) {
@@ -90,6 +93,7 @@ impl Worker {
                 }
             }
         })
+        .and_then(|_| threads::spawn("worker input", write))
         .and_then(|_| {
             threads::spawn("worker errors", move || {
                 lines(errors).for_each(|line| hear(&line));
@@ -118,7 +122,7 @@ impl Worker {
             .expect("a request holds only strings and numbers")
             + "\n";
         // Only a dead worker refuses this, and the next wait for a reply finds out why it died.
-        let _ = self.requests.write_all(line.as_bytes());
+        let _ = self.requests.send(line);
     }
 
     /// Sends `request` and waits for its reply. `expected` returns `None` for a reply that does not fit.

@@ -131,12 +131,7 @@ impl Engine {
         let pools = &mut self.state.pools;
         match command {
             Command::AddPool { upstream, quota } => {
-                let waits_for_a_device =
-                    matches!(*upstream, Upstream::Exchange(_)) && self.first_ready.is_none();
-                let number = pools.add(*upstream, quota);
-                if !waits_for_a_device {
-                    self.connect(number);
-                }
+                pools.add(*upstream, quota);
             }
             Command::RemovePool(id) => {
                 if let Some(number) = pools.number_of(id).filter(|_| pools.list.len() > 1) {
@@ -199,16 +194,11 @@ impl Engine {
         if let Err(failure) = self.availability.handle_status(number, &status) {
             return self.fail(failure.into());
         }
-        let is_first = matches!(status, Status::Ready(_)) && self.first_ready.is_none();
-        self.events.push_back(Event::Device { number, status });
-        if is_first {
-            self.first_ready = Some(now);
-            // A round runs against the clock, so no exchange is joined until a device can play.
-            if self.state.plays_rounds() {
-                self.state.pools.started = now;
-                (0..self.state.pools.list.len()).for_each(|number| self.connect(number));
-            }
+        if matches!(status, Status::Ready(_)) {
+            self.first_ready.get_or_insert(now);
         }
+        self.events.push_back(Event::Device { number, status });
+        self.schedule(now);
     }
 
     /// Takes an event from the pool, node or exchange with this id.
@@ -218,24 +208,22 @@ impl Engine {
             let node = self.nodes[&id].clone();
             return self.events.push_back(Event::Block { node, news, is_only_copy });
         }
-        let Some(number) = self.state.pools.number_of(id).filter(|_| !self.has_enough()) else {
+        let Some(number) =
+            self.state.pools.number_of(id).filter(|_| !self.has_reached_share_limit())
+        else {
             return;
         };
+        let pool = &self.state.pools.list[number];
         // A backup exchange's rounds end too, but the devices have not played them.
-        let was_played = self.state.pools.list[number].is_playing;
-        if matches!(event, UpstreamEvent::RoundEnded(_)) && !was_played {
+        if !pool.has_client || matches!(event, UpstreamEvent::RoundEnded(_)) && !pool.is_playing {
             return;
         }
-        let trouble = self.count(number, &event, now);
+        let trouble = self.apply_event(number, &event, now);
         self.events.push_back(Event::Upstream { pool: id, event });
-        let pools = &mut self.state.pools;
-        if let Some(trouble) = trouble.filter(|_| pools.has_backup_for(number, now)) {
-            let length = pools.suspend(number, trouble, now);
-            self.events.push_back(Event::Suspended { pool: id, trouble, length });
-            // A connection that the pool has stopped reading does not recover.
-            self.actions.extend((trouble == Trouble::Stalled).then_some(Action::Reconnect(id)));
+        if let Some(trouble) = trouble {
+            self.suspend(number, trouble, now);
         }
-        if self.has_enough() {
+        if self.has_reached_share_limit() {
             self.state.ending = Some(AfterRun::Exit);
         }
         self.schedule(now);
@@ -243,6 +231,12 @@ impl Engine {
 
     /// Call this about ten times a second.
     pub fn handle_tick(&mut self, now: Instant) {
+        for number in 0..self.state.pools.list.len() {
+            let pool = &self.state.pools.list[number];
+            if pool.is_overdue(now) && pool.health.trouble(now).is_none() {
+                self.suspend(number, Trouble::Stalled, now);
+            }
+        }
         self.read_devices();
         self.schedule(now);
         let Rules { time_limit, status_interval, .. } = self.state.rules;
@@ -258,11 +252,13 @@ impl Engine {
             .zip(time_limit)
             .is_some_and(|(ready, limit)| now >= ready + limit)
         {
+            let is_cut_off = self.last_loss.is_some()
+                && !self.state.pools.list.iter().any(|pool| pool.is_connected);
             match self.state.plays_rounds() {
                 false if !self.has_had_a_job => {
                     self.fail(Failure::NoJob(last_loss("it sent no job")))
                 }
-                true if self.rounds_played == 0 && self.last_loss.is_some() => {
+                true if self.rounds_played == 0 && is_cut_off => {
                     self.fail(Failure::NoRound(last_loss("")))
                 }
                 _ => _ = self.state.ending.get_or_insert(AfterRun::Exit),
@@ -277,26 +273,56 @@ impl Engine {
         }
     }
 
-    fn connect(&mut self, number: usize) {
-        let pool = &self.state.pools.list[number];
-        if let Upstream::Node(config) = &pool.upstream {
-            self.nodes.insert(pool.id, config.address.clone());
+    /// Has the other pools do this one's work for a while, if there are any.
+    fn suspend(&mut self, number: usize, trouble: Trouble, now: Instant) {
+        let pools = &mut self.state.pools;
+        if pools.has_backup_for(number, now) {
+            let (pool, length) = (pools.list[number].id, pools.suspend(number, trouble, now));
+            self.events.push_back(Event::Suspended { pool, trouble, length });
+            // A connection that the pool has stopped reading does not recover.
+            self.actions.extend((trouble == Trouble::Stalled).then_some(Action::Reconnect(pool)));
         }
-        self.events.push_back(Event::Connecting { pool: pool.id });
-        self.actions.push_back(Action::Connect {
-            pool: pool.id,
-            upstream: Box::new(pool.upstream.clone()),
-        });
+    }
+
+    /// Starts and stops clients. A pool or a node stays connected all the time. An exchange demands a bid in
+    /// every round, so it is connected only while a device could play on it.
+    fn update_clients(&mut self, now: Instant) {
+        let pools = &mut self.state.pools;
+        if !pools.list.iter().any(|pool| pool.has_client) {
+            pools.started = now;
+        }
+        for pool in &mut pools.list {
+            let may_play = self.first_ready.is_some() && !self.is_off_hours && pool.is_enabled;
+            let is_wanted =
+                may_play || pool.has_given_up || !matches!(pool.upstream, Upstream::Exchange(_));
+            if is_wanted && !pool.has_client {
+                pool.has_client = true;
+                if let Upstream::Node(config) = &pool.upstream {
+                    self.nodes.insert(pool.id, config.address.clone());
+                }
+                self.events.push_back(Event::Connecting { pool: pool.id });
+                self.actions.push_back(Action::Connect {
+                    pool: pool.id,
+                    upstream: Box::new(pool.upstream.clone()),
+                });
+            } else if !is_wanted && pool.has_client {
+                pool.handle_disconnection();
+                self.actions.push_back(Action::Disconnect(pool.id));
+            }
+        }
     }
 
     /// Updates the pool with this number, and the counts. Returns what is wrong with the pool, if the
     /// event shows that it is of no use.
-    fn count(&mut self, number: usize, event: &UpstreamEvent, now: Instant) -> Option<Trouble> {
+    fn apply_event(
+        &mut self,
+        number: usize,
+        event: &UpstreamEvent,
+        now: Instant,
+    ) -> Option<Trouble> {
         let (pool, stats) = (&mut self.state.pools.list[number], &mut self.state.stats);
         match event {
-            UpstreamEvent::Connected(_) if matches!(pool.upstream, Upstream::Exchange(_)) => {
-                self.last_loss = None
-            }
+            UpstreamEvent::Connected(_) => pool.is_connected = true,
             UpstreamEvent::Job(job) => {
                 pool.handle_assignment(Assignment::Job(Arc::clone(job)), now);
                 self.has_had_a_job = true;
@@ -308,6 +334,10 @@ impl Engine {
                 self.rounds_played += 1;
                 pool.counts.add_round(ending);
                 stats.counts.add_round(ending);
+                return pool
+                    .health
+                    .handle_arrival(ending.arrival, now)
+                    .then_some(Trouble::Rejecting);
             }
             UpstreamEvent::Verdict(receipt, verdict) => {
                 pool.counts.add(receipt, verdict);
@@ -330,7 +360,7 @@ impl Engine {
         None
     }
 
-    fn has_enough(&self) -> bool {
+    fn has_reached_share_limit(&self) -> bool {
         let done = if self.state.plays_rounds() {
             self.rounds_played
         } else {
@@ -352,6 +382,7 @@ impl Engine {
 
     /// Gives the devices the work that is due now.
     fn schedule(&mut self, now: Instant) {
+        self.update_clients(now);
         let mut offers = self.state.pools.choose(now);
         offers.retain(|_| !self.is_off_hours && self.state.ending.is_none());
         let is_same = |(new, old): (&Offer, &Offer)| new.assignment.is_same(&old.assignment);

@@ -1,6 +1,7 @@
 //! Notices a pool that is up but of no use, so that another gets the hashes for a while.
 
 use adit_protocol::event::Verdict;
+use adit_protocol::round::Arrival;
 use std::time::{Duration, Instant};
 
 /// A pool counts as rejecting once it has refused this many shares in a row, over at least this long. A
@@ -12,9 +13,9 @@ const MAX_SUSPENSION: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trouble {
-    /// It refuses every share.
+    /// It refuses every share or bid.
     Rejecting,
-    /// It answers no share.
+    /// It answers no share, or begins no round.
     Stalled,
 }
 
@@ -31,6 +32,15 @@ impl Health {
     /// Why the pool is suspended, if it is.
     pub fn trouble(&self, now: Instant) -> Option<Trouble> {
         self.suspension.filter(|&(_, until)| now < until).map(|(trouble, _)| trouble)
+    }
+
+    /// The same as [`Self::handle_verdict`], for a bid at an exchange.
+    pub fn handle_arrival(&mut self, arrival: Arrival, now: Instant) -> bool {
+        let verdict = match arrival {
+            Arrival::Early(after) => Verdict::Accepted { after },
+            Arrival::Late(_) | Arrival::Missing => Verdict::Stale { reason: String::new() },
+        };
+        self.handle_verdict(&verdict, now)
     }
 
     /// Returns whether the pool has now turned out to be rejecting.

@@ -12,10 +12,13 @@ use std::time::{Duration, Instant};
 const HEAD_START: Duration = Duration::from_secs(2);
 /// With no other pool up, the last job of one that may resume is worked on for this long.
 const GRACE: Duration = Duration::from_secs(3);
-/// A pool that is of no use is first left for the failover's delay, but for at least this long.
+/// A first suspension lasts as long as failover's delay, but at least this long.
 const MIN_SUSPENSION: Duration = Duration::from_secs(5);
 /// The length of a first suspension under the strategies that have no delay.
 const USUAL_SUSPENSION: Duration = Duration::from_secs(30);
+
+/// An exchange that has begun no round this long after the last deadline has stalled.
+const MAX_ROUND_GAP: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Strategy {
@@ -55,11 +58,16 @@ pub struct Pool {
     /// Whether it has failed, so that failover returns to it only after a delay.
     is_on_probation: bool,
     /// Whether it has neither given a job nor failed yet.
-    is_silent: bool,
+    awaits_first_answer: bool,
     pub has_given_up: bool,
     pub is_congested: bool,
     /// Whether the devices were given its current round before the bid went out.
     pub(super) is_playing: bool,
+    /// When its current round began.
+    pub(super) round_began: Option<Instant>,
+    /// Whether a client has been started for it, and not stopped.
+    pub(super) has_client: bool,
+    pub(super) is_connected: bool,
     pub health: Health,
     pub jobs: u64,
     pub losses: u64,
@@ -81,17 +89,30 @@ impl Pool {
     }
 
     pub(super) fn handle_assignment(&mut self, assignment: Assignment, now: Instant) {
-        self.is_playing = false;
+        (self.is_playing, self.round_began) = (false, assignment.round().map(|_| now));
         self.assignment =
             Some((assignment, self.assignment.take().map_or(now, |(_, since)| since)));
-        (self.is_silent, self.jobs) = (false, self.jobs + 1);
+        (self.awaits_first_answer, self.jobs) = (false, self.jobs + 1);
+    }
+
+    /// Forgets its work, because its client is being stopped.
+    pub(super) fn handle_disconnection(&mut self) {
+        (self.assignment, self.awaits_first_answer) = (None, true);
+        (self.has_client, self.is_connected) = (false, false);
+    }
+
+    /// Whether it is an exchange whose next round is long overdue.
+    pub(super) fn is_overdue(&self, now: Instant) -> bool {
+        let Some((Assignment::Round(round), _)) = &self.assignment else { return false };
+        round.deadline().max(self.round_began).is_some_and(|last| now > last + MAX_ROUND_GAP)
     }
 
     pub(super) fn handle_loss(&mut self, may_resume: bool, now: Instant) {
         let last =
             self.assignment.take().map(|(job, _)| (job, now + GRACE)).or(self.last_job.take());
-        self.last_job = last.filter(|_| may_resume);
-        (self.is_silent, self.is_on_probation, self.losses) = (false, true, self.losses + 1);
+        (self.last_job, self.is_connected) = (last.filter(|_| may_resume), false);
+        (self.awaits_first_answer, self.is_on_probation, self.losses) =
+            (false, true, self.losses + 1);
     }
 }
 
@@ -120,8 +141,7 @@ impl Pools {
         }
     }
 
-    /// Returns the new pool's number.
-    pub(super) fn add(&mut self, upstream: Upstream, quota: u32) -> usize {
+    pub(super) fn add(&mut self, upstream: Upstream, quota: u32) {
         self.order.push(self.list.len());
         self.list.push(Pool {
             id: self.next_id,
@@ -131,17 +151,19 @@ impl Pools {
             assignment: None,
             last_job: None,
             is_on_probation: false,
-            is_silent: true,
+            awaits_first_answer: true,
             has_given_up: false,
             is_congested: false,
             is_playing: false,
+            round_began: None,
+            has_client: false,
+            is_connected: false,
             health: Health::default(),
             jobs: 0,
             losses: 0,
             counts: Counts::default(),
         });
         self.next_id += 1;
-        self.list.len() - 1
     }
 
     /// The pools after it move up by one number.
@@ -217,8 +239,9 @@ impl Pools {
         };
         let up = || self.order.iter().copied().filter(|&pool| self.is_usable(pool, now));
         let staying = self.active.filter(|&(pool, _)| self.is_usable(pool, now));
-        let is_silent = |&pool: &usize| self.list[pool].is_silent;
-        let is_early = now < self.started + HEAD_START && self.order.first().is_some_and(is_silent);
+        let awaits_first_answer = |&pool: &usize| self.list[pool].awaits_first_answer;
+        let is_early =
+            now < self.started + HEAD_START && self.order.first().is_some_and(awaits_first_answer);
 
         let chosen = match (self.strategy, staying) {
             (Strategy::LoadBalance, _) if up().any(|pool| self.list[pool].quota > 0) => {

@@ -7,7 +7,7 @@ use crate::device_threads::Controls;
 use adit_protocol::event::Event as UpstreamEvent;
 use adit_protocol::job::Job;
 use adit_protocol::puzzle::{Hash, Puzzle};
-use adit_protocol::round::{Arrival, Contest, Ending};
+use adit_protocol::round::{Arrival, Ending, Round};
 use adit_protocol::upstream::{Options, Upstream};
 use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::Arc;
@@ -51,7 +51,7 @@ fn lost() -> UpstreamEvent {
 
 fn play_round(engine: &mut Engine, pool: usize, arrival: Arrival, now: Instant) {
     let puzzle = Puzzle { hash: Hash::new(1, 2, b"", 3, 4), max_indices: NonZeroU32::MIN };
-    let round = Arc::new(Contest::new(puzzle));
+    let round = Arc::new(Round::new(puzzle));
     engine.handle_upstream_event(pool, UpstreamEvent::RoundBegun(Arc::clone(&round)), now);
     round.close();
     let bid = round.best();
@@ -137,4 +137,47 @@ fn commands_show_in_the_next_snapshot_and_stale_ones_change_nothing() {
         (run.stats.devices[&3].throttle.is_paused, run.pools.list.len(), run.offers[0].pool)
     };
     assert_eq!([seen(&before), seen(engine.snapshot())], [(false, 2, 0), (true, 1, 1)]);
+}
+
+#[test]
+fn an_exchange_is_left_outside_the_hours_and_while_it_is_disabled() {
+    let now = Instant::now();
+    let mut engine = engine(true, now);
+    make_ready(&mut engine, now);
+    let mut actions = |command| {
+        engine.handle_command(command, now);
+        let name = |action| match action {
+            Action::Connect { pool, .. } => format!("+{pool}"),
+            Action::Disconnect(pool) => format!("-{pool}"),
+            Action::Reconnect(pool) => format!("~{pool}"),
+        };
+        std::iter::from_fn(|| engine.poll_action()).map(name).collect::<String>()
+    };
+    assert_eq!(actions(Command::SetPoolEnabled { pool: 1, is_enabled: false }), "+0+1-1");
+    assert_eq!([true, false].map(|is_off| actions(Command::SetOffHours(is_off))), ["-0", "+0"]);
+}
+
+#[test]
+fn an_exchange_that_begins_no_more_rounds_gives_way_to_the_backup() {
+    let (now, early) = (Instant::now(), Arrival::Early(Duration::ZERO));
+    let mut engine = engine(true, now);
+    make_ready(&mut engine, now);
+    play_round(&mut engine, 0, early, now);
+    let backup_is_active = [10, 20].map(|seconds| {
+        play_round(&mut engine, 1, early, now + Duration::from_secs(seconds));
+        engine.handle_tick(now + Duration::from_secs(seconds));
+        engine.snapshot().is_active(1)
+    });
+    assert_eq!(backup_is_active, [false, true]);
+}
+
+#[test]
+fn a_dead_backup_does_not_fail_a_game_whose_first_round_outlasts_the_time_limit() {
+    let now = Instant::now();
+    let mut engine = engine(true, now);
+    make_ready(&mut engine, now);
+    engine.handle_upstream_event(0, UpstreamEvent::Connected(String::new()), now);
+    engine.handle_upstream_event(1, lost(), now);
+    engine.handle_tick(now + Duration::from_secs(60));
+    assert!(matches!(engine.outcome(), Some(Ok(AfterRun::Exit))));
 }

@@ -12,7 +12,8 @@ use adit_protocol::pow::Header;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-/// One of Litecoin's hashes is checked this often, which takes about 0.2% of a core.
+/// The CPU checks one sample this often, or less often for a costlier hash. For Litecoin that takes about
+/// 0.2% of a core.
 const SAMPLE_EVERY: Duration = Duration::from_millis(100);
 /// A scan that is shorter than this leaves the host too little time, so one more is queued.
 const SHORT_SCAN: Duration = Duration::from_millis(15);
@@ -89,7 +90,7 @@ impl<'h, T> Pipeline<'h, T> {
             self.expected_candidates = 0.0;
         } else if self.expected_candidates > MAX_MISSED_CANDIDATES {
             return Err(Fault::Wrong(format!(
-                "it found nothing where {:.0} shares were due",
+                "it found no share in work that should yield about {:.0}",
                 self.expected_candidates
             )));
         }
@@ -175,7 +176,7 @@ mod tests {
             .unwrap_err();
         assert_eq!(
             fault.to_string(),
-            "it gave a wrong result: it found nothing where 41 shares were due"
+            "it gave a wrong result: it found no share in work that should yield about 41"
         );
     }
 }

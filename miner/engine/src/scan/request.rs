@@ -75,7 +75,7 @@ pub struct Scan {
     pub headers: Headers,
     /// A hash is a candidate if its top word is at most this.
     pub threshold: u32,
-    /// The offsets whose outputs are wanted.
+    /// The offsets whose outputs the device has to send back. Those hashes are *shown*.
     pub show: Range<u32>,
     /// Stops each hash after the stage with this number, to find where a driver goes wrong. The hash
     /// numbers its own stages. Such a scan has no candidates.

@@ -27,7 +27,7 @@ pub struct Handover<'a, A: Algorithm> {
     pub work: Work<'a, A>,
     /// How the device runs now. This is `None` after a fault.
     pub running: Option<Running<A>>,
-    /// The time that changes have taken, without the old worker's waits for a job or a cooler device.
+    /// The time spent on switching variants, not counting waits for a job or for the device to cool.
     pub spent: Duration,
 }
 

@@ -21,8 +21,8 @@ use std::time::Duration;
 
 /// A gain smaller than this may be noise.
 const WORTHWHILE: f64 = 1.015;
-/// A new job waits for two or three scans. So the search keeps a scan within the first of these
-/// limits, in seconds, that it already meets, unless a longer scan gains a fifth.
+/// Limits on the seconds that a scan takes, since a new job waits for two or three scans. A variant may
+/// exceed the smallest limit that the best one so far meets only if it is 20% faster.
 const MAX_SCAN: [f64; 2] = [0.03, 2.0];
 
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ pub fn is_due<A: Algorithm>(algorithm: &A, device: &Device, settings: &Settings)
 
 pub struct Trial {
     pub variant: Variant,
-    /// The launch options that a GPU's plan came to.
+    /// The launch options that a GPU's plan actually uses.
     planned: LaunchOptions,
     pub name: String,
     pub rate: f64,

@@ -222,12 +222,12 @@ impl Device {
     ///
     /// The buffers have to be long enough for the launches.
     unsafe fn launch_in_step(&self, lists: &[CommandList]) -> Result<(), Fault> {
-        let steps = lists.iter().map(|commands| commands.launches.len()).max().unwrap_or(0);
+        let steps = lists.iter().map(|list| list.launches.len()).max().unwrap_or(0);
         let mut before = Vec::new();
         for step in 0..steps {
             let (is_awaited, mut ends) = (lists.len() > 1 && step + 1 < steps, Vec::new());
-            for (commands, &queue) in lists.iter().zip(&self.queues) {
-                let Some(launch) = commands.launches.get(step) else { continue };
+            for (list, &queue) in lists.iter().zip(&self.queues) {
+                let Some(launch) = list.launches.get(step) else { continue };
                 let mut end = is_awaited.then(null_mut);
                 // SAFETY: the caller vouches for the buffers.
                 unsafe { self.launch(queue, launch, &before, end.as_mut())? };
@@ -298,10 +298,10 @@ impl Device {
         Ok(Staging { buffer: self.buffer(bytes)?, bytes })
     }
 
-    fn copy_reads(&mut self, queue: Handle, commands: &CommandList) -> Result<Readback, Fault> {
-        let bytes = commands.bytes_read() as usize;
+    fn copy_reads(&mut self, queue: Handle, list: &CommandList) -> Result<Readback, Fault> {
+        let bytes = list.bytes_read() as usize;
         let (staging, mut filled, mut copied) = (self.staging(bytes)?, 0, null_mut());
-        for (buffer, start, length) in commands.copies() {
+        for (buffer, start, length) in list.copies() {
             let (from, start, length) = (self.buffers[buffer.0], start as usize, length as usize);
             let event = if filled + length == bytes { &raw mut copied } else { null_mut() };
             // SAFETY: the driver checks both ranges, and waits for no event.
@@ -385,8 +385,8 @@ impl Gpu for Device {
         while self.queues.len() < lists.len() {
             self.queues.push(self.queue()?);
         }
-        for (commands, &queue) in lists.iter().zip(&self.queues) {
-            for (buffer, bytes) in commands.uploads() {
+        for (list, &queue) in lists.iter().zip(&self.queues) {
+            for (buffer, bytes) in list.uploads() {
                 let (write, buffer) = (self.calls.clEnqueueWriteBuffer, self.buffers[buffer.0]);
                 // SAFETY: the write blocks until the driver has taken the bytes.
                 check("clEnqueueWriteBuffer", unsafe {
@@ -397,9 +397,9 @@ impl Gpu for Device {
         // SAFETY: the caller vouches for the buffers.
         unsafe { self.launch_in_step(lists)? };
         let mut readbacks = Vec::new();
-        for (commands, queue) in lists.iter().zip(self.queues.clone()) {
-            if commands.bytes_read() > 0 {
-                readbacks.push(self.copy_reads(queue, commands)?);
+        for (list, queue) in lists.iter().zip(self.queues.clone()) {
+            if list.bytes_read() > 0 {
+                readbacks.push(self.copy_reads(queue, list)?);
             }
             // SAFETY: it takes only the queue.
             check("clFlush", unsafe { (self.calls.clFlush)(queue) })?;

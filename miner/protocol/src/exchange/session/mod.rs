@@ -5,7 +5,7 @@
 
 use super::packet::{Packet, Submission};
 use crate::puzzle::{Bid, Hash, MAX_STEPS, Puzzle};
-use crate::round::{Arrival, Contest, Ending};
+use crate::round::{Arrival, Ending, Round};
 use adit_common::text::{self, printable};
 use adit_common::u256::{U256, U256Ext};
 use anyhow::{Context, Result, bail, ensure};
@@ -31,7 +31,7 @@ pub fn wall_clock() -> u64 {
 #[derive(Debug)]
 pub enum Event {
     Joined { exchange: String, round_trip: Duration },
-    Begun(Arc<Contest>),
+    Begun(Arc<Round>),
     Ended(Box<Ending>),
 }
 
@@ -47,20 +47,20 @@ pub struct Session<'n> {
 enum State {
     Greeting,
     Between,
-    Begun(Round),
-    Asked { round: Round, request: Request, send_at: Instant },
-    Answered { round: Round, request: Request, bid: Bid, after: Duration },
+    Begun(OpenRound),
+    Asked { round: OpenRound, request: Request, send_at: Instant },
+    Answered { round: OpenRound, request: Request, bid: Bid, after: Duration },
 }
 
-/// Its contest closes when it is dropped, so no solver outlasts it.
-struct Round {
+/// The shared round closes when it is dropped, so no solver outlasts it.
+struct OpenRound {
     id: u64,
-    contest: Arc<Contest>,
+    shared: Arc<Round>,
 }
 
-impl Drop for Round {
+impl Drop for OpenRound {
     fn drop(&mut self) {
-        self.contest.close();
+        self.shared.close();
     }
 }
 
@@ -95,10 +95,10 @@ impl<'n> Session<'n> {
         let waited = now - self.since;
         self.state = match std::mem::replace(&mut self.state, State::Between) {
             State::Asked { round, request, send_at }
-                if now >= send_at || round.contest.score() == 256 =>
+                if now >= send_at || round.shared.score() == 256 =>
             {
-                round.contest.close();
-                let bid = round.contest.best();
+                round.shared.close();
+                let bid = round.shared.best();
                 let (round_id, indices, proof) =
                     (round.id, bid.indices().into(), bid.proof().limbs());
                 self.outbox = Some(Packet::ClientSendBid {
@@ -158,10 +158,10 @@ impl<'n> Session<'n> {
                 let max_indices =
                     NonZeroU32::new(max_indices).context("it allowed no index at all")?;
                 let hash = Hash { multiplier, ..Hash::new(round_id, salt, &chain_data, 0, steps) };
-                let contest = Arc::new(Contest::new(Puzzle { hash, max_indices }));
+                let shared = Arc::new(Round::new(Puzzle { hash, max_indices }));
                 (
-                    State::Begun(Round { id: round_id, contest: Arc::clone(&contest) }),
-                    Some(Event::Begun(contest)),
+                    State::Begun(OpenRound { id: round_id, shared: Arc::clone(&shared) }),
+                    Some(Event::Begun(shared)),
                 )
             }
             (
@@ -170,7 +170,7 @@ impl<'n> Session<'n> {
             ) => {
                 let length = Duration::from_nanos(deadline.saturating_sub(made)).min(SILENCE_LIMIT);
                 let send_at = now + length.saturating_sub(self.margin());
-                round.contest.set_deadline(send_at);
+                round.shared.set_deadline(send_at);
                 (State::Asked { round, request: Request { made, deadline }, send_at }, None)
             }
             (
@@ -184,7 +184,7 @@ impl<'n> Session<'n> {
                     .map(|ours| ours.time_received);
                 let ending = Ending {
                     round_id: round.id,
-                    puzzle: round.contest.puzzle,
+                    puzzle: round.shared.puzzle,
                     bid,
                     has_won: is_ours(&winner),
                     arrival: self.arrival(request, received, after),

@@ -377,7 +377,7 @@ impl<'c> Client<'c> {
     /// This is the only way for a block to leave the list and the disk.
     fn settle(&mut self, position: usize, verdict: Verdict) {
         let Pending { block, origin, place, is_announced, .. } = self.pending.remove(position);
-        let treatment = match (&verdict, &place) {
+        let outcome = match (&verdict, &place) {
             (Verdict::Accepted { .. }, _) => Some("was accepted".into()),
             (Verdict::Rejected { reason, .. }, Place::File(path)) => {
                 let kept = path.with_extension("rejected");
@@ -398,7 +398,7 @@ impl<'c> Client<'c> {
                 _ => Action::Remove(path),
             });
         }
-        self.events.extend(treatment.map(|treatment| Event::Block(format!("{block} {treatment}"))));
+        self.events.extend(outcome.map(|outcome| Event::Block(format!("{block} {outcome}"))));
         self.events.extend(origin.map(|(_, receipt)| Event::Verdict(receipt, verdict)));
     }
 }
