@@ -58,12 +58,12 @@ fn compress<W: Word>(flow: impl Flow<W>, state: [W; 8], block: [W; 16]) -> [W; 8
             let first = h + sum_e + e.choose(f, g) + flow.lookup(&ROUND_CONSTANTS, round) + w[0];
             let second = sum_a + (a ^ b).choose(c, b);
 
-            let mut schedule = w;
-            schedule[..15].copy_from_slice(&w[1..]);
-            schedule[15] = w[0]
-                + (w[1].rotl(25) ^ w[1].rotl(14) ^ (w[1] >> 3))
-                + w[9]
-                + (w[14].rotl(15) ^ w[14].rotl(13) ^ (w[14] >> 10));
+            let [w0, w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12, w13, w14, w15] = w;
+            let w16 = w0
+                + (w1.rotl(25) ^ w1.rotl(14) ^ (w1 >> 3))
+                + w9
+                + (w14.rotl(15) ^ w14.rotl(13) ^ (w14 >> 10));
+            let schedule = [w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12, w13, w14, w15, w16];
             ([first + second, a, b, c, d + first, e, f, g], schedule)
         },
     );

@@ -22,10 +22,12 @@ pub trait U256Ext: Sized {
     }
 
     /// From the word type with which `adit-shared` computes one hash.
+    #[inline]
     fn from_wrapping(limbs: [Wrapping<u32>; 8]) -> Self {
         Self::from_limbs(limbs.map(|limb| limb.0))
     }
 
+    #[inline]
     fn wrapping_limbs(self) -> [Wrapping<u32>; 8] {
         self.limbs().map(Wrapping)
     }
@@ -50,16 +52,19 @@ impl U256Ext for U256 {
         bytemuck::cast::<_, [[u8; 4]; 8]>(self.to_le_bytes()).map(u32::from_le_bytes)
     }
 
+    #[inline]
     fn top_mask(bits: u32) -> Self {
         !Self::MAX.checked_shr(bits).unwrap_or_default()
     }
 
+    #[inline]
     fn with_bit(self, bit: u32) -> Self {
         self | Self::ONE << bit
     }
 
+    #[inline]
     fn has_bit(self, bit: u32) -> bool {
-        self >> bit & 1 == 1
+        self.limbs()[bit as usize / 32] >> (bit % 32) & 1 == 1
     }
 
     fn hex(self) -> String {

@@ -1,7 +1,7 @@
 //! A caller's hash on the CPU: in plain integers, and with one hash in each lane of a SIMD register.
 
 use crate::header_hash::HeaderHash;
-use adit_cpu::{Isa, Register, SimdTask};
+use adit_cpu::{Isa, Register, SimdTask, Unrolled};
 use adit_engine::scan::{Findings, Output, Reference, Scan, ScanThreads};
 use adit_engine::settings::Settings;
 use adit_protocol::pow::Header;
@@ -43,7 +43,7 @@ impl<H: HeaderHash> SimdTask for Task<'_, H> {
         let (scan, mut findings, mut headers) = (self.0, Findings::default(), [R::zeroed(); 20]);
         for run in scan.runs(R::LANES as u32) {
             scan.headers.load(run.start, &mut headers);
-            let digests = H::hash(Direct, headers);
+            let digests = H::hash(Unrolled, headers);
             for (lane, offset) in run.enumerate() {
                 if scan.accepts(digests[7].lanes()[lane]) {
                     findings.candidates.push(offset);
