@@ -13,6 +13,7 @@ fn no_arguments_give_help_with_examples() {
 #[test]
 fn the_short_help_has_examples_and_each_command_lists_only_its_own_flags() {
     let help = |arguments| Adit::new().run(arguments).exits(0).out;
+    assert!(help("man").contains("Threads in a GPU workgroup"));
     let short = help("-h");
     assert!(
         short.lines().count() <= 60 && short.contains("Examples:") && short.contains("--url"),
@@ -81,6 +82,7 @@ fn each_mistake_gets_one_line_that_names_it() {
         ("demo --difficulty inf", "expected a number above 0"),
         ("demo --json", "--json works with devices, bench and compare"),
         ("--shares 1 demo", "the command has to come before its flags"),
+        ("bench --isa scalar --form sse2", "name different instruction sets"),
         ("bench --isa mmx", "possible values: avx512"),
         ("bench -t 0", "expected a number from 1 to 1024"),
         ("bench -d 3-1", "or a range such as 0-2"),

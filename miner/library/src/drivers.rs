@@ -5,12 +5,13 @@ use crate::error::Error;
 use adit_engine::device::Choice;
 use adit_engine::drivers::{self, Isolation};
 use adit_engine::settings::Settings;
+use adit_gpu::Backend;
 use std::time::Duration;
 
 const WORKER_ARGUMENT: &str = "--adit-hash-worker";
 
-/// Unoptimised SIMD code keeps every value that it has inlined on the stack.
-const UNOPTIMISED_STACK_BYTES: usize = 64 << 20;
+/// In an unoptimised build, scrypt on AVX-512 has a stack frame of over 6 MiB.
+const STACK_BYTES: usize = 32 << 20;
 
 /// The GPU drivers of this machine. They are loaded at run time, so a machine with none has just the CPU.
 #[derive(Clone, Debug)]
@@ -20,7 +21,7 @@ impl Drivers {
     /// Loads the drivers into this process.
     ///
     /// That is simple and fast. But a driver that crashes or hangs takes the process with it, and a driver
-    /// may print, or install signal handlers of its own.
+    /// may print, or install signal handlers of its own. PoCL does, even when it is only listed.
     pub fn in_process() -> Self {
         Self::new(Isolation::InProcess)
     }
@@ -29,7 +30,8 @@ impl Drivers {
     /// hangs then costs only that worker, and the next way to run the device is tried.
     ///
     /// **Call this first in `main`.** In a worker it never returns: it serves the parent, and ends when
-    /// the parent does. Whatever `main` does before the call is done by every worker too. For the same
+    /// the parent does. Whatever `main` does before the call is done by every worker too, and if
+    /// that fails or waits, no GPU is found. For the same
     /// reason it cannot be used under `cargo test`, whose `main` is not yours.
     pub fn in_workers() -> Self {
         if std::env::args_os().nth(1).is_some_and(|argument| argument == WORKER_ARGUMENT) {
@@ -39,8 +41,7 @@ impl Drivers {
     }
 
     fn new(isolation: Isolation) -> Self {
-        let stack_bytes = cfg!(debug_assertions).then_some(UNOPTIMISED_STACK_BYTES);
-        Self(Settings { stack_bytes, ..Settings::new(isolation) })
+        Self(Settings { stack_bytes: Some(STACK_BYTES), ..Settings::new(isolation) })
     }
 
     /// Sets how long one driver call may take before its worker is killed. The default is 30 seconds.
@@ -58,6 +59,25 @@ impl Drivers {
         devices.into_iter().map(|hardware| Device { hardware, settings: self.0.clone() }).collect()
     }
 
+    /// The CPU. This loads no driver.
+    pub fn cpu(&self) -> Device {
+        let choice = Choice { backends: vec![Backend::Cpu], ..Choice::default() };
+        let hardware =
+            choice.discover(&self.0.drivers).devices.pop().expect("the CPU is always listed");
+        Device { hardware, settings: self.0.clone() }
+    }
+
+    /// Says why `backend` offers no device, or returns `None` if it offers one.
+    pub fn why_unavailable(&self, backend: Backend) -> Option<String> {
+        let inventory =
+            Choice { backends: vec![backend], ..Choice::default() }.discover(&self.0.drivers);
+        inventory
+            .devices
+            .iter()
+            .all(|device| device.through(&[backend]).is_none())
+            .then(|| inventory.why_no_device(backend))
+    }
+
     /// The first hardware GPU, or else the CPU.
     pub fn best_device(&self) -> Device {
         let is_fit = |device: &Device| device.is_hardware_gpu() || device.hardware.is_cpu();
@@ -66,11 +86,11 @@ impl Drivers {
 
     /// The first device whose name contains `name`, in upper or lower case. `"cpu"` names the CPU.
     pub fn device_named(&self, name: &str) -> Result<Device, Error> {
+        if name.eq_ignore_ascii_case("cpu") {
+            return Ok(self.cpu());
+        }
         let (devices, wanted) = (self.devices(), name.to_lowercase());
-        let is_meant = |device: &&Device| match &*wanted {
-            "cpu" => device.hardware.is_cpu(),
-            part => device.name().to_lowercase().contains(part),
-        };
+        let is_meant = |device: &&Device| device.name().to_lowercase().contains(&wanted);
         devices.iter().find(is_meant).cloned().ok_or_else(|| Error::NoSuchDevice {
             name: name.into(),
             available: devices.iter().map(|device| device.name().into()).collect(),

@@ -22,7 +22,9 @@ const MAX_LISTED: u32 = crate::custom::MAX_SHOWN;
 ///
 /// There are several ways to run a device: fast kernels and simple ones, each through every back end that
 /// reaches it. If one fails or gives a wrong result, the call goes on with the next, and returns an error
-/// only when none is left. Dropping the hasher frees the device's memory and ends its threads.
+/// only when none is left. After that, only a new hasher tries them again.
+///
+/// Dropping the hasher frees the device's memory. Its threads end a moment later.
 pub struct Hasher(Box<dyn Work>);
 
 impl Hasher {
@@ -40,16 +42,13 @@ impl Hasher {
     }
 
     /// Opens `device` for a hash of your own.
+    ///
+    /// # Panics
+    ///
+    /// On any device, if the hash rotates by 0 bits or by more than 31, or panics itself.
     pub fn custom<H: HeaderHash>(device: &Device) -> Result<Self, Error> {
-        let (hash, known) = (Custom::<H>::new(), Custom::<H>::known_answer());
-        let digest = Plain::<H>::new().digest(known.header);
-        if digest != known.digest {
-            let expected = known.digest;
-            return Err(Error::InvalidHash(format!(
-                "the hash gives {digest} for its known answer, and not {expected}"
-            )));
-        }
-        Ok(Self(Box::new(Session::open(&hash, Plain::<H>::new(), device)?)))
+        Custom::<H>::check()?;
+        Ok(Self(Box::new(Session::open(&Custom::<H>::new(), Plain::<H>::new(), device)?)))
     }
 
     /// The back end that is in use, or that was tried last if none is left.
@@ -89,8 +88,9 @@ impl Hasher {
 
     /// Puts each of `nonces` into `header` in turn, and returns the first whose hash meets `target`.
     ///
-    /// The CPU hashes the result again, so it is never wrong. To go on from there, or to stay responsive,
-    /// scan a part of the range at a time.
+    /// The CPU hashes that nonce again, so it does meet the target. That the device has missed none before it
+    /// is checked only by samples. A call cannot be cancelled, and after a fault it starts again from its
+    /// first nonce, so scan a long range a part at a time.
     pub fn scan(
         &mut self,
         header: &Header,

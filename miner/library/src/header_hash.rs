@@ -1,7 +1,9 @@
 //! The trait for a hash of your own.
 
 use crate::target::{Digest, Header};
-use adit_shared::{Flow, Word};
+use adit_protocol::pow;
+use adit_shared::{Direct, Flow, Word};
+use std::num::Wrapping;
 
 /// A hash of a block header that is written once, for any kind of [`Word`].
 ///
@@ -25,6 +27,13 @@ pub trait HeaderHash: 'static {
     /// is not inlined runs about a hundred times slower.
     ///
     /// A Rust `for` loop is unrolled in the kernel. A loop that should stay a loop there goes through
-    /// [`Flow::rounds`].
+    /// [`Flow::rounds`]. [`Flow::repeat`] is for scratchpads, and is of no use here. Rotate and shift by
+    /// 1 to 31 bits only.
     fn hash<W: Word>(flow: impl Flow<W>, header: [W; 20]) -> [W; 8];
+}
+
+/// Hashes one header in plain integers, with no device and no check. It is for testing a hash.
+pub fn digest<H: HeaderHash>(header: &Header) -> Digest {
+    let words = H::hash(Direct, pow::Header(*header).words().map(Wrapping));
+    pow::Digest::from_words(words.map(|word| word.0)).to_bytes()
 }

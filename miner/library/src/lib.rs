@@ -22,8 +22,9 @@
 //! 3. [`HeaderHash`] is the trait for a hash of your own. You write it once, and it runs on SIMD
 //!    registers, Vulkan, Metal, DirectX 12 and OpenCL.
 //!
-//! The library prints nothing, writes no file, opens no connection and installs no signal handler. It
-//! reports fallbacks and driver calls as [`tracing`](https://docs.rs/tracing) events.
+//! The library itself prints nothing, writes no file, opens no connection and installs no signal handler.
+//! It reports fallbacks and driver calls as [`tracing`](https://docs.rs/tracing) events. A GPU driver may
+//! keep a cache of compiled kernels, and one in your own process may do any of those things.
 
 mod custom;
 mod device;
@@ -42,5 +43,5 @@ pub use device::Device;
 pub use drivers::Drivers;
 pub use error::Error;
 pub use hasher::Hasher;
-pub use header_hash::HeaderHash;
+pub use header_hash::{HeaderHash, digest};
 pub use target::{Digest, Found, Header, Target};

@@ -63,6 +63,7 @@ impl<A: Algorithm<Open = dyn Scanner>, R> Session<A, R> {
 
 impl<A: Algorithm<Open = dyn Scanner>, R: Reference + Send> Work for Session<A, R> {
     fn run(&mut self, task: Task<'_>) -> Result<(), Error> {
+        let mut kills = 0;
         loop {
             let mut running = self.running.take().map_or_else(|| self.start_next(), Ok)?;
             match task(&self.reference, &mut *running.open) {
@@ -70,6 +71,8 @@ impl<A: Algorithm<Open = dyn Scanner>, R: Reference + Send> Work for Session<A, 
                     self.running = Some(running);
                     return Ok(());
                 }
+                // Someone else has ended the worker, so the variant is not to blame.
+                Err(Fault::Killed(_)) if kills < 3 => kills += 1,
                 Err(fault) => self.chain.fall_back(fault, &notifier(&self.device)),
             }
         }

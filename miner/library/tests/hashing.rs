@@ -145,12 +145,50 @@ fn a_way_that_fails_the_self_test_is_not_used() {
     }
 }
 
+/// Nested rounds whose table is read far past its end, but only in a kernel.
+struct Overrun;
+
+impl HeaderHash for Overrun {
+    fn known_answer() -> (Header, Digest) {
+        (header(1), adit_hash::digest::<Self>(&header(1)))
+    }
+
+    fn hash<W: Word>(flow: impl Flow<W>, header: [W; 20]) -> [W; 8] {
+        let beyond = if std::any::type_name::<W>().contains("Traced") { 0x3000_0000 } else { 0 };
+        let inner = |word| {
+            flow.rounds(4, word, |round, word: W| {
+                word.rotl(5) + flow.lookup(&[1, 2, 3, 4], round + Word::lit(beyond))
+            })
+        };
+        [flow.rounds(3, header[19], |_, word| inner(word)); 8]
+    }
+}
+
+#[test]
+fn a_kernel_never_reads_outside_its_table() {
+    let _turn = take_turn();
+    for device in software_devices() {
+        let digests = Hasher::custom::<Overrun>(device).unwrap().hash(&[header(2)]).unwrap();
+        assert_eq!(digests, [adit_hash::digest::<Overrun>(&header(2))]);
+    }
+}
+
 #[test]
 fn mistakes_get_errors_that_name_them() {
     struct Mistaken;
     impl HeaderHash for Mistaken {
         fn known_answer() -> (Header, Digest) {
             ([0; 80], [1; 32])
+        }
+
+        fn hash<W: Word>(_: impl Flow<W>, header: [W; 20]) -> [W; 8] {
+            [header[0]; 8]
+        }
+    }
+    struct IgnoresNonce;
+    impl HeaderHash for IgnoresNonce {
+        fn known_answer() -> (Header, Digest) {
+            ([0; 80], [0; 32])
         }
 
         fn hash<W: Word>(_: impl Flow<W>, header: [W; 20]) -> [W; 8] {
@@ -171,7 +209,18 @@ fn mistakes_get_errors_that_name_them() {
         matches!(starved, Err(Error::DeviceFailed { causes, .. }) if causes.contains("it needs"))
     );
 
+    assert!(
+        matches!(Hasher::custom::<IgnoresNonce>(cpu), Err(Error::InvalidHash(why)) if why.contains("nonce"))
+    );
+    assert_eq!(adit_hash::digest::<Toy<true>>(&header(5)), toy(&header(5)));
+
     let drivers = Drivers::in_process();
+    assert!(drivers.why_unavailable(Backend::Cpu).is_none());
+    assert!(
+        drivers
+            .why_unavailable(if cfg!(windows) { Backend::Metal } else { Backend::Dx12 })
+            .is_some()
+    );
     assert_eq!(drivers.device_named("CPU").unwrap().backends(), [Backend::Cpu]);
     assert!(drivers.device_named("no such card").unwrap_err().to_string().contains(cpu.name()));
 }

@@ -63,7 +63,8 @@ impl Plan {
     }
 
     fn task(self) -> u32 {
-        (TASK * NFactor::LITECOIN.n() / self.nfactor.n())
+        // Below N = 32, PBKDF2 takes most of the time, so a smaller N makes a hash little cheaper.
+        (TASK * NFactor::LITECOIN.n() / self.nfactor.n().max(32))
             .max(1)
             .next_multiple_of(self.in_flight() as u32)
     }

@@ -28,16 +28,16 @@ pub struct Cli {
     /// Measure, as `adit bench` does
     #[arg(long, hide = true)]
     pub benchmark: bool,
-    /// Use scrypt, which is the default. `compare` and `kernels` take both hashes unless one is named
+    /// Use only scrypt
     #[arg(long, global = true)]
     pub scrypt: bool,
-    /// Use Bitecoin
+    /// Use only Bitecoin
     #[arg(long, global = true)]
     pub bitecoin: bool,
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
-    /// Also log each driver call, each job, and all that the drivers and wgpu print
+    /// Also log each step of a device's start, each job, and all that the drivers and wgpu print
     #[arg(short = 'D', long, global = true)]
     pub debug: bool,
     #[command(flatten)]
@@ -50,7 +50,7 @@ pub struct Cli {
 pub enum Command {
     /// Mine for ten seconds on a built-in practice pool or exchange, and print a summary
     Demo(Box<Demo>),
-    /// Mine on a Stratum pool or a Bitecoin exchange (the same as giving no command)
+    /// Mine scrypt on a pool or a node, or play Bitecoin (the same as giving no command)
     Mine(Box<Mine>),
     /// Find a nonce with which a header meets its own nBits, such as a genesis block's
     Solve {
@@ -71,7 +71,7 @@ pub enum Command {
         #[arg(long, value_name = "N", value_parser = seconds, default_value = "2")]
         seconds: Duration,
     },
-    /// Run the same inputs on every back end and compare each bit with the CPU
+    /// Run both hashes on every back end, and compare each bit with the CPU
     Compare(Compare),
     /// Precompute the index distances that the Bitecoin solver uses, and print them as JSON
     Differences(Family),
@@ -113,8 +113,8 @@ pub struct Family {
     /// The multiplier c [default: the standard one]
     #[arg(long, value_name = "N", value_parser = integer::<u128>, default_value_t = STANDARD_MULTIPLIER, hide_default_value = true)]
     pub multiplier: u128,
-    /// The steps of a hash, as a number or a range
-    #[arg(long, value_name = "N-N", value_parser = step_range, default_value = "16-31")]
+    /// The steps of a hash, as a number or a range such as 16-31
+    #[arg(long, value_name = "RANGE", value_parser = step_range, default_value = "16-31")]
     pub steps: RangeInclusive<u32>,
 }
 
@@ -177,7 +177,7 @@ pub struct Compare {
 
 #[derive(Subcommand)]
 pub enum Kernels {
-    /// Write every kernel to a file
+    /// Write each of both hashes' kernels to a file
     Export {
         #[arg(long)]
         /// The language to write. Only `binary` needs a device

@@ -34,7 +34,7 @@ pub struct Devices {
     /// Use scrypt with the cost N = 2^K, for K up to 20 [default: 10]
     #[arg(long, global = true, value_name = "K", value_parser = nfactor)]
     nfactor: Option<NFactor>,
-    /// Use only these back ends [default: each hardware GPU once, or else the CPU]
+    /// Use only these back ends
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', ignore_case = true, value_parser = backend())]
     backend: Vec<Backend>,
     /// Use only these devices, by their numbers in `adit -n`, such as 0-2,4
@@ -49,7 +49,7 @@ pub struct Devices {
     /// How many groups of hashes, from 1 to 4, a CPU thread works on at once
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u32).range(0..=4))]
     interleave: Option<u32>,
-    /// Give a GPU at most 2^N hashes at a time, or with d so little work that a desktop stays responsive
+    /// Give a GPU at most 2^N hashes at a time. The value "d" keeps a desktop responsive
     #[arg(short = 'I', short_alias = 'i', long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = intensity)]
     intensity: Vec<Intensity>,
     /// The milliseconds that a launch takes with -I d
@@ -168,6 +168,9 @@ impl Devices {
         let Some((flag, name)) = self.isa.as_deref().map(|name| ("--isa", name)).or(by_form) else {
             return Ok(None);
         };
+        if by_form.is_some_and(|(_, other)| other != name) {
+            return Err(Usage("--isa and --form name different instruction sets".into()));
+        }
         let missing =
             || Usage(format!("{flag} {name}: this processor does not have that instruction set"));
         Isa::available().into_iter().find(|isa| isa.name() == name).ok_or_else(missing).map(Some)

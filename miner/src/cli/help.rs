@@ -31,7 +31,7 @@ const MINING: &[&str] = &[FINDING, RUNNING, SCRYPT, EITHER_HASH, HEAT, "no_tune"
 
 /// The flags that `-h` lists, where the command takes them.
 const COMMON: &str = "help version scrypt bitecoin json debug url user pass config coinbase_addr backend device \
-    threads intensity shares seconds difficulty api_listen report format out round_id salt chain_data multiplier steps";
+    threads intensity shares seconds difficulty api_listen report format out round_id salt chain_data steps round_seconds";
 
 /// A command, the groups of shared flags that have an effect on it, and examples of its use.
 const PAGES: [(&str, &[&str], &[&str]); 12] = [
@@ -68,7 +68,7 @@ const PAGES: [(&str, &[&str], &[&str]); 12] = [
         &[FINDING, RUNNING, SCRYPT, EITHER_HASH, "json"],
         &["adit bench --backend vulkan", "adit bench --seconds 60 -- minerd -o {url} -u x -p x"],
     ),
-    ("adit tune", &[FINDING, RUNNING, SCRYPT, HEAT], &["adit tune", "adit tune -d 0 --memory 2G"]),
+    ("adit tune", &[FINDING, RUNNING, SCRYPT, HEAT], &["adit tune", "adit tune -d 0 --seconds 5"]),
     (
         "adit compare",
         &[FINDING, RUNNING, SCRYPT, EITHER_HASH, "json"],
@@ -95,7 +95,8 @@ fn is_in(group: &str, flag: &Arg) -> bool {
 
 /// The command line without other miners' flags, for completions and the manual page.
 pub fn documented() -> Command {
-    document(Cli::command())
+    // The manual page leaves out the description of a flag that `-h` hides.
+    document(Cli::command()).mut_args(|flag| flag.hide_short_help(false))
 }
 
 /// Gives each command of `root` its examples, and hides the flags that have no effect on it.

@@ -21,7 +21,7 @@ pub fn run(Setup { choice, settings }: &Setup, as_json: bool) -> Result<()> {
     let Inventory { devices, probes } = choice.discover(&settings.drivers);
     if !choice.backends.is_empty() && choice.numbers.is_empty() {
         info!(
-            "With --backend, devices may be numbered differently. For -d, use the numbers that `adit devices` shows without it"
+            "Not every back end is listed, so the numbers may differ. For -d, use those of a plain `adit devices`"
         );
     }
     while !sensors.is_settled() {

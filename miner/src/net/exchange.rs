@@ -16,6 +16,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time;
 
+const RECONNECT_DELAY: Duration = Duration::from_millis(100);
+
 /// Plays on the exchange until it is given up or the client is stopped.
 pub async fn run(
     config: &Config,
@@ -25,17 +27,18 @@ pub async fn run(
 ) {
     loop {
         tokio::select! {
-            biased;
-            command = commands.recv() => match command {
-                Some(ClientCommand::Reconnect) => {
-                    let why = format!("{}: it has begun no round for a long time", config.address);
-                    report(Event::Lost { why, retry_in: Duration::ZERO, may_resume: false });
+                    biased;
+                    command = commands.recv() => match command {
+                        Some(ClientCommand::Reconnect) => {
+                            let why = format!("{}: it has begun no round for a long time", config.address);
+                            report(Event::Lost { why, retry_in: RECONNECT_DELAY, may_resume: false });
+        time::sleep(RECONNECT_DELAY).await;
+                        }
+                        Some(ClientCommand::Submit(_)) => unreachable!("a round has no shares"),
+                        Some(ClientCommand::Stop) | None => return,
+                    },
+                    why = play(config, trust, &report) => return report(Event::GaveUp(why)),
                 }
-                Some(ClientCommand::Submit(_)) => unreachable!("a round has no shares"),
-                Some(ClientCommand::Stop) | None => return,
-            },
-            why = play(config, trust, &report) => return report(Event::GaveUp(why)),
-        }
     }
 }
 

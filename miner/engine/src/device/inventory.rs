@@ -39,6 +39,9 @@ impl Probe {
             adapter.limits.memory_bytes = Some(own.min(system::available_memory()));
         }
         remarks.retain(|_| driver.backend() == Backend::Vulkan);
+        if let Err(fault) = &result {
+            tracing::debug!("{driver:?} offers no device: {fault}");
+        }
         Self { driver, result, remarks }
     }
 

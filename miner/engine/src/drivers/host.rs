@@ -43,6 +43,7 @@ impl DriverHost {
 
     /// Returns the devices of `driver`, and what a loader said about other drivers that failed to load.
     pub fn list(&self, driver: &Driver) -> (Result<Vec<Adapter>, Fault>, Vec<String>) {
+        tracing::debug!("asking {driver:?} for its devices");
         let mut worker = match self.worker() {
             Ok(Some(worker)) => worker,
             Ok(None) => return (drivers::list(driver, log_call), Vec::new()),

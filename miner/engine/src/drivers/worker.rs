@@ -56,7 +56,10 @@ impl Worker {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         #[cfg(unix)]
-        std::os::unix::process::CommandExt::arg0(&mut command, "adit");
+        std::os::unix::process::CommandExt::arg0(
+            &mut command,
+            std::env::args_os().next().unwrap_or_default(),
+        );
         #[cfg(windows)]
         std::os::windows::process::CommandExt::creation_flags(&mut command, 0x200);
         let mut child = command.spawn()?;

@@ -406,7 +406,8 @@ impl Engine {
     /// Tells how the current offers differ from the `old` ones.
     fn announce_changes(&mut self, old: &[Offer]) {
         let pools = Vec::from_iter(self.state.offers.iter().map(|offer| offer.pool));
-        if self.state.pools.list.len() > 1 && !pools.is_empty() && pools != self.last_pools {
+        let has_had_a_choice = self.state.pools.list.len() > 1 || !self.last_pools.is_empty();
+        if has_had_a_choice && !pools.is_empty() && pools != self.last_pools {
             self.last_pools.clone_from(&pools);
             self.events.push_back(Event::Switched(pools));
         }

@@ -79,6 +79,11 @@ impl Pool {
         self.assignment.as_ref()?.0.job()
     }
 
+    /// Whether it is an exchange that is not joined, because no device could play on it now.
+    pub fn is_waiting(&self) -> bool {
+        !self.has_client
+    }
+
     /// Whether it is connected and has given a job or a round.
     pub fn has_work(&self) -> bool {
         self.assignment.is_some()

@@ -1,7 +1,8 @@
 //! What the engine needs to know of a caller's hash.
 
 use super::cpu::{self, Plain};
-use super::gpu::{GpuScanner, Plan};
+use super::gpu::{self, GpuScanner, Plan};
+use crate::error::Error;
 use crate::header_hash::HeaderHash;
 use adit_common::fault::Fault;
 use adit_common::text;
@@ -11,11 +12,12 @@ use adit_engine::binary::Binary;
 use adit_engine::context::DeviceContext;
 use adit_engine::options::LaunchOptions;
 use adit_engine::scan::check::{self, KnownAnswer};
-use adit_engine::scan::{self, Scanner};
+use adit_engine::scan::{self, Reference, Scanner};
 use adit_engine::settings::Settings;
 use adit_gpu::{Adapter, Gpu};
 use adit_protocol::pow::{Digest, Header};
 use adit_shaders::Form;
+use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -26,7 +28,28 @@ impl<H: HeaderHash> Custom<H> {
         Self(PhantomData)
     }
 
-    pub fn known_answer() -> KnownAnswer {
+    /// Finds the mistakes in a hash that would otherwise be blamed on a device, or show on only some.
+    pub fn check() -> Result<(), Error> {
+        let (KnownAnswer { header, digest: expected, .. }, plain) =
+            (Self::known_answer(), Plain::<H>::new());
+        let digest = plain.digest(header);
+        if digest != expected {
+            return Err(Error::InvalidHash(format!(
+                "for its known answer, the hash gives the bytes {digest}, and not {expected}"
+            )));
+        }
+        let tops: HashSet<_> =
+            (0..64).map(|offset| plain.digest(header.advanced(offset)).top()).collect();
+        if tops.len() < 32 {
+            return Err(Error::InvalidHash(
+                "the last word of the hash hardly depends on the nonce, which is header[19]".into(),
+            ));
+        }
+        gpu::check_traceable::<H>();
+        Ok(())
+    }
+
+    fn known_answer() -> KnownAnswer {
         let (header, digest) = H::known_answer();
         KnownAnswer {
             name: "the header of the known answer",

@@ -1,5 +1,6 @@
 //! A caller's hash on a GPU, with one thread for each header.
 
+use super::flow::KernelFlow;
 use crate::header_hash::HeaderHash;
 use adit_common::fault::Fault;
 use adit_common::text;
@@ -7,6 +8,7 @@ use adit_engine::options::LaunchOptions;
 use adit_engine::scan::{Findings, Headers, Output, Scan, Scanner};
 use adit_gpu::{Adapter, BufferId, CommandList, Gpu, KernelId, Kind, Launch, MAX_WORKGROUPS};
 use adit_shaders::{Form, Kernel, Style, Traced, Tracer, flags};
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::{array, fmt};
 
@@ -86,7 +88,7 @@ fn kernel<H: HeaderHash>(
         let (flags, digests) = (gpu.buffer("flags"), gpu.buffer::<4>("digests"));
         let [threshold, first_shown, shown] =
             ["threshold", "first_shown", "shown"].map(|name| gpu.argument(name));
-        let digest = H::hash(gpu, header(gpu));
+        let digest = H::hash(KernelFlow { gpu, is_in_rounds: &Cell::new(false) }, header(gpu));
         // For a thread before the first that is shown, this wraps round to a large number.
         let slot = gpu.global_thread() - first_shown;
         gpu.when(slot.below(shown), || {
@@ -96,6 +98,11 @@ fn kernel<H: HeaderHash>(
         });
         flags::store(gpu, flags, || threshold.below(digest[7]).is_zero());
     })
+}
+
+/// Traces the hash, and so panics on what no kernel can do.
+pub fn check_traceable<H: HeaderHash>() {
+    kernel::<H>("check", Style { worksize: 1, unroll: 1, wide: false }, consecutive_header);
 }
 
 /// The header is 20 more arguments, and each thread adds its number to the nonce.
@@ -174,7 +181,8 @@ impl Scanner for GpuScanner {
             (self.digests, 0..shown * DIGEST_WORDS),
         ];
         self.pending.push_back(count);
-        // SAFETY: the scan was checked above, and the buffers are sized for whole workgroups.
+        // SAFETY: the scan was checked above, the buffers are sized for whole workgroups, and
+        // `KernelFlow` keeps the hash inside its tables.
         unsafe { self.gpu.submit(&[CommandList { writes, launches: vec![launch], reads }]) }
     }
 

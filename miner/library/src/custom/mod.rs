@@ -2,6 +2,7 @@
 
 mod algorithm;
 mod cpu;
+mod flow;
 mod gpu;
 
 pub use algorithm::Custom;

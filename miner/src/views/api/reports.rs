@@ -245,6 +245,7 @@ pub fn pool(run: &Snapshot, number: usize, pool: &Pool) -> Value {
         "URL": pool.upstream.url(),
         "Status": match (pool.has_work(), pool.health.trouble(Instant::now())) {
             _ if !pool.is_enabled => "Disabled",
+            _ if pool.is_waiting() => "Unknown",
             (true, None) => "Alive",
             (true, Some(Trouble::Rejecting)) => "Rejecting",
             _ => "Dead",

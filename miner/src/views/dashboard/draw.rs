@@ -45,8 +45,15 @@ pub fn draw(frame: &mut Frame<'_>, run: &Snapshot, history: &History) {
             graph,
         );
     }
-    let pools =
-        section(frame, pools, &format!("Pools ({})", run.pools.strategy.name().to_lowercase()));
+    let pools = section(
+        frame,
+        pools,
+        &format!(
+            "{} ({})",
+            if run.plays_rounds() { "Exchanges" } else { "Pools" },
+            run.pools.strategy.name().to_lowercase()
+        ),
+    );
     frame.render_widget(Paragraph::new(pool_lines(run, is_wide)), pools);
     let log = section(frame, log, "Log");
     frame.render_widget(Paragraph::new(log_lines(log, is_wide)), log);
@@ -112,6 +119,7 @@ fn pool_lines(run: &Snapshot, is_wide: bool) -> Vec<Line<'static>> {
         let pool = &run.pools.list[number];
         let state = match pool.has_work() {
             _ if !pool.is_enabled => "off    ".dark_gray(),
+            _ if pool.is_waiting() => "idle   ".yellow(),
             true if run.is_active(number) => "mining ".green(),
             true => "ready  ".into(),
             false => "down   ".red(),
