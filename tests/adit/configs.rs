@@ -123,6 +123,13 @@ fn values_that_only_other_miners_take_stop_nothing() {
 }
 
 #[test]
+fn the_debug_key_turns_debugging_on_and_a_level_stops_nothing() {
+    let config = |debug| json!({ "pools": [entry("GOOD", json!({}))], "debug": debug }).to_string();
+    mine(&config(json!(true)), "").logs("Debug: Pool ");
+    mine(&config(json!(3)), "").logs("the config key \"debug\" is ignored").never_logs("Debug: ");
+}
+
+#[test]
 fn a_login_with_no_url_is_for_the_command_lines_pool_and_for_those_that_have_none() {
     let login = r#""user": "worker", "pass": "hunter22""#;
     mine(&format!(r#"{{"pools": [{{"url": "GOOD"}}], {login}}}"#), "").never_logs("Warning");

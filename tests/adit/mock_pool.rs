@@ -106,9 +106,9 @@ impl Miner {
     pub fn log_in_as(&mut self, id: &str, extranonce1: &str) -> Value {
         self.extranonce1 = extranonce1.into();
         let result = json!([[["mining.notify", id]], extranonce1, 4]);
-        let wish = self.answer("mining.subscribe", &result)[1].clone();
+        let resumed_id = self.answer("mining.subscribe", &result)[1].clone();
         self.answer("mining.authorize", &json!(true));
-        wish
+        resumed_id
     }
 
     /// Answers the next request with `error`.

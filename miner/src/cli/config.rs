@@ -315,7 +315,8 @@ impl Config {
         let is_foreign = |arg: &Arg| {
             // Mining on without one of these two would go elsewhere than the user has said.
             let is_vital = ["proxy", "coinbase_addr"].contains(&arg.get_id().as_str());
-            arg.is_hide_set() || arg.get_long() != Some(key) && !is_vital
+            // "debug" is also a key of other miners, some of which give it a level.
+            arg.is_hide_set() || key == "debug" || arg.get_long() != Some(key) && !is_vital
         };
         self.flag(key, value, command).or_else(|why| {
             ensure!(find_flag(key, command).is_some_and(is_foreign), why);

@@ -256,9 +256,9 @@ impl World {
     }
 
     /// A new subscriber gets the same extranonce and job ids as the last, as after a restart.
-    fn subscribe(&mut self, id: &Value, wish: &Value) {
+    fn subscribe(&mut self, id: &Value, resumed_id: &Value) {
         let is_blind = self.bug == Some(Bug::ResumesByExtranonceAlone);
-        if !is_blind && wish.as_str() != Some(&self.subscriber.id.to_string())
+        if !is_blind && resumed_id.as_str() != Some(&self.subscriber.id.to_string())
             || self.subscriber.extranonce1.is_empty()
         {
             let id = self.subscriber.id + 1;
