@@ -12,7 +12,7 @@ use adit_common::stop::Stop;
 use adit_common::{system, text, threads};
 use adit_cpu::Isa;
 use adit_engine::algorithm::Algorithm;
-use adit_engine::binary::Binary;
+use adit_engine::binary::{Binary, Damaged};
 use adit_engine::context::DeviceContext;
 use adit_engine::options::LaunchOptions;
 use adit_engine::scheduler::Scheduler;
@@ -46,10 +46,9 @@ impl Bitecoin {
     }
 }
 
-fn shape_in(binary: &Binary, form: Form) -> Option<Shape> {
-    binary
-        .shape(BINARY_KEY)
-        .filter(|shape: &Shape| shape.form == form && (1..=1024).contains(&shape.worksize))
+fn shape_in(binary: &Binary, form: Form) -> Result<Option<Shape>, Damaged> {
+    let shape = binary.shape(BINARY_KEY, |shape: &Shape| (1..=1024).contains(&shape.worksize))?;
+    Ok(shape.filter(|shape| shape.form == form))
 }
 
 impl Algorithm for Bitecoin {
@@ -84,7 +83,7 @@ impl Algorithm for Bitecoin {
         options: LaunchOptions,
         _: &mut Vec<String>,
     ) -> Result<Plan, Fault> {
-        let stored = binary.and_then(|binary| shape_in(binary, form));
+        let stored = binary.and_then(|binary| shape_in(binary, form).ok()?);
         Plan::new(adapter, stored.unwrap_or_else(|| gpu::shape(form, adapter, options)), options)
     }
 
@@ -146,7 +145,7 @@ impl Algorithm for Bitecoin {
         .map(drop)
     }
 
-    fn can_run(&self, binary: &Binary, form: Form) -> bool {
-        shape_in(binary, form).is_some()
+    fn can_run(&self, binary: &Binary, form: Form) -> Result<bool, Damaged> {
+        Ok(shape_in(binary, form)?.is_some())
     }
 }

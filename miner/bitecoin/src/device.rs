@@ -1,8 +1,8 @@
 //! What every back end does for Bitecoin.
 //!
-//! A *place* is an index that the sieve has kept. A device holds a list of places and [`LISTS`] lists of entries, and the caller keeps their
-//! lengths. A call that writes a list gives the length that it would have with unlimited room.
-//! Items come in no particular order.
+//! A *place* is an index that the sieve has kept. A device holds a list of places and [`LISTS`] lists
+//! of entries, and the caller keeps their lengths. A call that writes a list gives the length that it
+//! would have with unlimited room. Items come in no particular order.
 
 use adit_common::fault::Fault;
 use adit_common::u256::{U256, U256Ext};

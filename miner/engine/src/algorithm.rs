@@ -1,6 +1,6 @@
 //! All that the engine needs to know of a hash.
 
-use crate::binary::Binary;
+use crate::binary::{Binary, Damaged};
 use crate::context::DeviceContext;
 use crate::options::LaunchOptions;
 use crate::scheduler::Scheduler;
@@ -81,8 +81,8 @@ pub trait Algorithm: Clone + Send + Sync + 'static {
     }
 
     /// Whether `binary` holds its kernels in `form`.
-    fn can_run(&self, _binary: &Binary, _: Form) -> bool {
-        false
+    fn can_run(&self, _binary: &Binary, _: Form) -> Result<bool, Damaged> {
+        Ok(false)
     }
 
     /// Whether the tuner searches for its best launch options. A hash that says so also has to provide

@@ -31,6 +31,10 @@ pub struct Binary {
     pub programs: Programs,
 }
 
+/// A file holds a shape that no kernels can have.
+#[derive(Debug)]
+pub struct Damaged;
+
 #[derive(Debug, thiserror::Error)]
 enum Refusal {
     #[error("cannot be read: {0}")]
@@ -62,8 +66,14 @@ impl Binary {
         }
     }
 
-    pub fn shape<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        T::deserialize(self.shapes.get(key)?).ok()
+    /// Returns the shape under `key`, if there is one.
+    pub fn shape<T: DeserializeOwned>(
+        &self,
+        key: &str,
+        is_valid: impl Fn(&T) -> bool,
+    ) -> Result<Option<T>, Damaged> {
+        let read = |shape| T::deserialize(shape).ok().filter(&is_valid).ok_or(Damaged);
+        self.shapes.get(key).map(read).transpose()
     }
 
     pub fn set_shape(&mut self, key: &str, shape: impl Serialize) {
@@ -87,7 +97,7 @@ impl Binary {
         folder: &Path,
         adapter: &Adapter,
         wanted: &str,
-        is_wanted: impl Fn(&Self) -> bool,
+        is_wanted: impl Fn(&Self) -> Result<bool, Damaged>,
     ) -> Result<Self, String> {
         let entries = fs::read_dir(folder)
             .map_err(|error| format!("{} cannot be read: {error}", folder.display()))?;
@@ -96,11 +106,12 @@ impl Binary {
         paths.sort();
         let mut refusals = Vec::new();
         for path in paths {
-            match Self::read(&path, adapter) {
-                Ok(binary) if is_wanted(&binary) => {
-                    return Ok(binary);
-                }
-                Ok(_) => {}
+            let found = Self::read(&path, adapter).and_then(|binary| {
+                Ok(is_wanted(&binary).map_err(|Damaged| Refusal::Damaged)?.then_some(binary))
+            });
+            match found {
+                Ok(Some(binary)) => return Ok(binary),
+                Ok(None) => {}
                 Err(refusal) => refusals.push(format!("{} {refusal}", path.display())),
             }
         }
@@ -166,7 +177,10 @@ mod tests {
             folder.path(),
             &Adapter::example(Backend::OpenCl, "Adreno"),
             "plain kernels for N = 1024",
-            |binary| binary.shape::<Shape>("shape").is_some_and(|shape| shape.form == Form::Plain),
+            |binary| {
+                let shape = binary.shape("shape", |shape: &Shape| shape.is_valid())?;
+                Ok(shape.is_some_and(|shape| shape.form == Form::Plain))
+            },
         )
     }
 
@@ -187,6 +201,8 @@ mod tests {
             (sealed(LINE)[..100].into(), "is damaged"),
             (sealed(LINE).replace("00ff", "00fe"), "is damaged"),
             (changed("00ff", "0g"), "is damaged"),
+            (changed(":64", ":63"), "is damaged"),
+            (changed(":64", ":true"), "is damaged"),
             (changed(r#"mat":1"#, r#"mat":2"#), "has file format 2, which needs a later adit"),
             (
                 changed(r#"sion":1"#, r#"sion":9"#),

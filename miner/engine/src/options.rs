@@ -1,6 +1,5 @@
 //! What the user may set about how a device launches its work.
 
-use serde::{Deserialize, Serialize};
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ pub const MAX_INTERLEAVE: usize = 4;
 
 /// Most of these are cgminer's tuning flags. Where one is `None`, the hash chooses a value for the
 /// device, and it ignores those that mean nothing to it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LaunchOptions {
     pub intensity: Option<NonZeroU32>,
     pub thread_concurrency: Option<NonZeroU32>,

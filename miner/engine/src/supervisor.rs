@@ -91,7 +91,8 @@ fn keep_mining<A: Algorithm>(algorithm: &A, context: &DeviceContext) {
                 Err(exhausted) => break exhausted.to_string(),
             };
             tell(Status::Ready(running.name()));
-            // A device that has fallen back after a temporary fault is not tuned, since the saved result would keep it slow.
+            // A device that has fallen back after a temporary fault is not tuned, since the saved
+            // result would keep it slow.
             let is_demoted = chain.has_temporary_fallback();
             if !is_demoted && std::mem::take(&mut needs_tuning) {
                 let Some(tuned) = tune(algorithm, context, running) else {

@@ -43,8 +43,9 @@ impl Device {
         self
     }
 
-    /// Sets the most memory that a hasher's scratchpads and buffers may take. The default is up to three quarters of a
-    /// discrete GPU's memory, a quarter of another GPU's, and half of what is free for the CPU.
+    /// Sets the most memory that a hasher's scratchpads and buffers may take. The default is up to
+    /// three quarters of a discrete GPU's memory, a quarter of another GPU's, and half of what is free
+    /// for the CPU.
     #[must_use]
     pub fn with_memory(mut self, bytes: u64) -> Self {
         self.settings.options =

@@ -34,6 +34,9 @@ pub trait HeaderHash: 'static {
 
 /// Hashes one header in plain integers, with no device and no check. It is for testing a hash.
 pub fn digest<H: HeaderHash>(header: &Header) -> Digest {
-    let words = H::hash(Direct, pow::Header(*header).words().map(Wrapping));
-    pow::Digest::from_words(words.map(|word| word.0)).to_bytes()
+    pow::Digest::from_words(digest_words::<H>(pow::Header(*header))).to_bytes()
+}
+
+pub(crate) fn digest_words<H: HeaderHash>(header: pow::Header) -> [u32; 8] {
+    H::hash(Direct, header.words().map(Wrapping)).map(|word| word.0)
 }

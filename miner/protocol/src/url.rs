@@ -178,7 +178,8 @@ impl Url {
             Some((user, None)) => (Some(user.into()), None),
             None => (None, None),
         };
-        // These are bfgminer's options. Its others, such as #skipcbcheck, turn off checks that adit never makes.
+        // These are bfgminer's options. Its others, such as #skipcbcheck, turn off checks that adit
+        // never makes.
         let (place, options) = rest.split_once('#').unwrap_or((rest, ""));
         let has_option = |name: &str| {
             options.split(['#', '/', ',']).any(|option| option.eq_ignore_ascii_case(name))

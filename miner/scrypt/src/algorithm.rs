@@ -7,7 +7,7 @@ use crate::scalar::Scalar;
 use adit_common::fault::Fault;
 use adit_cpu::Isa;
 use adit_engine::algorithm::Algorithm;
-use adit_engine::binary::Binary;
+use adit_engine::binary::{Binary, Damaged};
 use adit_engine::context::DeviceContext;
 use adit_engine::options::LaunchOptions;
 use adit_engine::scan::check::{self, KnownAnswer};
@@ -34,9 +34,9 @@ impl Scrypt {
         Scalar(self.nfactor)
     }
 
-    fn shape_in(self, binary: &Binary, form: Form) -> Option<Shape> {
-        let shape: Shape = binary.shape(BINARY_KEY)?;
-        (shape.is_valid() && shape.form == form && shape.nfactor == self.nfactor).then_some(shape)
+    fn shape_in(self, binary: &Binary, form: Form) -> Result<Option<Shape>, Damaged> {
+        let shape = binary.shape(BINARY_KEY, |shape: &Shape| shape.is_valid())?;
+        Ok(shape.filter(|shape| shape.form == form && shape.nfactor == self.nfactor))
     }
 }
 
@@ -67,7 +67,7 @@ impl Algorithm for Scrypt {
         options: LaunchOptions,
         notices: &mut Vec<String>,
     ) -> Result<Plan, Fault> {
-        let shape = match binary.and_then(|binary| self.shape_in(binary, form)) {
+        let shape = match binary.and_then(|binary| self.shape_in(binary, form).ok()?) {
             Some(shape) => shape,
             None => plan::shape(form, self.nfactor, adapter, options, notices)?,
         };
@@ -111,8 +111,8 @@ impl Algorithm for Scrypt {
         self.nfactor == NFactor::LITECOIN
     }
 
-    fn can_run(&self, binary: &Binary, form: Form) -> bool {
-        self.shape_in(binary, form).is_some()
+    fn can_run(&self, binary: &Binary, form: Form) -> Result<bool, Damaged> {
+        Ok(self.shape_in(binary, form)?.is_some())
     }
 
     fn options_of(plan: Plan) -> LaunchOptions {

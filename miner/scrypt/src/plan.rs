@@ -6,7 +6,7 @@ use adit_engine::options::LaunchOptions;
 use adit_gpu::{Adapter, Backend, Kind, MAX_LOOP_STEPS, MAX_WORKGROUPS};
 use adit_shaders::scrypt::{NFactor, STATE_WORDS, Shape};
 use adit_shaders::{Dialect, Form};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::fmt;
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -24,7 +24,7 @@ const MAX_BUFFER: u64 = 32 << 30;
 const MAX_HASHES: u64 = 1 << 20;
 
 /// How a device runs scrypt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Plan {
     pub shape: Shape,
     /// Hashes in flight, which is also the hashes in a scan.

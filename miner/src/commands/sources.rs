@@ -34,3 +34,24 @@ pub fn files(
     };
     kernels.iter().map(source).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The tests in `tests/drivers.rs` run that WGSL, so they speak for the exported files too.
+    #[test]
+    fn each_exported_wgsl_file_is_its_kernels_wgsl() {
+        for form in Form::ALL {
+            let shape = adit_shaders::bitecoin::Shape { form, worksize: 8, wide: false };
+            let kernels = shape.kernels().into_vec();
+            let expected: Vec<File> = kernels
+                .iter()
+                .map(|kernel| {
+                    (format!("{}-{form}.wgsl", kernel.name()), kernel.wgsl().unwrap().into())
+                })
+                .collect();
+            assert_eq!(files(Format::Wgsl, &kernels, form, Dialect::Portable).unwrap(), expected);
+        }
+    }
+}

@@ -3,6 +3,7 @@
 //! The check is meant to catch the miner's mistakes, so it shares no code with the miner: it builds
 //! the header from the text on the wire, and hashes it with the `scrypt` crate.
 
+use adit_common::system::unix_time;
 use adit_protocol::pow::Difficulty;
 use adit_shared::scrypt::NFactor;
 use serde_json::{Value, json};
@@ -38,7 +39,7 @@ impl Block {
             nfactor,
             coinbase: [58, 51].map(random_hex),
             branch: [32; 3].map(random_hex),
-            time: format!("{:08x}", jiff::Timestamp::now().as_second() as u32),
+            time: format!("{:08x}", unix_time() as u32),
             seen: HashSet::new(),
         }
     }

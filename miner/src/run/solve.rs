@@ -72,7 +72,8 @@ pub fn run(algorithm: &impl Algorithm, job: Job, setup: &Setup) -> Result<Option
                     hashes += count as f64;
                     let rate = hashes
                         / started.get_or_insert(Instant::now() - time).elapsed().as_secs_f64();
-                    // Past hashes bring the solution no nearer, so the bar shows the chance of having found it by now.
+                    // Past hashes bring the solution no nearer, so the bar shows the chance of having
+                    // found it by now.
                     let chance = 1.0 - (-hashes / expected).exp();
                     let message = format!(
                         "{:.0}% chance so far, {}, {} on average",
@@ -82,7 +83,7 @@ pub fn run(algorithm: &impl Algorithm, job: Job, setup: &Setup) -> Result<Option
                     );
                     if bar.is_hidden() && last_line.elapsed() >= LINE_EVERY {
                         last_line = Instant::now();
-                        info!("{}", &message);
+                        info!("{message}");
                     }
                     bar.set_position((1000.0 * chance) as u64);
                     bar.set_message(message);

@@ -184,7 +184,7 @@ impl LogView {
     fn pool_line(&mut self, line: impl Display) {
         self.pool_lines = self.pool_lines.saturating_add(1);
         if self.pool_lines <= POOL_LINES {
-            info!("{}", line);
+            info!("{line}");
         }
     }
 
@@ -214,7 +214,7 @@ impl LogView {
         }
         // The dashboard shows all of that itself.
         if !log::is_captured() {
-            info!("{}", line);
+            info!("{line}");
         }
         let is_pool = pools
             .number_of(pool)

@@ -100,8 +100,7 @@ impl Shape {
     /// | finish | state, flags | threshold | the digest replaces the start of the state, and the hash's flag tells whether its last word is at most the threshold |
     pub fn kernels(self) -> [Kernel; 4] {
         assert!(self.is_valid(), "no kernels have the shape {self:?}");
-        let style = Style { worksize: self.worksize, unroll: self.form.unroll(), wide: false };
-        let trace = |name, body: &dyn Fn(&Tracer)| Tracer::trace(name, style, body);
+        let trace = |name, body: &dyn Fn(&Tracer)| Tracer::trace(name, self.style(), body);
         [
             trace("scrypt_expand", &expand),
             trace("scrypt_fill", &|gpu| {
@@ -118,12 +117,15 @@ impl Shape {
     /// is `state`, where the host has put each hash's header at the start of that hash's words.
     #[doc(hidden)]
     pub fn expand_listed(self) -> Kernel {
-        let style = Style { worksize: self.worksize, unroll: self.form.unroll(), wide: false };
-        Tracer::trace("scrypt_expand_listed", style, |gpu| {
+        Tracer::trace("scrypt_expand_listed", self.style(), |gpu| {
             let state = OwnState::new(gpu, gpu.group());
             let quads = state.load::<5>(0);
             expand_into(gpu, &state, &array::from_fn(|i| quads[i / 4][i % 4]));
         })
+    }
+
+    fn style(self) -> Style {
+        Style { worksize: self.worksize, unroll: self.form.unroll(), wide: false }
     }
 
     fn stored_blocks(self) -> u32 {

@@ -291,7 +291,8 @@ mod tests {
     use adit_protocol::upstream::Options;
 
     /// Runs a script with a step for each second: `+1` is a job from pool 1, `-1` its loss, `~1` a loss
-    /// that may be resumed, `>1` a switch to it, `!1` its suspension and `x1` its removal. It gives the pools that are chosen after each.
+    /// that may be resumed, `>1` a switch to it, `!1` its suspension and `x1` its removal. It gives the
+    /// pools that are chosen after each.
     fn run(strategy: Strategy, script: &str) -> String {
         let start = Instant::now();
         let mut pools = Pools::new(strategy, start);

@@ -43,7 +43,7 @@ pub struct Device {
 unsafe impl Send for Device {}
 
 impl Drop for Device {
-    /// Waits for the queued work, and returns the device's memory back. Errors are of no use by now.
+    /// Waits for the queued work, and frees the device's memory. Errors are of no use by now.
     fn drop(&mut self) {
         let Some(cleanup) = self.calls.cleanup else { return };
         let queues =
@@ -270,7 +270,8 @@ impl Device {
             })?;
         }
         let threads = launch.workgroups as usize * worksize;
-        // SAFETY: there is one dimension, the list of events has its stated length, and the caller vouches for the buffers.
+        // SAFETY: there is one dimension, the list of events has its stated length, and the caller
+        // vouches for the buffers.
         check("clEnqueueNDRangeKernel", unsafe {
             (self.calls.clEnqueueNDRangeKernel)(
                 queue,

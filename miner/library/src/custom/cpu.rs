@@ -1,14 +1,12 @@
 //! A caller's hash on the CPU: in plain integers, and with one hash in each lane of a SIMD register.
 
-use crate::header_hash::HeaderHash;
+use crate::header_hash::{HeaderHash, digest_words};
 use adit_cpu::{Isa, Register, SimdTask, Unrolled};
 use adit_engine::scan::{Findings, Output, Reference, Scan, ScanThreads};
 use adit_engine::settings::Settings;
 use adit_protocol::pow::Header;
-use adit_shared::Direct;
 use std::io;
 use std::marker::PhantomData;
-use std::num::Wrapping;
 
 /// About a millisecond of work for a hash like SHA-256.
 const HASHES_PER_TASK: u32 = 1 << 13;
@@ -24,7 +22,7 @@ impl<H> Plain<H> {
 
 impl<H: HeaderHash> Reference for Plain<H> {
     fn output(&self, header: Header, _: Option<usize>) -> Output {
-        Output(H::hash(Direct, header.words().map(Wrapping)).iter().map(|word| word.0).collect())
+        Output(digest_words::<H>(header).into())
     }
 }
 

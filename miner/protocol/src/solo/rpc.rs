@@ -22,8 +22,8 @@ pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_ADDRESS_OR_KEY: i64 = -5;
 pub const DECODE_FAILED: i64 = -22;
 
-/// The node answers each of these calls at once. There is no long poll, because a node keeps one of its four threads
-/// for each until the next block, even after the miner has gone.
+/// The node answers each of these calls at once. There is no long poll, because a node keeps one of its
+/// four threads for each until the next block, even after the miner has gone.
 #[derive(Clone)]
 pub enum Call {
     ChainInfo,

@@ -20,7 +20,7 @@ pub struct Trial {
     pub algorithm: &'static str,
     pub variant: Variant,
     lookup_gap: Option<NonZeroU32>,
-    /// A GPU's kernels, and how they were launched.
+    /// A GPU's kernels and how they were launched, kept for the report of a mismatch.
     pub plan: Option<(Vec<Kernel>, Value)>,
     pub verdict: Verdict,
 }
@@ -64,7 +64,8 @@ impl Trial {
         };
         let lookup_gap =
             plan.map_or(variant.options, A::options_of).lookup_gap.filter(|_| !device.is_cpu());
-        let plan = plan.map(|plan| (A::kernels(plan), json!(plan)));
+        let differs = matches!(verdict, Verdict::Differs(_));
+        let plan = plan.filter(|_| differs).map(|plan| (A::kernels(plan), json!(plan)));
         Self {
             device: device.clone(),
             algorithm: A::NAME,

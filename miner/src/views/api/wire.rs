@@ -1,5 +1,6 @@
 //! The API's two forms. A reply has the form of its request, and ends with a zero byte.
 
+use adit_common::system::unix_time;
 use serde_json::{Map, Value, json};
 
 pub struct Request {
@@ -71,7 +72,7 @@ impl Reply {
     }
 
     pub fn json(&self, description: &str) -> Value {
-        let when = jiff::Timestamp::now().as_second();
+        let when = unix_time();
         let status = json!({ "STATUS": self.status, "When": when, "Code": self.code, "Msg": self.message, "Description": description });
         let section = self.section.iter().map(|(name, items)| (*name, json!(items)));
         Value::from_iter(

@@ -52,7 +52,7 @@ enum State {
     Answered { round: OpenRound, request: Request, bid: Bid, after: Duration },
 }
 
-/// The shared round closes when it is dropped, so no solver outlasts it.
+/// Dropping this closes the shared round, which stops its solvers.
 struct OpenRound {
     id: u64,
     shared: Arc<Round>,
