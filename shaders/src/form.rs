@@ -9,7 +9,8 @@ use std::fmt;
 pub enum Form {
     /// For speed: rounds are unrolled, and threads work together through workgroup memory.
     Tuned,
-    /// For weak compilers and few registers: rounds stay loops, threads work alone, and every integer has 32 bits.
+    /// For weak compilers and few registers: rounds stay loops, threads work alone, every integer has 32
+    /// bits, and no private array is indexed.
     Plain,
 }
 

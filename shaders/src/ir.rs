@@ -24,6 +24,8 @@ pub struct Kernel {
     pub(crate) arrays: Vec<ArrayDeclaration>,
     #[serde(deserialize_with = "leak_tables")]
     pub(crate) tables: Vec<&'static [u32]>,
+    /// Whether naga's languages read a table by comparisons, and not by indexing a private array.
+    pub(crate) searches_tables: bool,
     pub(crate) variables: usize,
     pub(crate) body: Vec<Statement>,
 }

@@ -20,6 +20,7 @@
 
 mod array;
 pub mod bitecoin;
+mod count;
 #[doc(hidden)]
 pub mod flags;
 mod form;
@@ -30,6 +31,8 @@ mod tracer;
 mod write;
 
 pub use array::{Array, Atomics};
+#[doc(hidden)]
+pub use count::count_kernel;
 pub use form::Form;
 pub use ir::Kernel;
 pub use traced::Traced;

@@ -17,7 +17,8 @@ pub struct Style {
     /// Threads in a workgroup.
     pub worksize: u32,
     /// Up to this many of a hash's [rounds](Flow::rounds) go into each step of their loop. More is
-    /// faster, and fewer is easier on a compiler.
+    /// faster, and fewer is easier on a compiler. With 1, SPIR-V and WGSL also do without private
+    /// arrays, which some drivers index wrongly.
     pub unroll: u32,
     /// Whether a multiply-add is done in 64 bits, and not from the 16-bit halves of its factors.
     pub wide: bool,
@@ -89,6 +90,7 @@ impl Tracer {
             arguments: Vec::new(),
             arrays: Vec::new(),
             tables: Vec::new(),
+            searches_tables: style.unroll <= 1,
             variables: 0,
             body: Vec::new(),
         };

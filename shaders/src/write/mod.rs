@@ -2,3 +2,5 @@
 
 pub(crate) mod naga;
 pub(crate) mod opencl;
+mod spirv;
+mod table_search;

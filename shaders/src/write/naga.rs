@@ -1,11 +1,11 @@
-//! Writes a kernel as naga IR, and through naga as SPIR-V and WGSL.
+//! Writes a kernel as naga IR, and through naga as WGSL.
 //!
 //! Buffers are the bindings of group 0, in order. Arguments are immediates (push constants).
 
+use super::table_search;
 use crate::ir::{
     Element, Expression, Kernel, Operand, Operator, Place, Space, Statement, Update, Value,
 };
-use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
 use naga::{self as n, BinaryOperator as Op, Handle};
 use std::collections::HashMap;
@@ -46,32 +46,13 @@ impl Kernel {
         writer.module
     }
 
-    /// The kernel as SPIR-V for Vulkan 1.0. If it `is_checked`, each index is clamped to its array.
-    pub fn spirv(&self, is_checked: bool) -> Result<Vec<u32>, WriteError> {
-        let (module, info) = self.validated()?;
-        let policy =
-            if is_checked { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
-        let options = n::back::spv::Options {
-            flags: n::back::spv::WriterFlags::empty(),
-            zero_initialize_workgroup_memory: n::back::spv::ZeroInitializeWorkgroupMemoryMode::None,
-            bounds_check_policies: BoundsCheckPolicies {
-                index: policy,
-                buffer: policy,
-                ..Default::default()
-            },
-            force_loop_bounding: false,
-            ..Default::default()
-        };
-        Ok(n::back::spv::write_vec(&module, &info, &options, None)?)
-    }
-
     /// The kernel as WGSL.
     pub fn wgsl(&self) -> Result<String, WriteError> {
         let (module, info) = self.validated()?;
         Ok(n::back::wgsl::write_string(&module, &info, n::back::wgsl::WriterFlags::empty())?)
     }
 
-    fn validated(&self) -> Result<(n::Module, ModuleInfo), WriteError> {
+    pub(super) fn validated(&self) -> Result<(n::Module, ModuleInfo), WriteError> {
         let module = self.naga();
         let info = Validator::new(
             ValidationFlags::all(),
@@ -89,17 +70,26 @@ type Node = Handle<n::Expression>;
 const THREAD: u32 = 0;
 const GROUP: u32 = 1;
 
+/// How a kernel reads one of its tables of constants.
+#[derive(Clone, Copy)]
+enum Table {
+    /// It indexes a private array, to which this points.
+    Array(Node),
+    /// It calls a function that takes the index.
+    Search(Handle<n::Function>),
+}
+
 #[derive(Default)]
 struct Writer {
     module: n::Module,
     function: n::Function,
     /// The block that is being written.
     block: n::Block,
-    /// Pointers to the kernel's arguments, arrays, tables and variables.
+    /// Pointers to the kernel's arguments, arrays and variables.
     arguments: Option<Node>,
     arrays: Vec<Node>,
-    tables: Vec<Node>,
     variables: Vec<Node>,
+    tables: Vec<Table>,
     values: HashMap<Value, Node>,
 }
 
@@ -123,7 +113,8 @@ impl Writer {
             let pointer = writer.global(array.name, space, ty, resource, None);
             writer.arrays.push(pointer);
         }
-        kernel.tables.iter().for_each(|table| writer.declare_table(table));
+        let declare = if kernel.searches_tables { Self::table_search } else { Self::table_array };
+        writer.tables = kernel.tables.iter().map(|table| declare(&mut writer, table)).collect();
         writer.variables = (0..kernel.variables).map(|_| writer.local()).collect();
         writer
     }
@@ -158,16 +149,40 @@ impl Writer {
         self.arguments = Some(self.global("arguments", n::AddressSpace::Immediate, ty, None, None));
     }
 
-    /// A table is a private variable, because indexing a naga constant copies it at each use.
-    fn declare_table(&mut self, table: &[u32]) {
+    fn table_search(&mut self, table: &[u32]) -> Table {
+        let function = table_search::function(table, self.element_type(Element::Word));
+        Table::Search(self.module.functions.append(function, NOWHERE))
+    }
+
+    /// The array is a private variable, because indexing a naga constant copies it at each use.
+    fn table_array(&mut self, table: &[u32]) -> Table {
         let ty = self.array_type(Element::Word, table.len() as u32);
         let constants = &mut self.module.global_expressions;
         let literal =
             |&word| constants.append(n::Expression::Literal(n::Literal::U32(word)), NOWHERE);
         let components = table.iter().map(literal).collect();
         let init = constants.append(n::Expression::Compose { ty, components }, NOWHERE);
-        let pointer = self.global("table", n::AddressSpace::Private, ty, None, Some(init));
-        self.tables.push(pointer);
+        Table::Array(self.global("table", n::AddressSpace::Private, ty, None, Some(init)))
+    }
+
+    fn lookup(&mut self, table: Table, index: Node) -> Node {
+        match table {
+            Table::Array(base) => {
+                let pointer = self.node(n::Expression::Access { base, index });
+                self.load(pointer)
+            }
+            Table::Search(function) => {
+                // The statement evaluates its result, so that is not emitted.
+                let result = n::Expression::CallResult(function);
+                let result = self.function.expressions.append(result, NOWHERE);
+                self.push(n::Statement::Call {
+                    function,
+                    arguments: vec![index],
+                    result: Some(result),
+                });
+                result
+            }
+        }
     }
 
     fn ty(&mut self, name: Option<&str>, inner: n::TypeInner) -> Handle<n::Type> {
@@ -235,7 +250,8 @@ impl Writer {
     fn define(&mut self, value: Value, node: Node) {
         // Without names, the WGSL writer nests a whole chain into one expression and overflows
         // its stack.
-        if !self.function.expressions[node].needs_pre_emit() {
+        let expression = &self.function.expressions[node];
+        if !expression.needs_pre_emit() && !matches!(expression, n::Expression::CallResult(_)) {
             self.function.named_expressions.insert(node, format!("v{}x", value.0));
         }
         self.values.insert(value, node);
@@ -319,9 +335,7 @@ impl Writer {
                 self.binary(Op::ExclusiveOr, zeros, flipped)
             }
             Expression::Lookup { table, index } => {
-                let (base, index) = (self.tables[table], self.values[&index]);
-                let pointer = self.node(n::Expression::Access { base, index });
-                self.load(pointer)
+                self.lookup(self.tables[table], self.values[&index])
             }
         }
     }
