@@ -27,7 +27,7 @@ pub fn main() -> ExitCode {
     subscriber::install();
     let arguments: Vec<_> = std::env::args_os().collect();
     let result = match arguments.len() {
-        ..2 => writeln!(io::stdout(), "{}", cli::OVERVIEW).map_err(Into::into),
+        ..2 => show_overview(),
         _ => run(&arguments).map_err(cli::explain),
     };
     let code = match result {
@@ -40,6 +40,13 @@ pub fn main() -> ExitCode {
     };
     stderr::flush();
     code
+}
+
+fn show_overview() -> Result<()> {
+    writeln!(io::stdout(), "{}", cli::OVERVIEW)?;
+    #[cfg(windows)]
+    output::console::wait_if_double_clicked()?;
+    Ok(())
 }
 
 /// A restart reads the command line and the config files again.

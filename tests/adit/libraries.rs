@@ -51,8 +51,12 @@ fn the_search_goes_past_broken_libraries_and_the_phone_mines_with_no_flags() {
     build(&adit, "opencl.c", &["-DINCOMPLETE"], "vendor/lib64/libmali.so");
     build(&adit, "opencl.c", &["-DPIXEL"], "odm/lib64/libOpenCL.so");
     fs::write(adit.path("vendor/lib64/libOpenCL.so"), "not a library").unwrap();
-    (adit.run("devices").exits(0))
-        .prints("/vendor/lib64/egl/libGLES_mali.so: not found")
+    adit.run("devices --debug").exits(0).prints("/vendor/lib64/egl/libGLES_mali.so: not found");
+    let brief = adit.run("devices").exits(0);
+    let is_absence = |line: &&str| line.starts_with("  opencl") && line.contains("not found");
+    assert_eq!(brief.out.lines().filter(is_absence).count(), 1, "{}", brief.out);
+    brief
+        .prints("names and paths, which --debug lists")
         .prints("/vendor/lib64/libmali.so: missing symbol")
         .prints("/vendor/lib64/libOpenCL.so: it does not load")
         .prints("/odm/lib64/libOpenCL.so: 1 device");
@@ -94,6 +98,19 @@ fn each_kind_of_broken_library_has_its_own_diagnosis() {
     diagnoses(&adit, "missing symbol: it needs one that its own dependencies lack");
     fs::remove_file(adit.path("stand-in.so")).unwrap();
     diagnoses(&adit, "./stand-in.so: not found");
+}
+
+/// On macOS that is true of every system library. Here, a library that is already loaded answers to
+/// the path that it has for a name.
+#[test]
+fn a_library_that_loads_although_it_has_no_file_is_found() {
+    const PATH: &str = "/System/Library/Frameworks/OpenCL.framework/OpenCL";
+    let Some(adit) = machine("") else { return };
+    build(&adit, "opencl.c", &[&format!("-Wl,-soname,{PATH}")], "cache.so");
+    let adit = adit.with("LD_PRELOAD", "./cache.so");
+    adit.run(&format!("devices --backend opencl --opencl-library {PATH}"))
+        .exits(0)
+        .prints(&format!("{PATH}: 1 device"));
 }
 
 #[test]

@@ -147,3 +147,20 @@ fn the_first_tuning_sends_only_right_shares_and_ends_with_one_worker() {
     );
     process.stop().exits(0).logs("tuning while it mines").logs("saved in").prints(" 0 rejected");
 }
+
+/// Termux starts programs as `linker64 PROGRAM`. glibc's loader can be used in the same way.
+#[test]
+fn workers_start_when_the_program_is_run_through_the_dynamic_loader() {
+    if !has_backend("vulkan") {
+        return;
+    }
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let loader = maps.split_whitespace().find(|word| word.contains("/ld-")).unwrap();
+    let adit = phone(&[]);
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_adit"), adit.path("adit")).unwrap();
+    for flags in ["", "--library-path /none"] {
+        let demo = "demo --backend vulkan --no-governor --difficulty 0.002 --shares 2";
+        let process = adit.start_as(loader.as_ref(), &format!("{flags} ./adit {demo}"), |_| ());
+        process.wait().exits(0).logs("passed the self-test; vulkan tuned");
+    }
+}

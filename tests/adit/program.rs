@@ -50,6 +50,13 @@ pub fn succeed(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+/// The file that tells the Vulkan loader of lavapipe. Mesa's versions name it differently.
+pub fn lavapipe() -> PathBuf {
+    let folder = Path::new("/usr/share/vulkan/icd.d");
+    let named = folder.join(format!("lvp_icd.{}.json", std::env::consts::ARCH));
+    if named.exists() { named } else { folder.join("lvp_icd.json") }
+}
+
 /// A user's machine. Its home is also the folder that the program runs in.
 pub struct Adit {
     home: TempDir,
@@ -58,12 +65,8 @@ pub struct Adit {
 
 impl Adit {
     pub fn new() -> Self {
-        let lavapipe = format!("/usr/share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
-        let lavapipe = [&lavapipe, "/usr/share/vulkan/icd.d/lvp_icd.json"]
-            .into_iter()
-            .find(|path| Path::new(path).exists());
         Self { home: TempDir::new().unwrap(), variables: Vec::new() }
-            .with("VK_ICD_FILENAMES", lavapipe.unwrap_or("none"))
+            .with("VK_ICD_FILENAMES", lavapipe())
             .with("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/pocl.icd")
             // The drivers' own caches are shared between the tests, since compiling is slow.
             .with("POCL_CACHE_DIR", Path::new(SCRATCH).join("pocl"))

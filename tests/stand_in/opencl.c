@@ -1,9 +1,8 @@
-// A stand-in OpenCL library. It passes calls on to a real one and injects the faults that are named
-// in STAND_IN, a list with commas between its words. While the file in STAND_IN_CURED exists, there
-// are none. Built with -DPIXEL it hands out its functions as a Pixel's library does, and with
-// -DINCOMPLETE it lacks one.
+// A stand-in OpenCL library. It passes calls on to a real one and injects faults (see fault.h). Built
+// with -DPIXEL it hands out its functions as a Pixel's library does, and with -DINCOMPLETE it lacks one.
 
 #define _GNU_SOURCE
+#include "fault.h"
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -32,14 +31,6 @@ static call *real(const char *name) {
     static void *library;
     if (!library) library = dlopen(getenv("STAND_IN_REAL") ?: "libOpenCL.so.1", RTLD_NOW);
     return (call *)dlsym(library, name);
-}
-
-static int fault(const char *name) {
-    if (getenv("STAND_IN_CURED") && access(getenv("STAND_IN_CURED"), F_OK) == 0) return 0;
-    char list[256], item[64];
-    snprintf(list, sizeof list, ",%s,", getenv("STAND_IN") ?: "");
-    snprintf(item, sizeof item, ",%s,", name);
-    return strstr(list, item) != NULL;
 }
 
 static void die(const char *words) {
@@ -75,7 +66,11 @@ DEFINE(clGetPlatformIDs) {
     if (fault("hang-listing")) hang();
     if (fault("no-platform")) return -1001;
     if (fault("chatter")) printf("a driver's chatter with no end of line"), fflush(stdout);
-    return REAL();
+    word status = REAL();
+    // An old and a new version of the driver are both installed.
+    if (fault("two-platforms") && b) ((void **)b)[1] = ((void **)b)[0];
+    if (fault("two-platforms") && c) *(uint32_t *)c = 2;
+    return status;
 }
 
 DEFINE(clGetDeviceInfo) {
@@ -166,6 +161,8 @@ DEFINE(clGetEventInfo) {
 
 DEFINE(clEnqueueReadBuffer) {
     word status = REAL();
+    // Another queue's writes need not be visible to a read that has waited for no event.
+    if (fault("stale") && (uint32_t)g == 0) memset((void *)f, 0, e);
     if (launch_fault("garble")) for (word n = 0; n < e; n++) ((char *)f)[n] ^= 1;
     return status;
 }

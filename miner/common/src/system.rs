@@ -30,7 +30,35 @@ fn available_now() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    system.available_memory().min(limit).min(address_space_left())
+    believable(system.available_memory(), system.total_memory())
+        .min(limit)
+        .min(address_space_left())
+}
+
+/// On a Mac that has compressed much of its memory, sysinfo has reported none as available (its issue
+/// 1620). A running system always has some, so a quarter of the whole is assumed then.
+fn believable(available: u64, total: u64) -> u64 {
+    if available == 0 { total / 4 } else { available }
+}
+
+/// The processor's model, or its architecture if the system does not tell.
+pub fn cpu_name() -> String {
+    let name = cpu_model().filter(|name| !name.trim().is_empty());
+    crate::text::printable(name.as_deref().unwrap_or(std::env::consts::ARCH))
+}
+
+/// Saved tunings are filed under this name, so it is not left to sysinfo, which words it otherwise on ARM.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+fn cpu_model() -> Option<String> {
+    let info = std::fs::read_to_string("/proc/cpuinfo").ok()?;
+    info.lines().find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.into()))
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+fn cpu_model() -> Option<String> {
+    let mut system = sysinfo::System::new();
+    system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
+    Some(system.cpus().first()?.brand().into())
 }
 
 /// The bytes that the process may still map under `ulimit -v` and `ulimit -d`.
@@ -58,4 +86,17 @@ pub fn address_space_left() -> u64 {
 /// The seconds since 1970 began.
 pub fn unix_time() -> i64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs() as i64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_system_that_reports_no_available_memory_is_not_believed() {
+        assert_eq!(
+            [0, 1 << 20].map(|available| believable(available, 8 << 30)),
+            [2 << 30, 1 << 20]
+        );
+    }
 }

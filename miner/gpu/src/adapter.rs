@@ -6,6 +6,10 @@ use adit_shaders::{Dialect, Form};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// What is taken of a card that does not tell its size. It has to fit the smallest cards, because a
+/// driver may page the excess to system memory instead of refusing it.
+const BUDGET_OF_UNKNOWN_SIZE: u64 = 512 << 20;
+
 /// Something that can be loaded and asked for its devices.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Driver {
@@ -58,10 +62,14 @@ pub struct Adapter {
     /// Its place in the driver's list.
     pub index: usize,
     pub name: String,
+    /// Which of the drivers behind one loader offers it. Two of them may offer the same card.
+    pub platform: String,
     pub driver_version: String,
     pub kind: Kind,
     /// Such as `0000:01:00.0`.
     pub pci_address: Option<String>,
+    /// The number that Windows gives a card at each boot. It is the same through every API.
+    pub luid: Option<u64>,
     pub limits: Limits,
     pub has_compiler: bool,
     pub has_int64: bool,
@@ -90,7 +98,9 @@ impl Adapter {
     /// The memory that a hash may take, given the `requested` bytes. By default some is left over for the
     /// desktop, or for the whole system.
     pub fn memory_budget(&self, requested: Option<u64>) -> u64 {
-        let memory = self.limits.memory_bytes.unwrap_or(4 << 30);
+        let Some(memory) = self.limits.memory_bytes else {
+            return requested.unwrap_or(BUDGET_OF_UNKNOWN_SIZE);
+        };
         let share = if self.kind == Kind::Discrete { memory / 4 * 3 } else { memory / 4 };
         requested.map_or(share, |bytes| bytes.min(memory))
     }
@@ -110,9 +120,11 @@ impl Adapter {
             driver: Driver::Wgpu(Backend::Vulkan),
             index: 0,
             name: String::new(),
+            platform: String::new(),
             driver_version: String::new(),
             kind: Kind::Discrete,
             pci_address: None,
+            luid: None,
             limits: Limits {
                 memory_bytes: Some(1 << 50),
                 buffer_bytes: 32 << 30,
@@ -162,5 +174,21 @@ impl Adapter {
             },
             ..Self::ideal()
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_card_is_asked_for_no_more_than_it_has_and_one_of_unknown_size_for_little() {
+        let budgets = |memory_bytes| {
+            let mut card = Adapter::example(Backend::Dx12, "card");
+            card.limits.memory_bytes = memory_bytes;
+            [None, Some(8 << 30)].map(|requested| card.memory_budget(requested) >> 20)
+        };
+        assert_eq!(budgets(Some(2 << 30)), [1536, 2048]);
+        assert_eq!(budgets(None), [512, 8192]);
     }
 }

@@ -13,8 +13,6 @@ pub mod drivers;
 mod interface;
 pub mod opencl;
 mod program;
-#[cfg(not(target_vendor = "apple"))]
-mod vulkan;
 pub mod wgpu;
 
 pub use adapter::{Adapter, Driver, Kind, Limits};

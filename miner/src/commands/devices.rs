@@ -49,10 +49,25 @@ pub fn run(Setup { choice, settings }: &Setup, as_json: bool) -> Result<()> {
             print(format_args!("     cpu     {threads}; {}", instruction_sets().join(", ")))?;
         }
     }
+    print_drivers(&probes)?;
+    print("\nSensors")?;
+    for (source, readings) in &sensors {
+        print(format_args!(
+            "  {source}: {}",
+            readings.as_ref().map_or_else(String::clone, summary)
+        ))?;
+    }
+    Ok(())
+}
+
+/// A phone has dozens of places for an OpenCL library. The empty ones get one line, unless debugging.
+fn print_drivers(probes: &[Probe]) -> Result<()> {
     if !probes.is_empty() {
         print("\nDrivers")?;
     }
-    for probe in &probes {
+    let absent = probes.iter().filter(|probe| probe.is_not_found()).count();
+    let is_brief = absent > 1 && !tracing::enabled!(tracing::Level::DEBUG);
+    for probe in probes.iter().filter(|probe| !(is_brief && probe.is_not_found())) {
         let library = library(&probe.driver)
             .map_or(String::new(), |library| format!("{}: ", text::one_line(library)));
         let result = match &probe.result {
@@ -62,11 +77,9 @@ pub fn run(Setup { choice, settings }: &Setup, as_json: bool) -> Result<()> {
         print(format_args!("  {:6}  {library}{result}", probe.driver.backend()))?;
         probe.remarks.iter().try_for_each(|remark| print(format_args!("          {remark}")))?;
     }
-    print("\nSensors")?;
-    for (source, readings) in &sensors {
+    if is_brief {
         print(format_args!(
-            "  {source}: {}",
-            readings.as_ref().map_or_else(String::clone, summary)
+            "  opencl  not found under {absent} names and paths, which --debug lists"
         ))?;
     }
     Ok(())

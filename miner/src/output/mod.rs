@@ -1,5 +1,7 @@
 //! Where text goes: the log to standard error, and results to standard output.
 
+#[cfg(windows)]
+pub mod console;
 pub mod log;
 pub mod stderr;
 pub mod stdout;

@@ -2,6 +2,7 @@
 
 mod hardware;
 mod inventory;
+mod join;
 mod select;
 
 pub use hardware::Device;

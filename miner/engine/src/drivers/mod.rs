@@ -5,6 +5,7 @@
 
 mod host;
 mod message;
+mod process;
 mod remote;
 mod serve;
 mod stderr_tail;

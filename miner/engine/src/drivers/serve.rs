@@ -1,6 +1,7 @@
 //! The inside of a worker. It ends as soon as its input closes, so it never outlives its parent.
 
 use super::message::{MARK, Reply, Request};
+use super::process::{self, exit};
 use crate::sensors::Reader;
 use adit_common::fault::Fault;
 use adit_common::threads;
@@ -11,6 +12,7 @@ use std::sync::mpsc;
 
 /// Makes this process a worker.
 pub fn serve() -> ! {
+    process::suppress_crash_dialogs();
     let (sender, requests) = mpsc::channel();
     // This thread never enters a driver, so it sees the input close even while the other one hangs.
     let reader = threads::spawn("requests", move || {
@@ -103,17 +105,6 @@ impl log::Log for LogForwarder {
     }
 
     fn flush(&self) {}
-}
-
-/// Ends the process without the exit handlers of a driver, which may wait for a call that hangs.
-fn exit() -> ! {
-    #[cfg(unix)]
-    // SAFETY: `_exit` may be called at any time.
-    unsafe {
-        libc::_exit(0)
-    }
-    #[cfg(not(unix))]
-    std::process::exit(0)
 }
 
 fn send(reply: &Reply) {

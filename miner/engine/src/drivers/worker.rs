@@ -1,13 +1,13 @@
 //! A worker as its parent sees it. Every wait has a time limit, and dropping a worker kills it.
 
 use super::message::{MARK, Reply, Request};
+use super::process::{self, Death};
 use super::stderr_tail::StderrTail;
 use adit_common::fault::Fault;
 use adit_common::stop::Stop;
 use adit_common::{text, threads};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -49,19 +49,8 @@ impl Worker {
     }
 
     fn try_spawn(argument: &str, time_limit: Duration, stop: &Stop) -> io::Result<Self> {
-        let mut command = Command::new(own_executable()?);
+        let mut command = process::own_program()?;
         command.arg(argument).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        // In a group of its own, a worker does not get the terminal's Ctrl-C, which would look
-        // like a crash of its driver.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::arg0(
-            &mut command,
-            std::env::args_os().next().unwrap_or_default(),
-        );
-        #[cfg(windows)]
-        std::os::windows::process::CommandExt::creation_flags(&mut command, 0x200);
         let mut child = command.spawn()?;
         let (Some(mut input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
@@ -169,8 +158,10 @@ impl Worker {
     fn death(&mut self, doing: &str) -> Fault {
         let status = self.wait_for_exit();
         self.end();
-        let (what, is_from_outside) =
-            status.map_or(("the driver closed its output".into(), false), cause_of_death);
+        let Death { what, is_from_outside } = status.map_or_else(
+            || Death { what: "the driver closed its output".into(), is_from_outside: false },
+            Death::of,
+        );
         let message = format!("{what} while {doing}{}", self.stderr_tail.quote());
         match is_from_outside {
             true if adit_common::system::is_android() => Fault::Killed(message + PHANTOM_ADVICE),
@@ -212,15 +203,6 @@ impl Drop for Worker {
     }
 }
 
-/// The file to start a worker from.
-fn own_executable() -> io::Result<PathBuf> {
-    let path = std::env::current_exe()?;
-    // After an upgrade has replaced the file, Linux gives a path that does not exist. The running
-    // version can still be started through /proc.
-    let has_proc = cfg!(any(target_os = "linux", target_os = "android"));
-    Ok(if has_proc && !path.exists() { "/proc/self/exe".into() } else { path })
-}
-
 fn malformed() -> Fault {
     Fault::Transient("its worker sent a malformed reply".into())
 }
@@ -241,21 +223,4 @@ fn within<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<
             None
         })
     })
-}
-
-/// What ended a worker, and whether it came from outside.
-fn cause_of_death(status: ExitStatus) -> (String, bool) {
-    #[cfg(unix)]
-    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        let (what, is_from_outside) = match signal {
-            libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP => {
-                ("its worker was killed", true)
-            }
-            libc::SIGTRAP | libc::SIGILL => ("the driver trapped", false),
-            libc::SIGABRT => ("the driver aborted", false),
-            _ => ("the driver crashed", false),
-        };
-        return (format!("{what} with {status}"), is_from_outside);
-    }
-    (format!("its worker ended with {status}"), false)
 }

@@ -1,6 +1,9 @@
 //! Temperatures, power and the battery, from whichever source answers.
 
 mod android;
+mod batteries;
+#[cfg(any(windows, target_os = "macos"))]
+mod laptop;
 mod nvml;
 mod readings;
 mod source;

@@ -23,7 +23,7 @@ impl Library {
             Some(nvml) => nvml,
             unloaded => unloaded.insert(Nvml::init()?),
         };
-        let sensor = |index| {
+        let sensor = |index| -> Result<_, NvmlError> {
             let card = nvml.device_by_index(index)?;
             let pci = card.pci_info()?;
             Ok(Sensor {
@@ -36,9 +36,17 @@ impl Library {
                 watts: card.power_usage().ok().map(|milli| f64::from(milli) / 1000.0),
             })
         };
-        Ok(Readings {
-            sensors: (0..nvml.device_count()?).map(sensor).collect::<Result<_, NvmlError>>()?,
-            battery: None,
-        })
+        // A card that is denied to this user, or has fallen off the bus, does not hide the others.
+        let (mut sensors, mut error) = (Vec::new(), None);
+        for index in 0..nvml.device_count()? {
+            match sensor(index) {
+                Ok(sensor) => sensors.push(sensor),
+                Err(cause) => error = Some(cause),
+            }
+        }
+        match error {
+            Some(error) if sensors.is_empty() => Err(error),
+            _ => Ok(Readings { sensors, battery: None }),
+        }
     }
 }

@@ -13,6 +13,8 @@ pub enum Source {
     Nvml,
     Dumpsys,
     Termux,
+    /// The battery service of Windows or macOS.
+    Battery,
 }
 
 impl Source {
@@ -20,12 +22,16 @@ impl Source {
     pub fn present() -> Vec<Self> {
         if adit_common::system::is_android() {
             vec![Self::Sysfs, Self::Dumpsys, Self::Termux]
+        } else if cfg!(windows) {
+            vec![Self::Nvml, Self::Battery]
+        } else if cfg!(target_os = "macos") {
+            vec![Self::Battery]
         } else {
             vec![Self::Sysfs, Self::Nvml]
         }
     }
 
-    /// How often to read it. `dumpsys` and Termux start a program each time, so they are read less.
+    /// How often to read it. Those that start a program or list devices each time are read less.
     pub fn interval(self) -> Duration {
         Duration::from_millis(if matches!(self, Self::Sysfs | Self::Nvml) { 500 } else { 3000 })
     }
@@ -33,7 +39,7 @@ impl Source {
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["sysfs", "NVML", "dumpsys", "termux-battery-status"][*self as usize])
+        f.pad(["sysfs", "NVML", "dumpsys", "termux-battery-status", "battery"][*self as usize])
     }
 }
 
@@ -48,6 +54,10 @@ impl Reader {
             Source::Nvml => self.0.read()?,
             Source::Dumpsys => android::dumpsys()?,
             Source::Termux => android::termux()?,
+            #[cfg(any(windows, target_os = "macos"))]
+            Source::Battery => super::laptop::read()?,
+            #[cfg(not(any(windows, target_os = "macos")))]
+            Source::Battery => Readings::default(),
         };
         Some(readings)
             .filter(|readings| *readings != Readings::default())

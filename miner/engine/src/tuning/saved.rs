@@ -63,7 +63,10 @@ fn subject(hash: &str, device: &Device, settings: &Settings) -> Vec<String> {
         .adapters
         .iter()
         .map(|adapter| format!("{} {}", adapter.backend(), adapter.driver_version));
-    let named = [device.name.clone(), hash.into()];
+    // On Windows and macOS, format 1 files the CPU under its architecture.
+    let is_unnamed = device.is_cpu() && cfg!(any(windows, target_vendor = "apple"));
+    let name = if is_unnamed { std::env::consts::ARCH } else { &device.name };
+    let named = [name.into(), hash.into()];
     named.into_iter().chain(drivers).chain(flags.into_iter().flatten()).collect()
 }
 

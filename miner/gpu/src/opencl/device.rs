@@ -338,9 +338,7 @@ impl Device {
                 )
             })?;
             if state <= api::COMPLETE {
-                check("the launch", state)?;
-                // SAFETY: this was the event's only handle.
-                return check("clReleaseEvent", unsafe { (self.calls.clReleaseEvent)(event) });
+                return check("the launch", state);
             }
             std::thread::sleep(POLL);
         }
@@ -416,7 +414,9 @@ impl Gpu for Device {
         {
             self.wait(copied)?;
             let mut read = vec![0_u32; bytes / 4];
-            // SAFETY: the read blocks until it is done, and `read` has room for it.
+            // Asking for an event's status is no synchronisation point. Only the wait list makes the
+            // copy visible to the reader's queue.
+            // SAFETY: the read blocks until it is done, `read` has room for it, and there is one event.
             check("clEnqueueReadBuffer", unsafe {
                 (self.calls.clEnqueueReadBuffer)(
                     self.reader,
@@ -425,11 +425,13 @@ impl Gpu for Device {
                     0,
                     bytes,
                     read.as_mut_ptr().cast(),
-                    0,
-                    null(),
+                    1,
+                    &copied,
                     null_mut(),
                 )
             })?;
+            // SAFETY: this was the event's only handle.
+            check("clReleaseEvent", unsafe { (self.calls.clReleaseEvent)(copied) })?;
             words.append(&mut read);
             self.spare_staging.push(staging);
         }

@@ -33,7 +33,7 @@ pub fn devices(
         (calls.clGetPlatformIDs)(room, ids, count)
     })?;
     let (mut found, mut fault) = (Vec::new(), Fault::Driver("it lists no device".into()));
-    for platform in platforms {
+    for (platform_index, platform) in platforms.into_iter().enumerate() {
         progress("calling clGetDeviceIDs");
         // SAFETY: as above, and the platform is one that the library gave.
         let devices = handles("clGetDeviceIDs", |room, ids, count| unsafe {
@@ -42,7 +42,7 @@ pub fn devices(
         progress("calling clGetDeviceInfo");
         for device in devices.map_err(|error| fault = error).unwrap_or_default() {
             let address = Address { platform, device };
-            match describe(calls, address, library, found.len()) {
+            match describe(calls, address, library, platform_index, found.len()) {
                 Ok(adapter) => found.push((adapter, address)),
                 Err(error) => fault = error,
             }
@@ -68,6 +68,7 @@ fn describe(
     calls: &Calls,
     address: Address,
     library: &str,
+    platform_index: usize,
     index: usize,
 ) -> Result<Adapter, Fault> {
     let get = |name| {
@@ -104,18 +105,25 @@ fn describe(
         let [domain, bus, device, function]: [u32; 4] = info.value();
         format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}")
     });
+    let has_luid = extended("cl_khr_device_uuid", api::DEVICE_LUID_VALID_KHR)
+        .is_some_and(|is_valid| is_valid.value::<u32>() != 0);
+    let luid = has_luid.then(|| get(api::DEVICE_LUID_KHR).ok()).flatten().map(|luid| luid.value());
     let worksize = usize::min(
         get(api::DEVICE_MAX_WORK_GROUP_SIZE)?.value(),
         get(api::DEVICE_MAX_WORK_ITEM_SIZES)?.value(),
     );
+    // An old and a new version of one driver may both be installed, under the same name.
+    let numbered_platform = format!("{} {platform_index}", platform.text());
     let versions = [platform, get(api::DRIVER_VERSION)?, get(api::DEVICE_VERSION)?];
     Ok(Adapter {
         driver: Driver::OpenCl { library: library.into() },
         index,
         name: get(api::DEVICE_NAME)?.text(),
+        platform: numbered_platform,
         driver_version: versions.map(|info| info.text()).join(", "),
         kind,
         pci_address,
+        luid,
         limits: Limits {
             memory_bytes: Some(get(api::DEVICE_GLOBAL_MEM_SIZE)?.value()),
             buffer_bytes: get(api::DEVICE_MAX_MEM_ALLOC_SIZE)?

@@ -24,19 +24,42 @@ const LIBRARIES: &[(&str, &[&str])] = &[
     ("libllvm-a3xx.so", ANY),
 ];
 
+/// A library to try.
+pub struct Candidate {
+    pub library: String,
+    /// Whether it is known not to be there, which saves starting a worker for it.
+    pub is_absent: bool,
+}
+
+impl Candidate {
+    /// A library of which only the system's loader can tell whether it is there. Since macOS 11, the
+    /// system's libraries load by their paths although they have no files.
+    pub fn named(library: &str) -> Self {
+        Self { library: library.into(), is_absent: false }
+    }
+
+    /// One of the many places in which an Android vendor may have put a file.
+    fn file(path: &Path) -> Self {
+        Self {
+            library: path.display().to_string(),
+            is_absent: matches!(path.try_exists(), Ok(false)),
+        }
+    }
+}
+
 /// Every library to try, in order. `root` is the top of the file system.
-pub fn candidates(root: &Path) -> Vec<String> {
+pub fn candidates(root: &Path) -> Vec<Candidate> {
     if cfg!(windows) {
-        return vec!["OpenCL.dll".into()];
+        return vec![Candidate::named("OpenCL.dll")];
     } else if cfg!(target_vendor = "apple") {
-        return vec!["/System/Library/Frameworks/OpenCL.framework/OpenCL".into()];
+        return vec![Candidate::named("/System/Library/Frameworks/OpenCL.framework/OpenCL")];
     }
     let folder =
         |name: &str| root.join(name.replace('L', if usize::BITS == 64 { "lib64" } else { "lib" }));
     let is_android = ["vendor", "system"].iter().any(|top| root.join(top).exists());
     let mut paths = Vec::new();
     for &(name, folders) in LIBRARIES {
-        paths.push(name.into());
+        paths.push(Candidate::named(name));
         if is_android {
             let mut folders: Vec<_> = folders.iter().map(|name| folder(name)).collect();
             if name.contains("mali") {
@@ -44,7 +67,7 @@ pub fn candidates(root: &Path) -> Vec<String> {
                     ["vendor/L", "vendor/L/egl"].into_iter().flat_map(|name| chips(&folder(name))),
                 );
             }
-            paths.extend(folders.iter().map(|folder| folder.join(name).display().to_string()));
+            paths.extend(folders.iter().map(|folder| Candidate::file(&folder.join(name))));
         }
     }
     paths

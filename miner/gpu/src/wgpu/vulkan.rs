@@ -1,5 +1,6 @@
 //! What wgpu does not offer of Vulkan: how large a device is, why there is none, and its other queues.
 
+use super::facts::Facts;
 use adit_common::fault::Fault;
 use adit_common::text::printable;
 use ash::{amd, ext, nv, vk};
@@ -12,15 +13,17 @@ pub fn check_loader() -> Result<(), Fault> {
     })
 }
 
-/// The bytes that are free in the device's largest heap, and its compute units if it tells them.
-pub fn size(adapter: &wgpu::Adapter) -> Option<(u64, Option<u32>)> {
+pub fn facts(adapter: &wgpu::Adapter) -> Option<Facts> {
     // SAFETY: the adapter is only asked for its properties, and nothing of it is destroyed.
     let adapter = unsafe { adapter.as_hal::<wgpu::hal::api::Vulkan>() }?;
     let (instance, capabilities) =
         (adapter.shared_instance(), adapter.physical_device_capabilities());
     let version = instance.instance_api_version().min(capabilities.properties().api_version);
+    let (instance, device) = (instance.raw_instance(), adapter.raw_physical_device());
     if version < vk::API_VERSION_1_1 {
-        return None;
+        // SAFETY: the device is one of the instance's.
+        let heaps = unsafe { instance.get_physical_device_memory_properties(device) };
+        return Some(Facts { memory_bytes: largest_heap(&heaps, None), ..Facts::default() });
     }
 
     let mut budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
@@ -31,14 +34,14 @@ pub fn size(adapter: &wgpu::Adapter) -> Option<(u64, Option<u32>)> {
     }
     let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
     let mut radeon = vk::PhysicalDeviceShaderCorePropertiesAMD::default();
-    let mut properties = vk::PhysicalDeviceProperties2::default();
+    let mut identity = vk::PhysicalDeviceIDProperties::default();
+    let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut identity);
     if capabilities.supports_extension(nv::shader_sm_builtins::NAME) {
         properties = properties.push_next(&mut nvidia);
     }
     if capabilities.supports_extension(amd::shader_core_properties::NAME) {
         properties = properties.push_next(&mut radeon);
     }
-    let (instance, device) = (instance.raw_instance(), adapter.raw_physical_device());
     // SAFETY: both calls are in Vulkan 1.1, and each chained structure's extension is supported.
     unsafe {
         instance.get_physical_device_memory_properties2(device, &mut memory);
@@ -46,13 +49,24 @@ pub fn size(adapter: &wgpu::Adapter) -> Option<(u64, Option<u32>)> {
     }
 
     let heaps = memory.memory_properties;
-    let local = heaps.memory_heaps_as_slice().iter().zip(0..);
-    let local = local.filter(|(heap, _)| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
-    let free =
-        local.map(|(heap, i)| if has_budget { budget.heap_budget[i] } else { heap.size }).max()?;
     let arrays = radeon.shader_engine_count * radeon.shader_arrays_per_engine_count;
     let units = nvidia.shader_sm_count + arrays * radeon.compute_units_per_shader_array;
-    Some((free, Some(units).filter(|&units| units > 0)))
+    Some(Facts {
+        memory_bytes: largest_heap(&heaps, has_budget.then_some(&budget.heap_budget)),
+        compute_units: Some(units).filter(|&units| units > 0),
+        luid: (identity.device_luid_valid == vk::TRUE)
+            .then(|| u64::from_le_bytes(identity.device_luid)),
+    })
+}
+
+/// The bytes of the largest heap on the device. With `budgets`, only the free ones count.
+fn largest_heap(
+    heaps: &vk::PhysicalDeviceMemoryProperties,
+    budgets: Option<&[u64]>,
+) -> Option<u64> {
+    let heaps = heaps.memory_heaps_as_slice().iter().enumerate();
+    let local = heaps.filter(|(_, heap)| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+    local.map(|(i, heap)| budgets.map_or(heap.size, |budgets| budgets[i])).max()
 }
 
 /// Opens a GPU on a queue that does no graphics, if it has one. wgpu itself takes the graphics

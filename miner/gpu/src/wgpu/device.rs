@@ -1,81 +1,23 @@
-//! Vulkan, Metal and DirectX 12, through wgpu.
+//! An open wgpu device.
 
-use crate::adapter::Limits;
-use crate::adapter::{Adapter, Driver, Kind};
+use super::compiler::Compiler;
+use super::listing::adapters;
+use super::pass_counter::PassCounter;
+use crate::adapter::{Adapter, Kind};
 use crate::backend::Backend;
 use crate::interface::{BufferId, CommandList, Gpu, KernelId, Launch, Progress};
 use adit_common::fault::Fault;
 use adit_common::text::printable;
-use adit_shaders::{Dialect, Form, Kernel};
-use std::borrow::Cow;
+use adit_shaders::{Form, Kernel};
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, OnceLock};
-
-pub fn list(api: Backend, progress: Progress) -> Result<Vec<Adapter>, Fault> {
-    Ok(adapters(api, progress)?.into_iter().map(|(adapter, _)| adapter).collect())
-}
-
-fn adapters(api: Backend, progress: Progress) -> Result<Vec<(Adapter, wgpu::Adapter)>, Fault> {
-    let backends = match api {
-        Backend::Vulkan => wgpu::Backends::VULKAN,
-        Backend::Metal => wgpu::Backends::METAL,
-        Backend::Dx12 => wgpu::Backends::DX12,
-        Backend::Cpu | Backend::OpenCl => unreachable!("{api} does not go through wgpu"),
-    };
-    progress("loading the driver");
-    // Drivers that have not passed Khronos's tests still get their chance at the self-test.
-    let flags = wgpu::InstanceFlags::ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER;
-    let defaults = wgpu::InstanceDescriptor::new_without_display_handle();
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor { backends, flags, ..defaults });
-    progress("listing devices");
-    let adapters = pollster::block_on(instance.enumerate_adapters(backends));
-    if adapters.is_empty() {
-        #[cfg(not(target_vendor = "apple"))]
-        if api == Backend::Vulkan {
-            crate::vulkan::check_loader()?;
-        }
-        return Err(Fault::Driver("no installed driver offers a device".into()));
-    }
-    let described = |(index, handle)| (describe(api, index, &handle), handle);
-    Ok(adapters.into_iter().enumerate().map(described).collect())
-}
-
-fn describe(api: Backend, index: usize, handle: &wgpu::Adapter) -> Adapter {
-    let (info, limits) = (handle.get_info(), handle.limits());
-    #[cfg(not(target_vendor = "apple"))]
-    let (memory_bytes, compute_units) = crate::vulkan::size(handle).unzip();
-    #[cfg(target_vendor = "apple")]
-    let (memory_bytes, compute_units) = (None, None);
-    Adapter {
-        driver: Driver::Wgpu(api),
-        index,
-        name: printable(&info.name),
-        driver_version: printable(&format!("{} {}", info.driver, info.driver_info)),
-        kind: match info.device_type {
-            wgpu::DeviceType::DiscreteGpu => Kind::Discrete,
-            wgpu::DeviceType::Cpu => Kind::Software,
-            _ => Kind::Integrated,
-        },
-        pci_address: Some(printable(&info.device_pci_bus_id)).filter(|id| !id.is_empty()),
-        limits: Limits {
-            memory_bytes,
-            buffer_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
-            workgroup_bytes: limits.max_compute_workgroup_storage_size,
-            worksize: (limits.max_compute_invocations_per_workgroup)
-                .min(limits.max_compute_workgroup_size_x),
-            compute_units: compute_units.flatten(),
-            subgroup: Some(info.subgroup_max_size),
-        },
-        has_compiler: true,
-        has_int64: handle.features().contains(wgpu::Features::SHADER_INT64),
-        dialect: Dialect::Portable,
-    }
-}
 
 pub struct Device {
     device: wgpu::Device,
     queue: wgpu::Queue,
-    checks: wgpu::ShaderRuntimeChecks,
+    compiler: Compiler,
+    /// Only a device that may drop a pass without a word has one.
+    pass_counter: Option<PassCounter>,
     progress: Progress,
     /// wgpu reports errors to callbacks. This holds the first error, and the device is of no use after it.
     fault: Arc<OnceLock<Fault>>,
@@ -88,8 +30,11 @@ pub struct Device {
 
 struct Submission {
     index: Option<wgpu::SubmissionIndex>,
+    /// It receives the `bytes` that were read, and after them the word of the pass counter.
     staging: wgpu::Buffer,
     bytes: u64,
+    /// What the pass counter has to show.
+    passes: Option<u32>,
 }
 
 fn driver_fault(error: impl std::fmt::Display) -> Fault {
@@ -103,6 +48,8 @@ impl Device {
         let mut required_features = wgpu::Features::IMMEDIATES;
         required_features
             .set(wgpu::Features::SHADER_INT64, form == Form::Tuned && adapter.has_int64);
+        required_features
+            .set(wgpu::Features::PASSTHROUGH_SHADERS, adapter.backend() == Backend::Vulkan);
         let descriptor = wgpu::DeviceDescriptor {
             required_features,
             // wgpu refuses whatever goes past the adapter's limits, which may be less than the device's.
@@ -118,7 +65,7 @@ impl Device {
         // The plain form is for when something has failed, so it keeps to wgpu's usual way.
         #[cfg(not(target_vendor = "apple"))]
         let opened = (form == Form::Tuned && adapter.kind == Kind::Discrete)
-            .then(|| crate::vulkan::open_for_compute(&handle, &descriptor))
+            .then(|| super::vulkan::open_for_compute(&handle, &descriptor))
             .flatten();
         #[cfg(target_vendor = "apple")]
         let opened = None;
@@ -137,14 +84,16 @@ impl Device {
             on_loss.get_or_init(|| driver_fault(format!("the device was lost: {message}")));
         });
 
+        let compiler = Compiler::new(&device, form);
+        // A card reports a reset as a lost device, except under Metal.
+        let pass_counter = (adapter.backend() == Backend::Metal || adapter.kind != Kind::Discrete)
+            .then(|| PassCounter::new(&device, &compiler))
+            .transpose()?;
         Ok(Self {
             device,
             queue,
-            checks: wgpu::ShaderRuntimeChecks {
-                // A traced loop always ends, and counting its steps again costs registers.
-                force_loop_bounding: false,
-                ..wgpu::ShaderRuntimeChecks::all(form == Form::Plain)
-            },
+            compiler,
+            pass_counter,
             progress,
             fault,
             pipelines: Vec::new(),
@@ -165,26 +114,6 @@ impl Device {
         self.device.create_buffer(&descriptor)
     }
 
-    fn layout(&self, kernel: &Kernel) -> wgpu::PipelineLayout {
-        let entry = |binding| wgpu::BindGroupLayoutEntry {
-            binding,
-            visibility: wgpu::ShaderStages::COMPUTE,
-            ty: wgpu::BindingType::Buffer {
-                ty: wgpu::BufferBindingType::Storage { read_only: false },
-                has_dynamic_offset: false,
-                min_binding_size: None,
-            },
-            count: None,
-        };
-        let entries = &(0..kernel.buffer_count() as u32).map(entry).collect::<Vec<_>>();
-        let group = wgpu::BindGroupLayoutDescriptor { label: None, entries };
-        self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-            label: None,
-            bind_group_layouts: &[Some(&self.device.create_bind_group_layout(&group))],
-            immediate_size: 4 * kernel.argument_count() as u32,
-        })
-    }
-
     /// Builds `source`, which has to be `kernel` in some language.
     pub fn build_from(
         &mut self,
@@ -192,23 +121,11 @@ impl Device {
         source: wgpu::ShaderSource<'_>,
     ) -> Result<KernelId, Fault> {
         (self.progress)(&format!("compiling {}", kernel.name()));
-        let descriptor = wgpu::ShaderModuleDescriptor { label: Some(kernel.name()), source };
-        // SAFETY: traced loops end and divide by no zero, and whoever calls `submit` vouches for
-        // the lengths of the buffers.
-        let module = unsafe { self.device.create_shader_module_trusted(descriptor, self.checks) };
-        self.pipelines.push(self.device.create_compute_pipeline(
-            &wgpu::ComputePipelineDescriptor {
-                label: Some(kernel.name()),
-                layout: Some(&self.layout(kernel)),
-                module: &module,
-                entry_point: None,
-                compilation_options: wgpu::PipelineCompilationOptions {
-                    constants: &[],
-                    zero_initialize_workgroup_memory: false,
-                },
-                cache: None,
-            },
-        ));
+        self.add(self.compiler.build_from(kernel, source))
+    }
+
+    fn add(&mut self, pipeline: wgpu::ComputePipeline) -> Result<KernelId, Fault> {
+        self.pipelines.push(pipeline);
         self.check().map(|()| KernelId(self.pipelines.len() - 1))
     }
 
@@ -235,7 +152,8 @@ impl Device {
 
 impl Gpu for Device {
     fn build(&mut self, kernel: &Kernel) -> Result<KernelId, Fault> {
-        self.build_from(kernel, wgpu::ShaderSource::Naga(Cow::Owned(kernel.naga())))
+        (self.progress)(&format!("compiling {}", kernel.name()));
+        self.add(self.compiler.build(kernel)?)
     }
 
     fn allocate(&mut self, words: u64) -> Result<BufferId, Fault> {
@@ -259,34 +177,47 @@ impl Gpu for Device {
             for launch in lists.iter().filter_map(|list| list.launches.get(step)) {
                 self.dispatch(&mut pass, launch);
             }
+            if let Some(counter) = &mut self.pass_counter {
+                counter.count(&mut pass);
+            }
         }
 
         let bytes = lists.iter().map(CommandList::bytes_read).sum();
-        let spare = self.spare_staging.pop().filter(|staging| staging.size() >= bytes);
+        let spare = self.spare_staging.pop().filter(|staging| staging.size() >= bytes + 8);
         let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
-        let staging = spare.unwrap_or_else(|| self.buffer(u64::max(bytes, 8), usage));
+        let staging = spare.unwrap_or_else(|| self.buffer(bytes + 8, usage));
         let mut filled = 0;
         for (buffer, start, length) in lists.iter().flat_map(CommandList::copies) {
             encoder.copy_buffer_to_buffer(&self.buffers[buffer.0], start, &staging, filled, length);
             filled += length;
         }
+        let passes =
+            self.pass_counter.as_ref().map(|counter| counter.copy(&mut encoder, &staging, bytes));
         // A failed mapping shows when `collect` asks for the mapped range.
         encoder.map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., |_| ());
         let index = self.queue.submit([encoder.finish()]);
-        self.pending.push_back(Submission { index, staging, bytes });
+        self.pending.push_back(Submission { index, staging, bytes, passes });
         self.check()
     }
 
     fn collect(&mut self) -> Result<Vec<u32>, Fault> {
-        let Submission { index, staging, bytes } =
+        let Submission { index, staging, bytes, passes } =
             self.pending.pop_front().expect("work was submitted");
         let waited =
             self.device.poll(wgpu::PollType::Wait { submission_index: index, timeout: None });
         self.check()?;
         waited.map_err(driver_fault)?;
-        let words = bytemuck::pod_collect_to_vec(
-            &staging.get_mapped_range(..).map_err(driver_fault)?[..bytes as usize],
+        let mut words: Vec<u32> = bytemuck::pod_collect_to_vec(
+            &staging.get_mapped_range(..).map_err(driver_fault)?[..bytes as usize + 4],
         );
+        let counted = words.pop();
+        if passes.is_some() && counted != passes {
+            return Err(Fault::Transient(
+                "the system ended a launch early, as its watchdog does with a long one. Lower -I or \
+                 --thread-concurrency"
+                    .into(),
+            ));
+        }
         staging.unmap();
         self.spare_staging.push(staging);
         Ok(words)

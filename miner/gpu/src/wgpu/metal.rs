@@ -1,0 +1,11 @@
+//! What wgpu does not offer of Metal: how large a device is.
+
+use super::facts::Facts;
+use objc2_metal::MTLDevice;
+
+pub fn facts(adapter: &wgpu::Adapter) -> Option<Facts> {
+    // SAFETY: the adapter is only asked for a property, and nothing of it is destroyed.
+    let adapter = unsafe { adapter.as_hal::<wgpu::hal::api::Metal>() }?;
+    let memory_bytes = Some(adapter.raw_device().recommendedMaxWorkingSetSize());
+    Some(Facts { memory_bytes, ..Facts::default() })
+}

@@ -1,0 +1,16 @@
+//! Vulkan, Metal and DirectX 12, through wgpu.
+
+mod compiler;
+mod device;
+#[cfg(windows)]
+mod dx12;
+mod facts;
+mod listing;
+#[cfg(target_vendor = "apple")]
+mod metal;
+mod pass_counter;
+#[cfg(not(target_vendor = "apple"))]
+mod vulkan;
+
+pub use device::Device;
+pub use listing::list;
