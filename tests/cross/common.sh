@@ -16,19 +16,45 @@ install_target() {
   PATH=$cross/rust/bin:$PATH
 }
 
+# The same for Windows, of which conda-forge has no standard library. Without rustup's, cargo is set
+# to build it from its source.
+install_windows_target() {
+  local target=x86_64-pc-windows-gnu rust=$cross/rust-with-source objects name
+  install_packages gcc-mingw-w64-x86-64-win32
+  [[ -d $(rustc --print target-libdir --target $target) ]] && return
+  rustup target add $target >&2 && return
+  [[ -d $rust ]] || micromamba create --quiet --yes --prefix "$rust" --channel conda-forge rust=1.95.0 rust-src=1.95.0 >&2
+  export PATH=$rust/bin:$PATH RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_abort
+  objects=$(rustc --print target-libdir --target $target)
+  mkdir -p "$objects"
+  for name in rsbegin rsend; do
+    rustc --target $target --emit=obj -Cpanic=abort "$rust/lib/rustlib/src/rust/library/rtstartup/$name.rs" -o "$objects/$name.o"
+  done
+}
+
+# Prints the Debian mirror that this machine's apt uses.
+debian_mirror() {
+  local find=(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian') update=(apt-get -qq update)
+  ((EUID == 0)) || update=(sudo "${update[@]}")
+  # Only a list that has been downloaded tells its origin.
+  [[ $("${find[@]}") ]] || "${update[@]}" >&2
+  "${find[@]}" | sed -n 1p | grep . || { echo "apt has no Debian mirror on this machine" >&2 && return 1; }
+}
+
 # unpack NAME ARCHITECTURE PACKAGE...
 # Unpacks packages, from backports where they are there, into target/cross/NAME with all that they
 # depend on. Nothing is installed.
 unpack() {
-  local folder=$cross/$1 architecture=$2 apt link
+  local folder=$cross/$1 architecture=$2 apt link mirror
   shift 2
   [[ $(cat "$folder/.packages" 2>/dev/null) == "$*" ]] && return
   echo "unpacking $* for $architecture" >&2
   apt=$cross/apt-$architecture
   mkdir -p "$folder" "$apt"/{lists/partial,archives/partial,parts}
   : >"$apt/status"
-  printf 'deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian %s main\n' \
-    bookworm bookworm-backports >"$apt/sources.list"
+  mirror=$(debian_mirror)
+  printf 'deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s %s main\n' \
+    "$mirror" bookworm "$mirror" bookworm-backports >"$apt/sources.list"
   local options=(
     -qq -o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture" -o APT::Sandbox::User="$(id -un)"
     -o "Dir::State::Lists=$apt/lists" -o "Dir::State::Status=$apt/status" -o "Dir::Cache=$apt"
@@ -58,13 +84,10 @@ prepare_arm64() {
 
 # Builds adit for 64-bit ARM Linux, and sets `emulated` to a script that runs it.
 build_arm64() {
-  local target=aarch64-unknown-linux-gnu crate fast=()
+  local target=aarch64-unknown-linux-gnu
   [[ -v qemu ]] || prepare_qemu arm64-bare libc6 libgcc-s1
   install_target $target
-  for crate in adit-scrypt adit-bitecoin adit-cpu adit-shared scrypt salsa20 sha2; do
-    fast+=(--config "profile.unoptimised.package.$crate.opt-level=3")
-  done
-  cargo build --locked --profile unoptimised --target $target "${fast[@]}" --config "target.$target.linker='aarch64-linux-gnu-gcc'"
+  CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc cargo build --locked --profile unoptimised --target $target
   aarch64-linux-gnu-gcc -shared -fPIC "$root/tests/cross/own_path.c" -o "$cross/own_path.so"
   emulated=$arm64.adit
   printf '#!/bin/bash\nexec %s "$@"\n' "$(printf '%q ' "${qemu[@]}" -E "LD_PRELOAD=$cross/own_path.so" \
