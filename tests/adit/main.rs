@@ -27,3 +27,4 @@ mod sensors;
 mod solo;
 mod stand_in;
 mod third_party_pool;
+mod windows;

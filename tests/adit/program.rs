@@ -61,11 +61,14 @@ pub fn lavapipe() -> PathBuf {
 pub struct Adit {
     home: TempDir,
     variables: Vec<(String, PathBuf)>,
+    /// The program, or an emulator and then the program.
+    launcher: Vec<PathBuf>,
 }
 
 impl Adit {
     pub fn new() -> Self {
-        Self { home: TempDir::new().unwrap(), variables: Vec::new() }
+        let launcher = vec![env!("CARGO_BIN_EXE_adit").into()];
+        Self { home: TempDir::new().unwrap(), variables: Vec::new(), launcher }
             .with("VK_ICD_FILENAMES", lavapipe())
             .with("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/pocl.icd")
             // The drivers' own caches are shared between the tests, since compiling is slow.
@@ -76,6 +79,11 @@ impl Adit {
     pub fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name.into(), value.as_ref().into()));
         self
+    }
+
+    /// From now on, `program` is what starts, under `emulator`.
+    pub fn emulating(self, emulator: &str, program: PathBuf) -> Self {
+        Self { launcher: vec![emulator.into(), program], ..self }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -99,12 +107,14 @@ impl Adit {
 
     /// Starts the program with `arguments`, which are split at spaces.
     pub fn start(&self, arguments: &str) -> Process {
-        self.start_as(Path::new(env!("CARGO_BIN_EXE_adit")), arguments, |_| ())
+        self.start_with(arguments, |_| ())
     }
 
     /// The same, but `prepare` has the last word on how.
     pub fn start_with(&self, arguments: &str, prepare: impl FnOnce(&mut Command)) -> Process {
-        self.start_as(Path::new(env!("CARGO_BIN_EXE_adit")), arguments, prepare)
+        let mut command = Command::new(&self.launcher[0]);
+        command.args(&self.launcher[1..]);
+        self.spawn(command, arguments, prepare)
     }
 
     /// The same, from another copy of the program.
@@ -114,9 +124,17 @@ impl Adit {
         arguments: &str,
         prepare: impl FnOnce(&mut Command),
     ) -> Process {
+        self.spawn(Command::new(program), arguments, prepare)
+    }
+
+    fn spawn(
+        &self,
+        mut command: Command,
+        arguments: &str,
+        prepare: impl FnOnce(&mut Command),
+    ) -> Process {
         let logs = TempDir::new().unwrap();
         let log = |name| File::create(logs.path().join(name)).unwrap();
-        let mut command = Command::new(program);
         command.args(arguments.split(' ').filter(|argument| !argument.is_empty()));
         command
             .current_dir(&self.home)

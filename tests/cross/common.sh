@@ -85,7 +85,7 @@ prepare_arm64() {
 # Builds adit for 64-bit ARM Linux, and sets `emulated` to a script that runs it.
 build_arm64() {
   local target=aarch64-unknown-linux-gnu
-  [[ -v qemu ]] || prepare_qemu arm64-bare libc6 libgcc-s1
+  [[ ${qemu:-} ]] || prepare_qemu arm64-bare libc6 libgcc-s1
   install_target $target
   CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc cargo build --locked --profile unoptimised --target $target
   aarch64-linux-gnu-gcc -shared -fPIC "$root/tests/cross/own_path.c" -o "$cross/own_path.so"
