@@ -107,7 +107,7 @@ fn no_worker_outlives_a_killed_parent() {
     process.await_log("Accepted", 1);
     let [parent, _] = processes("parent.exe")[..] else { panic!("there is not just one worker") };
     taskkill(parent);
-    process.wait().exits(1);
+    process.wait().never_logs("Mined");
     eventually(|| "the worker's end".into(), || processes("parent.exe").is_empty().then_some(()));
 }
 

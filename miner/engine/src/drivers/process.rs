@@ -119,8 +119,8 @@ fn cause(status: ExitStatus) -> (&'static str, bool) {
     const BREAKPOINT: u32 = 0x8000_0003;
     const ILLEGAL_INSTRUCTION: u32 = 0xc000_001d;
     match status.code().unwrap_or(0) as u32 {
-        // Task Manager and taskkill give 1, and PowerShell's Stop-Process gives -1.
-        1 | u32::MAX | CONTROL_C_EXIT | SHUTDOWN => ("its worker was killed", true),
+        // Task Manager and taskkill give 1, PowerShell's Stop-Process gives -1, and Wine's taskkill 0.
+        0 | 1 | u32::MAX | CONTROL_C_EXIT | SHUTDOWN => ("its worker was killed", true),
         BREAKPOINT | ILLEGAL_INSTRUCTION => ("the driver trapped", false),
         // The C library's `abort` gives one of these two.
         3 | FAIL_FAST => ("the driver aborted", false),

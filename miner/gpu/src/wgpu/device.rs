@@ -63,12 +63,9 @@ impl Device {
             ..Default::default()
         };
         // The plain form is for when something has failed, so it keeps to wgpu's usual way.
-        #[cfg(not(target_vendor = "apple"))]
         let opened = (form == Form::Tuned && adapter.kind == Kind::Discrete)
-            .then(|| super::vulkan::open_for_compute(&handle, &descriptor))
+            .then(|| super::open_for_compute(&handle, &descriptor))
             .flatten();
-        #[cfg(target_vendor = "apple")]
-        let opened = None;
         let usual = || anyhow::Ok(pollster::block_on(handle.request_device(&descriptor))?);
         let (device, queue) = opened.unwrap_or_else(usual).map_err(driver_fault)?;
 

@@ -9,3 +9,11 @@ pub fn facts(adapter: &wgpu::Adapter) -> Option<Facts> {
     let memory_bytes = Some(adapter.raw_device().recommendedMaxWorkingSetSize());
     Some(Facts { memory_bytes, ..Facts::default() })
 }
+
+/// Metal has only one kind of queue, so a device is always opened in wgpu's usual way.
+pub fn open_for_compute(
+    _: &wgpu::Adapter,
+    _: &wgpu::DeviceDescriptor<'_>,
+) -> Option<anyhow::Result<(wgpu::Device, wgpu::Queue)>> {
+    None
+}

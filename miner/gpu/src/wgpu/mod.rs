@@ -14,3 +14,8 @@ mod vulkan;
 
 pub use device::Device;
 pub use listing::list;
+
+#[cfg(target_vendor = "apple")]
+use metal::open_for_compute;
+#[cfg(not(target_vendor = "apple"))]
+use vulkan::open_for_compute;
