@@ -17,20 +17,11 @@ use adit_protocol::puzzle::{Hash, Puzzle};
 use adit_scrypt::Scrypt;
 use adit_scrypt::gpu::GpuScrypt;
 use adit_scrypt::plan::{self, Plan};
+use adit_shaders::program::{Program, WORKGROUPS};
 use adit_shaders::{Form, Kernel};
-use adit_shaders::{Style, Traced, Tracer};
 use adit_shared::scrypt::NFactor;
-use adit_shared::{Flow, Word};
-use adit_testing::program::{self, Extra, REGISTERS, Step};
-use adit_testing::{has, seeded, vectors};
-use proptest::prelude::*;
-use proptest::test_runner::TestRunner;
-use std::array;
-use std::cell::RefCell;
+use adit_testing::{has, vectors};
 use std::sync::{Mutex, MutexGuard};
-
-const WORKSIZE: u32 = 8;
-const THREADS: usize = 16;
 
 /// The software device of `driver`, for one test at a time.
 fn software(driver: &Driver) -> Option<(Adapter, MutexGuard<'static, ()>)> {
@@ -44,92 +35,57 @@ fn software(driver: &Driver) -> Option<(Adapter, MutexGuard<'static, ()>)> {
     Some((adapter?, turn))
 }
 
-/// wgpu, given the WGSL that `source` has for each kernel.
-struct FromWgsl<S> {
-    device: wgpu::Device,
-    source: S,
-}
+/// wgpu, given the WGSL of each kernel.
+struct FromWgsl(wgpu::Device);
 
-impl<S: Fn(&Kernel) -> String + Send> Gpu for FromWgsl<S> {
+impl Gpu for FromWgsl {
     fn build(&mut self, kernel: &Kernel) -> Result<KernelId, Fault> {
-        self.device.build_from(kernel, ::wgpu::ShaderSource::Wgsl((self.source)(kernel).into()))
+        self.build_source(&Source {
+            name: kernel.name().into(),
+            worksize: kernel.worksize(),
+            buffers: kernel.buffer_count() as u32,
+            arguments: kernel.argument_count() as u32,
+            code: Code::Wgsl(kernel.wgsl().unwrap()),
+        })
+    }
+
+    fn build_source(&mut self, source: &Source) -> Result<KernelId, Fault> {
+        self.0.build_source(source)
     }
 
     fn allocate(&mut self, words: u64) -> Result<BufferId, Fault> {
-        self.device.allocate(words)
+        self.0.allocate(words)
     }
 
     unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault> {
         // SAFETY: the caller vouches for the same.
-        unsafe { self.device.submit(lists) }
+        unsafe { self.0.submit(lists) }
     }
 
     fn collect(&mut self) -> Result<Vec<u32>, Fault> {
-        self.device.collect()
+        self.0.collect()
     }
 }
 
-/// Each thread takes its inputs from its neighbour through workgroup memory, and runs `steps`.
-fn kernel(steps: &[Step], unroll: u32, wide: bool) -> Kernel {
-    Tracer::trace("random", Style { worksize: WORKSIZE, unroll, wide }, |gpu| {
-        let (out, tile) = (gpu.buffer("out"), gpu.shared("tile", WORKSIZE + 1));
-        let seeds: [_; REGISTERS] = array::from_fn(|_| gpu.argument("seed"));
-        tile.skip(1).store(gpu.thread(), seeds.map(|seed| seed + gpu.global_thread()));
-        gpu.barrier();
-        let inputs = tile.skip(1).load(gpu.thread() ^ Traced::lit(1));
-
-        let extra = |operation, a, b| match operation {
-            Extra::Below => Traced::below(a, b),
-            Extra::BrokenLoop => {
-                gpu.repeat_while(9, (a, b), |(_, b)| b, |(a, b)| (a + b, b >> 1)).0
-            }
-            Extra::Multiply(factor) => a * factor,
-            Extra::Divide(divisor) => a / divisor,
-            Extra::Remainder(divisor) => a % divisor,
-            Extra::UnevenLoop => {
-                gpu.repeat(Traced::lit(0)..b % 4, &mut (), a, |(), _, sum| sum + b)
-            }
-        };
-        let (registers, checksum) = program::run(gpu, steps, (inputs, Traced::lit(0)), &extra);
-        let store =
-            || out.store(gpu.global_thread(), registers.map(|register| register + checksum));
-        gpu.when(checksum & Traced::lit(4), store);
-        gpu.when((checksum & Traced::lit(4)).is_zero(), store);
-    })
-}
-
 fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: Form) {
-    let words = (THREADS * REGISTERS) as u32;
-    let out = gpu.allocate(words.into()).unwrap();
-    let gpu = RefCell::new(gpu);
-    let cases = (program::steps(true), 1..5_u32, prop::array::uniform4(program::word()));
-    let result = TestRunner::new(seeded(24)).run(&cases, |(steps, unroll, seeds)| {
-        let mut gpu = gpu.borrow_mut();
-        let kernel = gpu.build(&kernel(&steps, unroll, form == Form::Tuned))?;
+    let words = 4 * Program::random(0).inputs.len() as u32;
+    let buffers = [(); 2].map(|()| gpu.allocate(words.into()).unwrap());
+    for program in (0..24).map(Program::random) {
         let launch = Launch {
-            kernel,
-            buffers: vec![out],
-            arguments: seeds.into(),
-            workgroups: THREADS as u32 / WORKSIZE,
+            kernel: gpu.build(&program.kernel(form, true)).unwrap(),
+            buffers: buffers.into(),
+            arguments: vec![program.argument],
+            workgroups: WORKGROUPS,
         };
-        // SAFETY: `out` has a quad for each thread.
-        unsafe {
-            gpu.submit(&[CommandList {
-                launches: vec![launch],
-                reads: vec![(out, 0..words)],
-                writes: Vec::new(),
-            }])?
+        let list = CommandList {
+            writes: vec![(buffers[0], program.inputs.concat())],
+            launches: vec![launch],
+            reads: vec![(buffers[1], 0..words)],
         };
-        let of_thread = |thread: u32| {
-            program::expected(&steps, seeds.map(|seed| seed.wrapping_add(thread ^ 1)))
-        };
-        prop_assert_eq!(
-            gpu.collect()?,
-            (0..THREADS as u32).flat_map(of_thread).collect::<Vec<_>>()
-        );
-        Ok(())
-    });
-    result.unwrap();
+        // SAFETY: both buffers have four words for each thread.
+        unsafe { gpu.submit(&[list]).unwrap() };
+        assert_eq!(gpu.collect().unwrap(), program.expected().concat(), "{program}");
+    }
 }
 
 #[test]
@@ -140,10 +96,7 @@ fn random_programs_run_as_naga_ir_and_as_wgsl() {
         Form::Tuned,
     );
     let device = wgpu::Device::open(&adapter, Form::Plain, |_| ()).unwrap();
-    random_programs_agree_with_the_cpu(
-        Box::new(FromWgsl { device, source: |kernel: &Kernel| kernel.wgsl().unwrap() }),
-        Form::Plain,
-    );
+    random_programs_agree_with_the_cpu(Box::new(FromWgsl(device)), Form::Plain);
 }
 
 #[test]
@@ -163,7 +116,7 @@ fn the_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
     for form in Form::ALL {
         let open = |adapter: &Adapter| {
             let device = wgpu::Device::open(adapter, form, |_| ()).unwrap();
-            Box::new(FromWgsl { device, source: |kernel: &Kernel| kernel.wgsl().unwrap() })
+            Box::new(FromWgsl(device))
         };
         let shape = plan::shape(
             form,

@@ -48,7 +48,32 @@ impl Kernel {
 
     /// How many buffers a launch passes.
     pub fn buffer_count(&self) -> usize {
-        self.arrays.iter().filter(|array| array.space == Space::Buffer).count()
+        self.buffer_names().count()
+    }
+}
+
+/// What adit's manifests say of a kernel.
+#[doc(hidden)]
+impl Kernel {
+    pub fn buffer_names(&self) -> impl Iterator<Item = &'static str> {
+        self.arrays.iter().filter(|array| array.space == Space::Buffer).map(|array| array.name)
+    }
+
+    /// Each name ends with its position, as it does in the written kernel.
+    pub fn argument_names(&self) -> impl Iterator<Item = String> {
+        self.arguments.iter().enumerate().map(|(i, name)| format!("{name}_{i}"))
+    }
+
+    pub fn workgroup_bytes(&self) -> u32 {
+        let bytes = |array: &ArrayDeclaration| match array.space {
+            Space::Buffer => 0,
+            Space::Workgroup { length } => 4 * array.element.words() * length,
+        };
+        self.arrays.iter().map(bytes).sum()
+    }
+
+    pub fn uses_int64(&self) -> bool {
+        self.body.iter().any(Statement::uses_int64)
     }
 }
 
@@ -200,6 +225,15 @@ pub(crate) enum Statement {
     },
     /// Waits for the whole workgroup, and makes its writes to workgroup memory visible.
     Barrier,
+}
+
+impl Statement {
+    fn uses_int64(&self) -> bool {
+        match self {
+            Self::Loop { body, .. } | Self::When { body, .. } => body.iter().any(Self::uses_int64),
+            other => matches!(other, Self::MulAdd { .. }),
+        }
+    }
 }
 
 fn leak_name<'d, D: Deserializer<'d>>(from: D) -> Result<Name, D::Error> {

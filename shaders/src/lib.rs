@@ -25,6 +25,8 @@ mod count;
 pub mod flags;
 mod form;
 mod ir;
+#[doc(hidden)]
+pub mod program;
 pub mod scrypt;
 mod traced;
 mod tracer;

@@ -307,6 +307,16 @@ fn compare_names_the_first_stage_that_differs_and_writes_a_report() {
                 && read("versions.json").contains("Portable Computing Language")
         );
         assert!(read(&format!("scrypt_{kernel}-plain.cl")).contains("__kernel"));
+
+        let alone = crate::comparing::check_report(&adit, "bug/scrypt-gpu-0-opencl-plain", stage);
+        assert!(
+            alone["launches"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|launch| launch["kernel"] == format!("scrypt_{kernel}"))
+        );
+        assert_eq!(alone["expected"][0]["records"].as_array().unwrap().len(), 1);
     }
 }
 

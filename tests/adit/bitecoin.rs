@@ -111,6 +111,13 @@ fn compare_names_the_stage_that_differs() {
             adit.path(&format!("bug/bitecoin-gpu-0-opencl-plain/bitecoin_{kernel}-plain.cl"))
                 .exists()
         );
+        // It has shrunk to one index, or to the two entries that match.
+        let alone = crate::comparing::check_report(&adit, "bug/bitecoin-gpu-0-opencl-plain", stage);
+        assert!(
+            alone["launches"].as_array().unwrap().last().unwrap()["arguments"][1].as_u64()
+                <= Some(2),
+            "{alone}"
+        );
     }
 }
 

@@ -65,6 +65,7 @@ fn compare_passes_every_form_on_every_device() {
         assert_eq!(result["result"], "agrees");
         let rate =
             if result["algorithm"] == "scrypt" { "hashes_per_second" } else { "steps_per_second" };
+        assert_eq!(result["merge_entries_per_second"].is_f64(), result["algorithm"] == "bitecoin");
         assert!(result["hashes"].as_u64() > Some(300) && result[rate].as_f64() > Some(0.0));
     }
     let gpus = results.iter().filter(|result| result["backend"] != "cpu");

@@ -15,8 +15,9 @@ fn export(format: &str) -> (Adit, Vec<PathBuf>) {
         let ended = adit
             .run(&format!("kernels export --format {format} --out gap/{gap} --lookup-gap {gap}"))
             .exits(0);
-        let files = adit.files(&format!("gap/{gap}"));
+        let mut files = adit.files(&format!("gap/{gap}"));
         assert!(files.len() >= 8 && ended.out.lines().count() == files.len());
+        files.retain(|file| !file.ends_with("manifest.json"));
         files
     };
     let files = [1, 3].into_iter().flat_map(of_gap).collect();
@@ -39,6 +40,37 @@ fn the_wgsl_is_one_compute_shader_a_file() {
     files.iter().for_each(|file| {
         assert_eq!(fs::read_to_string(file).unwrap().matches("@compute").count(), 1)
     });
+}
+
+#[test]
+fn the_hlsl_compiles_with_glslang() {
+    let (adit, files) = export("hlsl");
+    for file in files.iter().filter(|_| has_tool("glslangValidator")) {
+        let name = file.file_name().unwrap().to_str().unwrap().split('-').next().unwrap();
+        let mut glslang = Command::new("glslangValidator");
+        succeed(
+            glslang
+                .args(["-D", "-V", "-S", "comp", "-e", name, "-o"])
+                .arg(adit.path("out"))
+                .arg(file),
+        );
+    }
+}
+
+/// No compiler for Metal runs on other systems.
+#[test]
+fn the_msl_has_one_kernel_a_file_and_declares_its_own_workgroup_memory() {
+    let (_adit, files) = export("msl");
+    for file in &files {
+        let text = fs::read_to_string(file).unwrap();
+        assert_eq!(text.matches("kernel void ").count(), 1);
+        assert!(!text.contains(", threadgroup "));
+        assert_eq!(
+            text.contains("    threadgroup type_"),
+            text.contains("threadgroup_barrier"),
+            "{file:?}"
+        );
+    }
 }
 
 #[test]

@@ -101,6 +101,9 @@ DEFINE(clCreateProgramWithSource) {
 
     const char *miscompiled = getenv("STAND_IN_MISCOMPILE");
     if (miscompiled && strstr(source, miscompiled)) replace(" ^ ", " | ");
+    // Neither hash divides, unless it has a lookup gap that is no power of two.
+    if (fault("wrong-division")) replace(" / ", " % ");
+    if (fault("crash-on-division") && strstr(source, " / ")) die("LLVM ERROR: Cannot select: udiv");
     if (launch_fault("refuse")) replace("uint ", "junk ");
     if (fault("no-barriers")) replace("barrier(", "//");
     c = (word)&source, d = 0;

@@ -1,62 +1,45 @@
 //! Bitecoin's part in `bench`, `compare` and `kernels export`.
 
 use crate::algorithm::{BINARY_KEY, Bitecoin};
-use crate::cases;
-use crate::check::{self, Failure, Mismatch};
-use crate::device::Run;
+use crate::check::{Failure, Mismatch, Order};
 use crate::gpu::{self, Plan};
+use crate::{cases, rates, suite};
 use adit_common::fault::Fault;
-use adit_common::text;
 use adit_engine::binary::Binary;
 use adit_engine::inspect::{Difference, Inspectable};
 use adit_engine::options::LaunchOptions;
+use adit_engine::suite::Suite;
 use adit_engine::variant::Variant;
 use adit_gpu::Adapter;
-use adit_protocol::puzzle::{Hash, STANDARD_MULTIPLIER};
-use adit_shaders::{Form, Kernel};
+use adit_shaders::Form;
+use adit_shaders::bitecoin::Shape;
 use serde_json::json;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 impl Inspectable for Bitecoin {
     const RATE: &str = "steps_per_second";
     const ROTATES: bool = false;
+    type Shape = Shape;
+    type FailingInput = Order;
 
-    /// The rate is that of the raw step, in hashes that are long enough for their seeds and stores not to
-    /// count.
     fn measure(
         &self,
         device: &mut Self::Open,
         time: Duration,
         wants_more: &mut dyn FnMut(f64) -> bool,
     ) -> Result<f64, Fault> {
-        const STEPS: u32 = 1000;
-        let (most, mut count) = (device.capacity().entries(0), 1 << 8);
-        let mut run = |count| {
-            let hash =
-                Hash::new(fastrand::u64(..), fastrand::u64(..), b"", STANDARD_MULTIPLIER, STEPS);
-            let (sample, start) = (fastrand::u32(..count), Instant::now());
-            let run = Run { hash, first: 0, count, show: sample..sample + 1 };
-            check::hashes(device, &run)
-                .map(|_| start.elapsed())
-                .map_err(|failure| failure.into_fault(Fault::Wrong))
-        };
-        while run(count)? < (time / 4).min(Duration::from_millis(80)) && count < most {
-            count = most.min(2 * count);
-        }
-        loop {
-            let (mut runs, mut taken) = (0.0, Duration::ZERO);
-            while taken < time {
-                (runs, taken) = (runs + 1.0, taken + run(count)?);
-            }
-            let rate = runs * f64::from(count) * f64::from(STEPS) / taken.as_secs_f64();
-            if !wants_more(rate) {
-                return Ok(rate);
-            }
-        }
+        rates::steps(device, time, wants_more)
     }
 
-    fn show(rate: f64) -> String {
-        text::rate(rate).replace("H/s", "step/s")
+    fn measure_others(
+        &self,
+        device: &mut Self::Open,
+        time: Duration,
+    ) -> Result<Vec<(&'static str, f64)>, Fault> {
+        Ok(vec![
+            ("sieve_indices_per_second", rates::sieve(device, time)?),
+            ("merge_entries_per_second", rates::merge(device, time)?),
+        ])
     }
 
     fn options_to_compare(variant: &Variant) -> Vec<LaunchOptions> {
@@ -67,12 +50,13 @@ impl Inspectable for Bitecoin {
         &self,
         device: &mut Self::Open,
         seed: u64,
-    ) -> Result<Result<usize, Difference>, Fault> {
+    ) -> Result<Result<usize, Difference<Order>>, Fault> {
         match cases::check_all(device, &mut fastrand::Rng::with_seed(seed)) {
             Ok(results) => Ok(Ok(results)),
             Err(Failure::Fault(fault)) => Err(fault),
             Err(Failure::Mismatch(mismatch)) => {
-                let Mismatch { stage, input, expected, actual } = &*mismatch;
+                let Mismatch { order, input, expected, actual } = &*mismatch;
+                let stage = order.stage();
                 let text =
                     format!("the first stage that differs is {stage}.\nFor {input}\n{mismatch}");
                 let json = json!({
@@ -81,23 +65,35 @@ impl Inspectable for Bitecoin {
                     "expected": { "output": expected },
                     "actual": { "output": actual },
                 });
-                Ok(Err(Difference { text, json }))
+                Ok(Err(Difference { text, json, input: mismatch.order }))
             }
         }
     }
 
-    fn kernels(plan: Plan) -> Vec<Kernel> {
-        plan.shape.kernels().into_vec()
+    fn shape_of(plan: Plan) -> Shape {
+        plan.shape
     }
 
-    fn kernels_for(
+    fn shape_for(
         &self,
         adapter: &Adapter,
         form: Form,
         options: LaunchOptions,
         _: &mut Vec<String>,
-    ) -> Result<Vec<Kernel>, Fault> {
-        Ok(gpu::shape(form, adapter, options).kernels().into_vec())
+    ) -> Result<Shape, Fault> {
+        Ok(gpu::shape(form, adapter, options))
+    }
+
+    fn suite(shape: Shape, speed_bytes: Option<u64>) -> Suite {
+        suite::for_export(shape, speed_bytes)
+    }
+
+    fn reproducer(plan: Plan, order: &Order) -> Suite {
+        suite::for_report(plan.shape, order)
+    }
+
+    fn smaller(order: &Order) -> impl Iterator<Item = Order> {
+        suite::smaller(order)
     }
 
     fn describe_in(plan: Plan, binary: &mut Binary) {

@@ -11,13 +11,17 @@
 mod algorithm;
 mod cases;
 pub mod check;
+mod commands;
 mod cpu;
 pub mod device;
 mod gpu;
 mod inspect;
 mod player;
 mod progression;
+mod rates;
+mod reference;
 mod solver;
+mod suite;
 
 pub use algorithm::Bitecoin;
 pub use solver::differences;

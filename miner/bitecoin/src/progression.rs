@@ -93,7 +93,7 @@ pub fn bases(distance: i64) -> std::ops::Range<u64> {
 mod tests {
     use super::*;
     use adit_protocol::puzzle::STANDARD_MULTIPLIER;
-    use adit_testing::program::word;
+    use adit_testing::word;
     use proptest::prelude::*;
     use std::num::Wrapping;
 

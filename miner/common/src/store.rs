@@ -50,8 +50,8 @@ pub fn short_id(parts: &[&str]) -> String {
     hex::encode(&Sha256::digest(parts.join("\n"))[..6])
 }
 
-/// A text file of at most `limit` bytes, in any of the Unicode forms that Notepad saves.
-pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+/// A file of at most `limit` bytes.
+pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
@@ -60,6 +60,10 @@ pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
             crate::text::bytes(limit)
         )));
     }
-    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
-    if is_damaged { Err(io::Error::other("it is not UTF-8 text")) } else { Ok(text.into()) }
+    Ok(bytes)
+}
+
+/// The same for a text file.
+pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    crate::text::decode(&read(path, limit)?)
 }

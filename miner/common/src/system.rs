@@ -41,6 +41,12 @@ fn believable(available: u64, total: u64) -> u64 {
     if available == 0 { total / 4 } else { available }
 }
 
+/// The operating system's release and its kernel, for a bug report.
+pub fn version() -> String {
+    let release = sysinfo::System::long_os_version().unwrap_or_default();
+    crate::text::printable(&format!("{release}, {}", sysinfo::System::kernel_long_version()))
+}
+
 /// The processor's model, or its architecture if the system does not tell.
 pub fn cpu_name() -> String {
     let name = cpu_model().filter(|name| !name.trim().is_empty());

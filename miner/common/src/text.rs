@@ -3,6 +3,12 @@
 /// The most characters of a pool's or a driver's text that are shown.
 pub const MAX_SHOWN_CHARS: usize = 600;
 
+/// Text in any of the Unicode forms that Notepad saves.
+pub fn decode(bytes: &[u8]) -> std::io::Result<String> {
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    if is_damaged { Err(std::io::Error::other("it is not UTF-8 text")) } else { Ok(text.into()) }
+}
+
 /// Whether a character could move the cursor, start a line or reorder the text around it.
 fn is_unruly(c: char) -> bool {
     c.is_control()

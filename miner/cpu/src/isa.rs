@@ -122,8 +122,9 @@ impl SimdTask for DescribeRegisters {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use adit_shaders::program::{random, steps as program};
     use adit_shared::Direct;
-    use adit_testing::{announce_skip, program, seeded};
+    use adit_testing::{announce_skip, seeded};
     use proptest::prelude::*;
 
     struct RandomPrograms;
@@ -132,8 +133,10 @@ mod tests {
         type Output = ();
 
         fn run<R: Register>(self) {
-            let inputs = prop::collection::vec(prop::array::uniform4(program::word()), R::LANES);
-            proptest!(seeded(64), |(steps in program::steps(false), inputs in inputs)| {
+            proptest!(seeded(64), |(seed: u64)| {
+                let rng = &mut fastrand::Rng::with_seed(seed);
+                let steps = random::steps(rng, false);
+                let inputs = Vec::from_iter((0..R::LANES).map(|_| [(); 4].map(|()| random::word(rng))));
                 let mut registers = [R::zeroed(); program::REGISTERS];
                 for (i, register) in registers.iter_mut().enumerate() {
                     register.lanes_mut().iter_mut().zip(&inputs).for_each(|(lane, input)| *lane = input[i]);

@@ -36,7 +36,7 @@ pub struct Binary {
 pub struct Damaged;
 
 #[derive(Debug, thiserror::Error)]
-enum Refusal {
+pub enum Refusal {
     #[error("cannot be read: {0}")]
     Unreadable(#[from] io::Error),
     #[error("is over the limit of 64 MiB")]
@@ -122,11 +122,6 @@ impl Binary {
     }
 
     fn read(path: &Path, adapter: &Adapter) -> Result<Self, Refusal> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-
         let file = File::open(path)?;
         if file.metadata()?.len() > MAX_FILE_BYTES {
             return Err(Refusal::TooLarge);
@@ -134,7 +129,15 @@ impl Binary {
         let mut bytes = Vec::new();
         // A device or a pipe has no length to go by.
         file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
-        let text = String::from_utf8_lossy(&bytes);
+        Self::from_bytes(&bytes, adapter)
+    }
+
+    pub fn from_bytes(bytes: &[u8], adapter: &Adapter) -> Result<Self, Refusal> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let text = String::from_utf8_lossy(bytes);
         let (json, checksum) =
             text.trim_start_matches('\u{feff}').split_once('\n').ok_or(Refusal::Damaged)?;
         let json = json.trim_end();

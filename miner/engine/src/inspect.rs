@@ -3,18 +3,20 @@
 use crate::algorithm::Algorithm;
 use crate::binary::Binary;
 use crate::options::LaunchOptions;
+use crate::suite::Suite;
 use crate::variant::{Running, Variant};
 use adit_common::fault::Fault;
 use adit_gpu::Adapter;
-use adit_shaders::{Form, Kernel};
+use adit_shaders::Form;
 use serde_json::Value;
 use std::time::Duration;
 
 /// The first result on which a device and the CPU differ.
-pub struct Difference {
+pub struct Difference<Input> {
     pub text: String,
     /// The same for programs: the input, and the fields `expected` and `actual`.
     pub json: Value,
+    pub input: Input,
 }
 
 /// How much of a device's memory bandwidth a hash needs.
@@ -32,6 +34,12 @@ pub trait Inspectable: Algorithm<Plan: serde::Serialize> {
     /// Whether its kernels rotate words, which is what the dialects of OpenCL C differ in.
     const ROTATES: bool;
 
+    /// All that is compiled into its kernels.
+    type Shape: Copy;
+
+    /// An input on which a device has failed, with the stage at which it did.
+    type FailingInput;
+
     /// Measures the rate over about `time`, after a warm-up and with the same checks as in mining.
     /// `wants_more` is told each rate, and the measurement is repeated while it returns true.
     fn measure(
@@ -41,8 +49,14 @@ pub trait Inspectable: Algorithm<Plan: serde::Serialize> {
         wants_more: &mut dyn FnMut(f64) -> bool,
     ) -> Result<f64, Fault>;
 
-    /// A rate with its unit.
-    fn show(rate: f64) -> String;
+    /// Measures its other kinds of work, each for about `time`. Each rate comes with its name in JSON.
+    fn measure_others(
+        &self,
+        _: &mut Self::Open,
+        _time: Duration,
+    ) -> Result<Vec<(&'static str, f64)>, Fault> {
+        Ok(Vec::new())
+    }
 
     /// Measures the memory bandwidth, for a hash that is bound by it.
     fn traffic(&self, _: &mut Running<Self>) -> Option<Traffic> {
@@ -54,20 +68,34 @@ pub trait Inspectable: Algorithm<Plan: serde::Serialize> {
 
     /// Runs random and edge inputs. It returns how many hashes agree with the CPU, or else the first
     /// difference.
-    fn compare(&self, open: &mut Self::Open, seed: u64)
-    -> Result<Result<usize, Difference>, Fault>;
+    fn compare(
+        &self,
+        open: &mut Self::Open,
+        seed: u64,
+    ) -> Result<Result<usize, Difference<Self::FailingInput>>, Fault>;
 
-    /// The kernels that `plan` mines with.
-    fn kernels(plan: Self::Plan) -> Vec<Kernel>;
+    fn shape_of(plan: Self::Plan) -> Self::Shape;
 
-    /// The kernels that `adapter` would get, without planning any launch.
-    fn kernels_for(
+    /// The shape that `adapter` would get, without planning any launch.
+    fn shape_for(
         &self,
         adapter: &Adapter,
         form: Form,
         options: LaunchOptions,
         notices: &mut Vec<String>,
-    ) -> Result<Vec<Kernel>, Fault>;
+    ) -> Result<Self::Shape, Fault>;
+
+    /// The kernels with test cases for each of their stages. With `speed_bytes`, it also says how to
+    /// measure them in buffers of up to that size.
+    fn suite(shape: Self::Shape, speed_bytes: Option<u64>) -> Suite;
+
+    /// The kernels of `plan`, with test cases that repeat a failure.
+    fn reproducer(plan: Self::Plan, input: &Self::FailingInput) -> Suite;
+
+    /// Inputs that lack a part of `input`, for those failures that [`Self::compare`] cannot narrow.
+    fn smaller(_: &Self::FailingInput) -> impl Iterator<Item = Self::FailingInput> {
+        std::iter::empty()
+    }
 
     /// Records in `binary` what [`Algorithm::can_run`] and [`Algorithm::plan`] need to know of it.
     fn describe_in(plan: Self::Plan, binary: &mut Binary);

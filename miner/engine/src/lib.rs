@@ -31,6 +31,7 @@ pub mod scan;
 pub mod scheduler;
 pub mod sensors;
 pub mod settings;
+pub mod suite;
 mod supervisor;
 pub mod tuning;
 pub mod variant;

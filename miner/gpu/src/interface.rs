@@ -1,5 +1,6 @@
 //! The one interface to an open GPU, whatever its API: build, allocate, submit and collect.
 
+use crate::source::Source;
 use adit_common::fault::Fault;
 use adit_shaders::Kernel;
 use serde::{Deserialize, Serialize};
@@ -16,10 +17,10 @@ pub type Progress = fn(&str);
 
 /// Kernels and buffers are numbered in the order in which they were made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct KernelId(pub(crate) usize);
+pub struct KernelId(pub usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct BufferId(pub(crate) usize);
+pub struct BufferId(pub usize);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
@@ -62,6 +63,9 @@ impl CommandList {
 /// An open GPU. Its kernels and buffers last until it is dropped.
 pub trait Gpu: Send {
     fn build(&mut self, kernel: &Kernel) -> Result<KernelId, Fault>;
+
+    /// Nothing checks that `source` stays within its buffers or that its loops end.
+    fn build_source(&mut self, source: &Source) -> Result<KernelId, Fault>;
 
     fn allocate(&mut self, words: u64) -> Result<BufferId, Fault>;
 

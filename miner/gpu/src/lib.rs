@@ -13,6 +13,7 @@ pub mod drivers;
 mod interface;
 pub mod opencl;
 mod program;
+mod source;
 pub mod wgpu;
 
 pub use adapter::{Adapter, Driver, Kind, Limits};
@@ -21,3 +22,4 @@ pub use interface::{
     BufferId, CommandList, Gpu, KernelId, Launch, MAX_LOOP_STEPS, MAX_WORKGROUPS, Progress,
 };
 pub use program::{Program, Programs};
+pub use source::{Code, Source};

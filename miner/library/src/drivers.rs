@@ -2,7 +2,7 @@
 
 use crate::device::Device;
 use crate::error::Error;
-use adit_engine::device::Choice;
+use adit_engine::device::{Choice, Inventory};
 use adit_engine::drivers::{self, Isolation};
 use adit_engine::settings::Settings;
 use adit_gpu::Backend;
@@ -61,16 +61,18 @@ impl Drivers {
 
     /// The CPU. This loads no driver.
     pub fn cpu(&self) -> Device {
-        let choice = Choice { backends: vec![Backend::Cpu], ..Choice::default() };
-        let hardware =
-            choice.discover(&self.0.drivers).devices.pop().expect("the CPU is always listed");
+        let hardware = Inventory::discover(&[], None, &self.0.drivers)
+            .devices
+            .pop()
+            .expect("the CPU is always listed");
         Device { hardware, settings: self.0.clone() }
     }
 
     /// Says why `backend` offers no device, or returns `None` if it offers one.
     pub fn why_unavailable(&self, backend: Backend) -> Option<String> {
-        let inventory =
-            Choice { backends: vec![backend], ..Choice::default() }.discover(&self.0.drivers);
+        let apis: Vec<_> =
+            Backend::GPU_APIS.iter().copied().filter(|&api| api == backend).collect();
+        let inventory = Inventory::discover(&apis, None, &self.0.drivers);
         inventory
             .devices
             .iter()

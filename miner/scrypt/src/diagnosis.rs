@@ -12,7 +12,7 @@ use std::fmt;
 /// A failing scan that shows just one hash, with what the device made of it.
 pub struct Diagnosis {
     scalar: Scalar,
-    scan: Scan,
+    pub scan: Scan,
     expected: Findings,
     actual: Findings,
     mismatch: Mismatch,
@@ -100,6 +100,11 @@ impl Diagnosis {
             }
         }
         Ok(())
+    }
+
+    /// Whether the digest is right, and only the flag that says whether it meets the threshold is wrong.
+    pub fn is_in_flag(&self) -> bool {
+        self.expected.outputs == self.actual.outputs
     }
 
     pub fn json(&self) -> Value {

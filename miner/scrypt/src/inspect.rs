@@ -1,23 +1,27 @@
 //! scrypt's part in `bench`, `compare` and `kernels export`.
 
 use crate::algorithm::{BINARY_KEY, Scrypt};
+use crate::diagnosis::{self, Diagnosis};
 use crate::plan::{self, Plan};
-use crate::{cases, diagnosis};
+use crate::{cases, suite};
 use adit_common::fault::Fault;
-use adit_common::text;
 use adit_engine::binary::Binary;
 use adit_engine::inspect::{Difference, Inspectable, Traffic};
 use adit_engine::options::LaunchOptions;
 use adit_engine::scan::Pipeline;
+use adit_engine::suite::Suite;
 use adit_engine::variant::{Processor, Running, Variant};
 use adit_gpu::Adapter;
-use adit_shaders::{Form, Kernel};
+use adit_shaders::Form;
+use adit_shaders::scrypt::Shape;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
 impl Inspectable for Scrypt {
     const RATE: &str = "hashes_per_second";
     const ROTATES: bool = true;
+    type Shape = Shape;
+    type FailingInput = Diagnosis;
 
     fn measure(
         &self,
@@ -26,10 +30,6 @@ impl Inspectable for Scrypt {
         wants_more: &mut dyn FnMut(f64) -> bool,
     ) -> Result<f64, Fault> {
         Pipeline::new(&self.scalar(), scanner).measure(time, wants_more)
-    }
-
-    fn show(rate: f64) -> String {
-        text::rate(rate)
     }
 
     /// A hash reads N blocks, and writes those that its lookup gap keeps.
@@ -54,28 +54,38 @@ impl Inspectable for Scrypt {
         &self,
         scanner: &mut Self::Open,
         seed: u64,
-    ) -> Result<Result<usize, Difference>, Fault> {
+    ) -> Result<Result<usize, Difference<Diagnosis>>, Fault> {
         let cases = cases::all(seed, scanner.batch(), &self.scalar());
         Ok(match diagnosis::first(self.scalar(), scanner, &cases)? {
-            Some(diagnosis) => {
-                Err(Difference { text: diagnosis.to_string(), json: diagnosis.json() })
-            }
+            Some(diagnosis) => Err(Difference {
+                text: diagnosis.to_string(),
+                json: diagnosis.json(),
+                input: diagnosis,
+            }),
             None => Ok(cases.iter().map(|scan| scan.show.len()).sum()),
         })
     }
 
-    fn kernels(plan: Plan) -> Vec<Kernel> {
-        plan.shape.kernels().into()
+    fn shape_of(plan: Plan) -> Shape {
+        plan.shape
     }
 
-    fn kernels_for(
+    fn shape_for(
         &self,
         adapter: &Adapter,
         form: Form,
         options: LaunchOptions,
         notices: &mut Vec<String>,
-    ) -> Result<Vec<Kernel>, Fault> {
-        Ok(plan::shape(form, self.nfactor, adapter, options, notices)?.kernels().into())
+    ) -> Result<Shape, Fault> {
+        plan::shape(form, self.nfactor, adapter, options, notices)
+    }
+
+    fn suite(shape: Shape, speed_bytes: Option<u64>) -> Suite {
+        suite::for_export(shape, speed_bytes)
+    }
+
+    fn reproducer(plan: Plan, diagnosis: &Diagnosis) -> Suite {
+        suite::for_report(plan, diagnosis)
     }
 
     fn describe_in(plan: Plan, binary: &mut Binary) {

@@ -17,6 +17,7 @@ pub mod plan;
 mod scalar;
 mod simd;
 mod stage;
+mod suite;
 
 pub use algorithm::Scrypt;
 pub use scalar::Scalar;

@@ -167,9 +167,24 @@ pub struct Bench {
 
 #[derive(Args)]
 pub struct Compare {
-    /// The seed of the random inputs
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    pub seed: u64,
+    /// The seed of the random inputs [default: 1, or a fresh one with --seconds]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Go on with further seeds for this long in all
+    #[arg(long, value_name = "N", value_parser = seconds)]
+    pub seconds: Option<Duration>,
+    /// Run this many random programs on each GPU instead of the hashes, and shrink one that fails
+    #[arg(long, value_name = "N")]
+    pub programs: Option<NonZeroU32>,
+    /// Also serve the WebGPU page on 127.0.0.1, and wait for a browser's results [default: a free port]
+    #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "0")]
+    pub browser: Option<u16>,
+    /// Print what has changed since this output of `compare --json`, and fail only on what is worse
+    #[arg(long, value_name = "FILE", value_parser = path())]
+    pub baseline: Option<PathBuf>,
+    /// Write the results to this file as JUnit XML
+    #[arg(long, value_name = "FILE", value_parser = path())]
+    pub junit: Option<PathBuf>,
     /// For each mismatch, write what a driver bug report needs into this folder
     #[arg(long, value_name = "DIR", value_parser = path())]
     pub report: Option<PathBuf>,
@@ -177,14 +192,20 @@ pub struct Compare {
 
 #[derive(Subcommand)]
 pub enum Kernels {
-    /// Write each of both hashes' kernels to a file
+    /// Write each of both hashes' kernels to a file, with a manifest that says how to run them
     Export {
         #[arg(long)]
-        /// The language to write. Only `binary` needs a device
+        /// The language to write. `webgpu` is a page for a browser. Only `binary` needs a device
         format: Format,
         /// The folder to write to
         #[arg(long, value_name = "DIR", value_parser = path())]
         out: PathBuf,
+    },
+    /// Run the kernels of an export or a bug report as they are, and check each stage
+    Run {
+        /// A folder with a manifest.json
+        #[arg(value_name = "DIR", value_parser = path())]
+        folder: PathBuf,
     },
 }
 
@@ -193,5 +214,8 @@ pub enum Format {
     Spirv,
     Wgsl,
     Opencl,
+    Msl,
+    Hlsl,
+    Webgpu,
     Binary,
 }

@@ -31,10 +31,10 @@ const MINING: &[&str] = &[FINDING, RUNNING, SCRYPT, EITHER_HASH, HEAT, "no_tune"
 
 /// The flags that `-h` lists, where the command takes them.
 const COMMON: &str = "help version scrypt bitecoin json debug url user pass config coinbase_addr backend device \
-    threads intensity shares seconds difficulty api_listen report format out round_id salt chain_data steps round_seconds";
+    threads intensity shares seconds difficulty api_listen report baseline programs browser format out round_id salt chain_data steps round_seconds";
 
 /// A command, the groups of shared flags that have an effect on it, and examples of its use.
-const PAGES: [(&str, &[&str], &[&str]); 12] = [
+const PAGES: [(&str, &[&str], &[&str]); 13] = [
     (
         "adit",
         MINING,
@@ -72,7 +72,13 @@ const PAGES: [(&str, &[&str], &[&str]); 12] = [
     (
         "adit compare",
         &[FINDING, RUNNING, SCRYPT, EITHER_HASH, "json"],
-        &["adit compare", "adit compare --scrypt --backend opencl --report bugs"],
+        &[
+            "adit compare",
+            "adit compare --scrypt --backend opencl --report bugs",
+            "adit compare --baseline yesterday.json --junit results.xml",
+            "adit compare --programs 100 --seconds 300 --report bugs",
+            "adit compare --browser",
+        ],
     ),
     (
         "adit differences",
@@ -85,7 +91,15 @@ const PAGES: [(&str, &[&str], &[&str]); 12] = [
             EITHER_HASH,
             "algo nfactor lookup_gap worksize memory form phone_limits device opencl_library driver_timeout debug",
         ],
-        &["adit kernels export --format wgsl --out kernels"],
+        &[
+            "adit kernels export --format wgsl --out kernels",
+            "adit kernels export --format webgpu --out page",
+        ],
+    ),
+    (
+        "adit kernels run",
+        &[FINDING, EITHER_HASH, "device memory form phone_limits"],
+        &["adit kernels run kernels", "adit kernels run bugs/scrypt-gpu-0-opencl-tuned -d 1"],
     ),
 ];
 

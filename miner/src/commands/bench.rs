@@ -1,6 +1,8 @@
 //! `adit bench`: each device in turn, through the same pipeline and checks as in mining.
 
 use super::on_device::notifier;
+use super::provenance;
+use super::rates::Rate;
 use crate::output::stdout::print;
 use crate::run::Setup;
 use adit_common::text;
@@ -35,7 +37,10 @@ pub fn run(
         }
     }
     if as_json {
-        print(format_args!("{:#}", json!({ "results": results, "errors": failures })))?;
+        print(format_args!(
+            "{:#}",
+            provenance::stamped(json!({ "results": results, "errors": failures }))
+        ))?;
     }
     if !failures.is_empty() {
         bail!("{}", failures.join("; "));
@@ -74,14 +79,13 @@ fn measure<A: Inspectable>(
     let (watts, traffic) =
         ((!powers.is_empty()).then(|| mean(&powers)), algorithm.traffic(&mut running));
     let share = traffic.map(|traffic| rate * traffic.bytes_per_hash / traffic.copy_bandwidth);
+    let (unit, others) =
+        (Rate::named(A::RATE), algorithm.measure_others(&mut running.open, time / PARTS)?);
 
-    let mut text = format!(
-        "{device} ({})\n  rate    {}, give or take {:.1}%\n  setup   {}",
-        device.name,
-        A::show(rate),
-        100.0 * deviation / rate,
-        running.name(),
-    );
+    let mut text = format!("{device} ({})", device.name);
+    text += &unit.line(rate, &format!(", give or take {:.1}%", 100.0 * deviation / rate));
+    text.extend(others.iter().map(|&(key, value)| Rate::named(key).line(value, "")));
+    text += &format!("\n  setup   {}", running.name());
     if let Some((traffic, share)) = traffic.zip(share) {
         text += &format!(
             "\n  memory  uses {:.0}% of the bandwidth (a plain copy reaches {:.0} GB/s)",
@@ -90,13 +94,15 @@ fn measure<A: Inspectable>(
         );
     }
     if let Some(watts) = watts {
-        text += &format!("\n  power   {watts:.0} W, {}", A::show(rate / watts).replace("/s", "/J"));
+        text +=
+            &format!("\n  power   {watts:.0} W, {}", unit.show(rate / watts).replace("/s", "/J"));
     }
-    let json = json!({
+    let mut json = json!({
         "device": device.number,
         "name": device.name,
         "algorithm": A::NAME,
         "backend": running.variant.backend(),
+        "driver": provenance::driver(&running.variant),
         "form": running.variant.code_name(),
         "setup": running.setup,
         (A::RATE): rate,
@@ -106,5 +112,6 @@ fn measure<A: Inspectable>(
         "watts": watts,
         (A::RATE.replace("second", "joule")): watts.map(|watts| rate / watts),
     });
+    others.into_iter().for_each(|(key, value)| json[key] = json!(value));
     Ok((text, json))
 }

@@ -1,5 +1,6 @@
 //! `adit devices`: what can mine, and what became of each driver and sensor that was tried.
 
+use super::provenance::{self, VERSION};
 use crate::output::stdout::print;
 use crate::run::Setup;
 use adit_common::text;
@@ -11,23 +12,23 @@ use adit_engine::settings::Settings;
 use adit_gpu::{Adapter, Driver};
 use anyhow::Result;
 use serde_json::{Value, json};
-use std::env::consts::{ARCH, OS};
-use tracing::info;
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn run(Setup { choice, settings }: &Setup, as_json: bool) -> Result<()> {
     let sensors = Sensors::watch(&settings.drivers);
-    let Inventory { devices, probes } = choice.discover(&settings.drivers);
-    if !choice.backends.is_empty() && choice.numbers.is_empty() {
-        info!(
-            "Not every back end is listed, so the numbers may differ. For -d, use those of a plain `adit devices`"
-        );
-    }
+    let Inventory { devices, mut probes } = choice.discover(&settings.drivers);
+    let devices: Vec<_> = devices
+        .iter()
+        .filter_map(|device| {
+            choice.narrow(device).or_else(|| device.is_cpu().then(|| device.clone()))
+        })
+        .collect();
+    probes.retain(|probe| {
+        choice.backends.is_empty() || choice.backends.contains(&probe.driver.backend())
+    });
     while !sensors.is_settled() {
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
-    let (sensors, system) = (sensors.by_source(), format!("{OS} {ARCH}"));
+    let (sensors, system) = (sensors.by_source(), provenance::system());
     if as_json {
         let devices: Vec<_> = devices.iter().map(|device| device_json(device, settings)).collect();
         let drivers: Vec<_> = probes.iter().map(probe_json).collect();

@@ -1,9 +1,11 @@
 //! Runs the command that was asked for, with the hash that was asked for.
 
-use super::{bench, compare, demo, devices, differences, export, hash, mine, peer, solve, tune};
+use super::kernels::export::Hashes;
+use super::{bench, compare, demo, devices, differences, hash, kernels, mine, peer, solve, tune};
 use crate::cli::{self, Command, Request, Usage};
 use crate::output::subscriber;
 use adit_bitecoin::Bitecoin;
+use adit_engine::algorithm::Algorithm;
 use adit_engine::run::AfterRun;
 use adit_scrypt::Scrypt;
 use adit_shared::scrypt::NFactor;
@@ -28,7 +30,12 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<AfterRun> {
     let setup = &cli.devices.resolve()?;
     let bitecoin = || Bitecoin::new(setup.settings.cache_folder.clone());
     // `compare` and `kernels` take both hashes unless one is named.
-    let (with_scrypt, with_bitecoin) = (!cli.bitecoin, !cli.scrypt);
+    let named = cli.scrypt.then_some(Scrypt::NAME).or(cli.bitecoin.then_some(Bitecoin::NAME));
+    let uncached = &Bitecoin::new(None);
+    let hashes = Hashes {
+        scrypt: (!cli.bitecoin).then_some(scrypt),
+        bitecoin: (!cli.scrypt).then_some(uncached),
+    };
     if matches!(command, Command::Bench(_) | Command::Compare(_))
         && setup.settings.limits.iter().any(|limits| limits.is_active())
     {
@@ -54,30 +61,18 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<AfterRun> {
             bench::run(&bitecoin(), bench.seconds, setup, cli.json)
         }
         Command::Bench(bench) => bench::run(scrypt, bench.seconds, setup, cli.json),
-        Command::Compare(flags) => {
-            let mut comparison = compare::Comparison::new(&flags, setup)?;
-            if with_scrypt {
-                comparison.add(scrypt);
-            }
-            if with_bitecoin {
-                comparison.add(&bitecoin());
-            }
-            comparison.finish(cli.json)
+        Command::Compare(flags)
+            if flags.programs.is_some() && named.is_none() && flags.browser.is_none() =>
+        {
+            compare::run(&flags, Hashes { scrypt: None, bitecoin: None }, setup, cli.json)
         }
+        Command::Compare(flags) => compare::run(&flags, hashes, setup, cli.json),
         Command::Tune { seconds } => tune::run(scrypt, seconds, setup),
         Command::Differences(family) => differences::run(&bitecoin(), &family, setup),
-        Command::Kernels(cli::Kernels::Export { format: cli::Format::Binary, out }) => {
-            export::binaries(scrypt, with_bitecoin.then(bitecoin).as_ref(), &out, setup)
-        }
         Command::Kernels(cli::Kernels::Export { format, out }) => {
-            if with_scrypt {
-                export::sources(scrypt, format, &out, &setup.settings)?;
-            }
-            if with_bitecoin {
-                export::sources(&bitecoin(), format, &out, &setup.settings)?;
-            }
-            Ok(())
+            kernels::export::run(format, hashes, scrypt, &out, setup)
         }
+        Command::Kernels(cli::Kernels::Run { folder }) => kernels::run::run(&folder, named, setup),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut cli::documented(), "adit", &mut script);

@@ -6,13 +6,14 @@ mod demo;
 mod devices;
 mod differences;
 mod dispatch;
-mod export;
 mod hash;
+mod kernels;
 mod mine;
 mod on_device;
 mod peer;
+mod provenance;
+mod rates;
 mod solve;
-mod sources;
 mod tune;
 
 pub use dispatch::run;

@@ -5,6 +5,7 @@ pub mod command;
 pub mod connect;
 pub mod exchange;
 pub mod http;
+pub mod http_server;
 pub mod solo;
 pub mod stratum;
 pub mod tls;

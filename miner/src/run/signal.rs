@@ -1,6 +1,23 @@
 //! The signals that end a run.
 
+use adit_common::stop::Stop;
+use adit_common::threads;
 use std::io;
+
+/// Sets `stop` at the first [`signal`], for a command that has no runtime of its own.
+pub fn stop_on_signal(stop: &Stop) -> io::Result<()> {
+    let (runtime, stop) =
+        (tokio::runtime::Builder::new_current_thread().enable_all().build()?, stop.clone());
+    let signal = {
+        let _inside = runtime.enter();
+        signal()?
+    };
+    threads::spawn("signals", move || {
+        runtime.block_on(signal);
+        stop.set();
+    })?;
+    Ok(())
+}
 
 /// Ends when the user or the system asks the program to stop, or when its terminal is closed.
 /// It listens from the call on.

@@ -1,6 +1,7 @@
 //! Writes a kernel as naga IR, and through naga as WGSL.
 //!
-//! Buffers are the bindings of group 0, in order. Arguments are immediates (push constants).
+//! Buffers are the bindings of group 0, in order. Arguments are immediates (push constants), or for
+//! browsers a uniform buffer in the binding after the last buffer.
 
 use super::table_search;
 use crate::ir::{
@@ -30,7 +31,11 @@ pub enum WriteError {
 impl Kernel {
     /// The kernel as a naga module with one entry point.
     pub fn naga(&self) -> n::Module {
-        let mut writer = Writer::new(self);
+        self.module(ArgumentsIn::Immediates)
+    }
+
+    fn module(&self, arguments: ArgumentsIn) -> n::Module {
+        let mut writer = Writer::new(self, arguments);
         writer.function.body = writer.block(|writer| writer.statements(&self.body));
         writer.module.entry_points.push(n::EntryPoint {
             name: self.name.into(),
@@ -48,12 +53,25 @@ impl Kernel {
 
     /// The kernel as WGSL.
     pub fn wgsl(&self) -> Result<String, WriteError> {
-        let (module, info) = self.validated()?;
+        self.wgsl_with(ArgumentsIn::Immediates)
+    }
+
+    /// The kernel as WGSL that any browser takes, provided that it uses no 64-bit integers.
+    #[doc(hidden)]
+    pub fn webgpu(&self) -> Result<String, WriteError> {
+        self.wgsl_with(ArgumentsIn::Uniform)
+    }
+
+    fn wgsl_with(&self, arguments: ArgumentsIn) -> Result<String, WriteError> {
+        let (module, info) = self.validated(arguments)?;
         Ok(n::back::wgsl::write_string(&module, &info, n::back::wgsl::WriterFlags::empty())?)
     }
 
-    pub(super) fn validated(&self) -> Result<(n::Module, ModuleInfo), WriteError> {
-        let module = self.naga();
+    pub(super) fn validated(
+        &self,
+        arguments: ArgumentsIn,
+    ) -> Result<(n::Module, ModuleInfo), WriteError> {
+        let module = self.module(arguments);
         let info = Validator::new(
             ValidationFlags::all(),
             Capabilities::IMMEDIATES | Capabilities::SHADER_INT64,
@@ -62,6 +80,13 @@ impl Kernel {
         .map_err(|error| WriteError::Invalid(Box::new(error.into_inner())))?;
         Ok((module, info))
     }
+}
+
+/// How the words of a launch reach the kernel.
+#[derive(Clone, Copy)]
+pub(super) enum ArgumentsIn {
+    Immediates,
+    Uniform,
 }
 
 type Node = Handle<n::Expression>;
@@ -94,10 +119,10 @@ struct Writer {
 }
 
 impl Writer {
-    fn new(kernel: &Kernel) -> Self {
+    fn new(kernel: &Kernel, arguments: ArgumentsIn) -> Self {
         let mut writer = Self::default();
         writer.declare_parameters();
-        writer.declare_arguments(&kernel.arguments);
+        writer.declare_arguments(kernel, arguments);
         let mut binding = 0;
         for array in &kernel.arrays {
             let (space, length, resource) = match array.space {
@@ -132,7 +157,8 @@ impl Writer {
         }));
     }
 
-    fn declare_arguments(&mut self, names: &[&str]) {
+    fn declare_arguments(&mut self, kernel: &Kernel, place: ArgumentsIn) {
+        let names = &kernel.arguments;
         if names.is_empty() {
             return;
         }
@@ -146,7 +172,14 @@ impl Writer {
         let span = 4 * names.len() as u32;
         let ty =
             self.ty(Some("Arguments"), n::TypeInner::Struct { members: members.collect(), span });
-        self.arguments = Some(self.global("arguments", n::AddressSpace::Immediate, ty, None, None));
+        let (space, binding) = match place {
+            ArgumentsIn::Immediates => (n::AddressSpace::Immediate, None),
+            ArgumentsIn::Uniform => (
+                n::AddressSpace::Uniform,
+                Some(n::ResourceBinding { group: 0, binding: kernel.buffer_count() as u32 }),
+            ),
+        };
+        self.arguments = Some(self.global("arguments", space, ty, binding, None));
     }
 
     fn table_search(&mut self, table: &[u32]) -> Table {

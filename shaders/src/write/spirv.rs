@@ -1,6 +1,6 @@
 //! Writes a kernel as SPIR-V, through naga. Vulkan drivers get these same words.
 
-use super::naga::WriteError;
+use super::naga::{ArgumentsIn, WriteError};
 use crate::ir::Kernel;
 use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
@@ -14,7 +14,7 @@ const ARRAY_STRIDE: u32 = 6;
 impl Kernel {
     /// The kernel as SPIR-V for Vulkan 1.0. If it `is_checked`, each index is clamped to its array.
     pub fn spirv(&self, is_checked: bool) -> Result<Vec<u32>, WriteError> {
-        let (module, info) = self.validated()?;
+        let (module, info) = self.validated(ArgumentsIn::Immediates)?;
         let policy =
             if is_checked { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
         let options = spv::Options {

@@ -46,15 +46,9 @@ impl Choice {
         self.backends.iter().copied().filter(|&backend| backend != Backend::Cpu)
     }
 
-    /// Asks the drivers that are named. Device numbers count every driver, so they need them all.
+    /// Asks every driver, whichever back ends are named, because the numbers of the devices count them all.
     pub fn discover(&self, drivers: &DriverHost) -> Inventory {
-        let is_needed = |api: &Backend| {
-            self.backends.is_empty()
-                || !self.numbers.is_empty()
-                || self.named_apis().any(|named| named == *api)
-        };
-        let apis: Vec<_> = Backend::GPU_APIS.iter().copied().filter(is_needed).collect();
-        Inventory::discover(&apis, self.opencl_library.as_deref(), drivers)
+        Inventory::discover(Backend::GPU_APIS, self.opencl_library.as_deref(), drivers)
     }
 
     /// The chosen devices, each with only the adapters that may be used. There is at least one.
@@ -137,7 +131,7 @@ impl Choice {
     }
 
     /// `device` with only the adapters of the named back ends, in the order in which they were named.
-    fn narrow(&self, device: &Device) -> Option<Device> {
+    pub fn narrow(&self, device: &Device) -> Option<Device> {
         if self.backends.is_empty() { Some(device.clone()) } else { device.through(&self.backends) }
     }
 }

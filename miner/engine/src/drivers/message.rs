@@ -21,6 +21,7 @@ pub enum Request {
     Compile(Adapter, Form, Vec<Kernel>),
     Open(Adapter, Form, Option<Programs>),
     Build(Kernel),
+    BuildSource(adit_gpu::Source),
     Allocate(u64),
     /// It has no reply unless it fails.
     Submit(Vec<CommandList>),

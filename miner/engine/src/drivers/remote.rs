@@ -5,7 +5,7 @@
 use super::message::{Reply, Request};
 use super::worker::Worker;
 use adit_common::fault::Fault;
-use adit_gpu::{Adapter, BufferId, CommandList, Gpu, KernelId, Programs};
+use adit_gpu::{Adapter, BufferId, CommandList, Gpu, KernelId, Programs, Source};
 use adit_shaders::{Form, Kernel};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use std::collections::VecDeque;
@@ -27,14 +27,22 @@ impl RemoteGpu {
         worker.ask(&request, "starting", |reply| matches!(reply, Reply::Opened).then_some(()))?;
         Ok(Self { worker, bytes_due: VecDeque::new() })
     }
+
+    fn ask_to_build(&mut self, request: &Request) -> Result<KernelId, Fault> {
+        self.worker.ask(request, "starting", |reply| match reply {
+            Reply::Built(id) => Some(id),
+            _ => None,
+        })
+    }
 }
 
 impl Gpu for RemoteGpu {
     fn build(&mut self, kernel: &Kernel) -> Result<KernelId, Fault> {
-        self.worker.ask(&Request::Build(kernel.clone()), "starting", |reply| match reply {
-            Reply::Built(id) => Some(id),
-            _ => None,
-        })
+        self.ask_to_build(&Request::Build(kernel.clone()))
+    }
+
+    fn build_source(&mut self, source: &Source) -> Result<KernelId, Fault> {
+        self.ask_to_build(&Request::BuildSource(source.clone()))
     }
 
     fn allocate(&mut self, words: u64) -> Result<BufferId, Fault> {

@@ -70,6 +70,7 @@ impl Server {
                 Reply::Opened
             }
             Request::Build(kernel) => Reply::Built(self.gpu().build(&kernel)?),
+            Request::BuildSource(source) => Reply::Built(self.gpu().build_source(&source)?),
             Request::Allocate(words) => Reply::Allocated(self.gpu().allocate(words)?),
             // SAFETY: the parent sends this only from its own `submit`, whose caller vouches for it.
             Request::Submit(lists) => return unsafe { self.gpu().submit(&lists) }.map(|()| None),

@@ -11,6 +11,7 @@ use crate::adapter::{Adapter, Driver};
 use crate::interface::{BufferId, CommandList, Gpu, KernelId, Launch, Progress};
 use crate::program::Program;
 use crate::program::Programs;
+use crate::source::{Code, Source};
 use adit_common::fault::Fault;
 use adit_shaders::{Dialect, Form, Kernel};
 use std::collections::VecDeque;
@@ -116,7 +117,7 @@ impl Device {
 
     /// The driver's binary of `kernel`.
     pub fn compile(&self, kernel: &Kernel) -> Result<Program, Fault> {
-        let (program, get) = (self.program(kernel)?, self.calls.clGetProgramInfo);
+        let (program, get) = (self.program(&self.source_of(kernel)?)?, self.calls.clGetProgramInfo);
         (self.progress)("calling clGetProgramInfo");
         // SAFETY: `info` passes a buffer of the size that it states.
         let sizes = info("clGetProgramInfo", |room, value, size| unsafe {
@@ -157,36 +158,50 @@ impl Device {
         })
     }
 
-    fn program(&self, kernel: &Kernel) -> Result<Handle, Fault> {
-        let (calls, name) = (&self.calls, kernel.name());
+    /// `kernel` as this device takes it: from the stored binary if there is one, or else as OpenCL C.
+    fn source_of(&self, kernel: &Kernel) -> Result<Source, Fault> {
+        let name = kernel.name();
+        let missing = || Fault::Driver(format!("the kernel binary lacks {name}"));
+        let code = match &self.stored {
+            Some(programs) => Code::OpenClBinary(programs.get(name).ok_or_else(missing)?.clone()),
+            None => Code::OpenCl(kernel.opencl(self.dialect)),
+        };
+        let (buffers, arguments) = (kernel.buffer_count() as u32, kernel.argument_count() as u32);
+        Ok(Source { name: name.into(), worksize: kernel.worksize(), buffers, arguments, code })
+    }
+
+    fn program(&self, Source { name, code, .. }: &Source) -> Result<Handle, Fault> {
+        let calls = &self.calls;
         (self.progress)(&format!("compiling {name} in clBuildProgram"));
-        let program = if let Some(programs) = &self.stored {
-            let missing = || Fault::Driver(format!("the kernel binary lacks {name}"));
-            let Program(bytes) = programs.get(name).ok_or_else(missing)?;
+        let program = match code {
             // SAFETY: there is one device and one binary, of the stated length.
-            create("clCreateProgramWithBinary", |status| unsafe {
-                (calls.clCreateProgramWithBinary)(
-                    self.context,
-                    1,
-                    &self.device,
-                    &bytes.len(),
-                    &bytes.as_ptr(),
-                    null_mut(),
-                    status,
-                )
-            })?
-        } else {
-            let source = kernel.opencl(self.dialect);
+            Code::OpenClBinary(Program(bytes)) => {
+                create("clCreateProgramWithBinary", |status| unsafe {
+                    (calls.clCreateProgramWithBinary)(
+                        self.context,
+                        1,
+                        &self.device,
+                        &bytes.len(),
+                        &bytes.as_ptr(),
+                        null_mut(),
+                        status,
+                    )
+                })?
+            }
+            // A length of 0 would stand for a string that ends with a zero byte.
             // SAFETY: there is one string, of the stated length.
-            create("clCreateProgramWithSource", |status| unsafe {
-                (calls.clCreateProgramWithSource)(
-                    self.context,
-                    1,
-                    &source.as_ptr(),
-                    &source.len(),
-                    status,
-                )
-            })?
+            Code::OpenCl(text) if !text.is_empty() => {
+                create("clCreateProgramWithSource", |status| unsafe {
+                    (calls.clCreateProgramWithSource)(
+                        self.context,
+                        1,
+                        &text.as_ptr(),
+                        &text.len(),
+                        status,
+                    )
+                })?
+            }
+            _ => return Err(Fault::Driver(format!("{name} has no OpenCL code"))),
         };
         // SAFETY: there is one device, the options are a C string, and there is no callback.
         let status = unsafe {
@@ -347,9 +362,13 @@ impl Device {
 
 impl Gpu for Device {
     fn build(&mut self, kernel: &Kernel) -> Result<KernelId, Fault> {
-        let (calls, program) = (&self.calls, self.program(kernel)?);
+        self.build_source(&self.source_of(kernel)?)
+    }
+
+    fn build_source(&mut self, source: &Source) -> Result<KernelId, Fault> {
+        let (calls, program) = (&self.calls, self.program(source)?);
         self.programs.push(program);
-        let name = CString::new(kernel.name()).expect("a kernel's name is an identifier");
+        let name = CString::new(&*source.name).expect("a kernel's name is an identifier");
         // SAFETY: the name is a C string.
         let handle = create("clCreateKernel", |status| unsafe {
             (calls.clCreateKernel)(program, name.as_ptr(), status)
@@ -366,8 +385,8 @@ impl Gpu for Device {
             )
         })?
         .value();
-        self.kernels.push((handle, kernel.worksize() as usize));
-        if limit < kernel.worksize() as usize {
+        self.kernels.push((handle, source.worksize as usize));
+        if limit < source.worksize as usize {
             return Err(Fault::Worksize(limit as u32));
         }
 

@@ -1,16 +1,18 @@
 //! An open wgpu device.
 
-use super::compiler::Compiler;
+use super::compiler::{Compiler, Pipeline};
 use super::listing::adapters;
 use super::pass_counter::PassCounter;
 use crate::adapter::{Adapter, Kind};
 use crate::backend::Backend;
 use crate::interface::{BufferId, CommandList, Gpu, KernelId, Launch, Progress};
+use crate::source::Source;
 use adit_common::fault::Fault;
 use adit_common::text::printable;
 use adit_shaders::{Form, Kernel};
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, OnceLock};
+use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 pub struct Device {
     device: wgpu::Device,
@@ -21,7 +23,7 @@ pub struct Device {
     progress: Progress,
     /// wgpu reports errors to callbacks. This holds the first error, and the device is of no use after it.
     fault: Arc<OnceLock<Fault>>,
-    pipelines: Vec<wgpu::ComputePipeline>,
+    pipelines: Vec<Pipeline>,
     buffers: Vec<wgpu::Buffer>,
     bind_groups: HashMap<(KernelId, Vec<BufferId>), wgpu::BindGroup>,
     pending: VecDeque<Submission>,
@@ -48,8 +50,7 @@ impl Device {
         let mut required_features = wgpu::Features::IMMEDIATES;
         required_features
             .set(wgpu::Features::SHADER_INT64, form == Form::Tuned && adapter.has_int64);
-        required_features
-            .set(wgpu::Features::PASSTHROUGH_SHADERS, adapter.backend() == Backend::Vulkan);
+        required_features |= handle.features() & wgpu::Features::PASSTHROUGH_SHADERS;
         let descriptor = wgpu::DeviceDescriptor {
             required_features,
             // wgpu refuses whatever goes past the adapter's limits, which may be less than the device's.
@@ -81,7 +82,7 @@ impl Device {
             on_loss.get_or_init(|| driver_fault(format!("the device was lost: {message}")));
         });
 
-        let compiler = Compiler::new(&device, form);
+        let compiler = Compiler::new(&device, adapter.backend(), form);
         // A card reports a reset as a lost device, except under Metal.
         let pass_counter = (adapter.backend() == Backend::Metal || adapter.kind != Kind::Discrete)
             .then(|| PassCounter::new(&device, &compiler))
@@ -111,38 +112,41 @@ impl Device {
         self.device.create_buffer(&descriptor)
     }
 
-    /// Builds `source`, which has to be `kernel` in some language.
-    pub fn build_from(
-        &mut self,
-        kernel: &Kernel,
-        source: wgpu::ShaderSource<'_>,
-    ) -> Result<KernelId, Fault> {
-        (self.progress)(&format!("compiling {}", kernel.name()));
-        self.add(self.compiler.build_from(kernel, source))
-    }
-
-    fn add(&mut self, pipeline: wgpu::ComputePipeline) -> Result<KernelId, Fault> {
+    fn add(&mut self, pipeline: Pipeline) -> Result<KernelId, Fault> {
         self.pipelines.push(pipeline);
         self.check().map(|()| KernelId(self.pipelines.len() - 1))
     }
 
     fn dispatch(&mut self, pass: &mut wgpu::ComputePass<'_>, launch: &Launch) {
-        let pipeline = &self.pipelines[launch.kernel.0];
-        let key = (launch.kernel, launch.buffers.clone());
-        let bind_group = self.bind_groups.entry(key).or_insert_with(|| {
-            let entry = |(binding, buffer): (u32, &BufferId)| wgpu::BindGroupEntry {
+        let Pipeline { handle, has_uniform } = &self.pipelines[launch.kernel.0];
+        let bind = |uniform: Option<&wgpu::Buffer>| {
+            let buffers =
+                launch.buffers.iter().map(|buffer| &self.buffers[buffer.0]).chain(uniform);
+            let entries = (0..).zip(buffers).map(|(binding, buffer)| wgpu::BindGroupEntry {
                 binding,
-                resource: self.buffers[buffer.0].as_entire_binding(),
-            };
+                resource: buffer.as_entire_binding(),
+            });
             self.device.create_bind_group(&wgpu::BindGroupDescriptor {
                 label: None,
-                layout: &pipeline.get_bind_group_layout(0),
-                entries: &(0..).zip(&launch.buffers).map(entry).collect::<Vec<_>>(),
+                layout: &handle.get_bind_group_layout(0),
+                entries: &entries.collect::<Vec<_>>(),
             })
-        });
-        pass.set_pipeline(pipeline);
-        pass.set_bind_group(0, &*bind_group, &[]);
-        pass.set_immediates(0, bytemuck::cast_slice(&launch.arguments));
+        };
+        let contents = bytemuck::cast_slice(&launch.arguments);
+        pass.set_pipeline(handle);
+        if *has_uniform {
+            let descriptor =
+                BufferInitDescriptor { label: None, contents, usage: wgpu::BufferUsages::UNIFORM };
+            pass.set_bind_group(0, &bind(Some(&self.device.create_buffer_init(&descriptor))), &[]);
+        } else {
+            let key = (launch.kernel, launch.buffers.clone());
+            pass.set_bind_group(
+                0,
+                &*self.bind_groups.entry(key).or_insert_with(|| bind(None)),
+                &[],
+            );
+            pass.set_immediates(0, contents);
+        }
         pass.dispatch_workgroups(launch.workgroups, 1, 1);
     }
 }
@@ -151,6 +155,11 @@ impl Gpu for Device {
     fn build(&mut self, kernel: &Kernel) -> Result<KernelId, Fault> {
         (self.progress)(&format!("compiling {}", kernel.name()));
         self.add(self.compiler.build(kernel)?)
+    }
+
+    fn build_source(&mut self, source: &Source) -> Result<KernelId, Fault> {
+        (self.progress)(&format!("compiling {}", source.name));
+        self.add(self.compiler.build_source(source)?)
     }
 
     fn allocate(&mut self, words: u64) -> Result<BufferId, Fault> {

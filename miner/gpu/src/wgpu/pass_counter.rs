@@ -17,7 +17,7 @@ pub struct PassCounter {
 
 impl PassCounter {
     pub fn new(device: &wgpu::Device, compiler: &Compiler) -> Result<Self, Fault> {
-        let pipeline = compiler.build(&adit_shaders::count_kernel())?;
+        let pipeline = compiler.build(&adit_shaders::count_kernel())?.handle;
         let buffer = device.create_buffer(&wgpu::BufferDescriptor {
             label: None,
             size: 4,

@@ -1,92 +1,175 @@
-//! Runs every trial, and shows the results.
+//! The command from start to end: it reads the baseline, runs the trials, and gives out the results.
 
-use super::report;
-use super::trial::{Trial, Verdict};
+use super::baseline::{Baseline, Change, ChangeKind};
+use super::hashes::{self, Conditions};
+use super::row::{Outcome, PROGRAMS, Row, WEBGPU};
+use super::trial::Verdict;
+use super::{browser, junit, programs, schedule, table};
 use crate::cli::Compare;
+use crate::commands::kernels::Language;
+use crate::commands::kernels::export::{self, Hashes};
+use crate::commands::provenance;
 use crate::output::stdout::print;
-use crate::run::Setup;
+use crate::run::{Setup, signal};
+use adit_bitecoin::Bitecoin;
 use adit_common::text;
+use adit_engine::algorithm::Algorithm;
 use adit_engine::device::{Device, Scope};
-use adit_engine::inspect::Inspectable;
-use adit_engine::settings::Settings;
-use adit_engine::variant::Variant;
-use anyhow::{Result, ensure};
+use adit_scrypt::Scrypt;
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use tracing::info;
+use std::fs;
+use std::path::Path;
+use tracing::{info, warn};
 
-pub struct Comparison<'a> {
-    flags: &'a Compare,
-    settings: &'a Settings,
-    devices: Vec<Device>,
-    trials: Vec<Trial>,
+pub fn run(flags: &Compare, hashes: Hashes<'_>, setup: &Setup, as_json: bool) -> Result<()> {
+    // Whatever is wrong with the flags is found before a long run, and not after it.
+    let baseline = flags.baseline.as_deref().map(Baseline::read).transpose()?;
+    if let Some(path) = &flags.junit {
+        fs::File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .with_context(|| cannot_write(path))?;
+    }
+    let seed = flags.seed.unwrap_or_else(|| flags.seconds.map_or(1, |_| fastrand::u32(..).into()));
+    let verdicts = verdicts(flags, hashes, seed, setup)?;
+    let is_cut_short = setup.settings.stop().is_set();
+
+    let rows: Vec<_> = verdicts.iter().map(|verdict| verdict.row.clone()).collect();
+    let is_asked_for = |row: &Row| !is_cut_short && is_asked_for(row, flags, hashes, setup);
+    let changes = baseline.as_ref().map(|baseline| baseline.changes(&rows, is_asked_for));
+    if as_json {
+        let mut json = provenance::stamped(json!({ "seed": seed, "results": rows }));
+        changes.iter().for_each(|changes| json["changes"] = json!(changes));
+        print(format_args!("{json:#}"))?;
+    } else {
+        print(table::text(&verdicts))?;
+        baseline
+            .zip(changes.as_ref())
+            .map(|(baseline, changes)| print(format_args!("\n{}", baseline.text(changes))))
+            .transpose()?;
+    }
+    table::lack_of_gpu(&rows).inspect(|warning| warn!("{warning}"));
+
+    let xml = || junit::xml(&verdicts, changes.as_deref().unwrap_or_default(), seed);
+    let junit =
+        flags.junit.as_ref().map(|path| fs::write(path, xml()).with_context(|| cannot_write(path)));
+    flags.report.as_ref().map(|parent| write_reports(parent, &verdicts)).transpose()?;
+    junit.transpose()?;
+    changes.map_or_else(|| judge(&rows), |changes| judge_changes(&changes))?;
+    ensure!(!is_cut_short, "the comparison was stopped before its end");
+    Ok(())
 }
 
-impl<'a> Comparison<'a> {
-    pub fn new(flags: &'a Compare, Setup { choice, settings }: &'a Setup) -> Result<Self> {
-        Ok(Self {
-            flags,
-            settings,
-            devices: choice.select(Scope::All, &settings.drivers)?,
-            trials: Vec::new(),
-        })
-    }
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
 
-    /// Runs one hash on every variant of every device.
-    pub fn add<A: Inspectable>(&mut self, algorithm: &A) {
-        for device in &self.devices {
-            for variant in Variant::all(device, self.settings) {
-                for options in A::options_to_compare(&variant) {
-                    let variant = Variant { options, ..variant.clone() };
-                    self.trials.push(Trial::run(
-                        algorithm,
-                        device,
-                        &variant,
-                        self.settings,
-                        self.flags.seed,
-                    ));
-                }
-            }
-        }
+fn verdicts(
+    flags: &Compare,
+    hashes: Hashes<'_>,
+    seed: u64,
+    Setup { choice, settings }: &Setup,
+) -> Result<Vec<Verdict>> {
+    let listener = flags.browser.map(browser::listen).transpose()?;
+    let devices = &choice.select(Scope::All, &settings.drivers)?;
+    ensure!(
+        flags.programs.is_none() || !devices.iter().all(Device::is_cpu),
+        "no GPU was checked, because --programs found none. `adit devices` shows each driver that was tried"
+    );
+    let conditions = Conditions { devices, settings, seed, wants_reports: flags.report.is_some() };
+    let mut trials = Vec::new();
+    trials.extend(hashes.scrypt.into_iter().flat_map(|scrypt| hashes::trials(scrypt, conditions)));
+    trials.extend(
+        hashes.bitecoin.into_iter().flat_map(|bitecoin| hashes::trials(bitecoin, conditions)),
+    );
+    trials.extend(flags.programs.into_iter().flat_map(|count| programs::trials(count, conditions)));
+    if flags.seconds.is_some() {
+        info!("The first seed is {seed}. Ctrl-C gives the results so far");
     }
+    signal::stop_on_signal(settings.stop())?;
+    let mut verdicts = schedule::run(&trials, flags.seconds, settings)?;
+    // The browser comes last, so that its speed is measured alone too.
+    if let Some(listener) = listener.filter(|_| !settings.stop().is_set()) {
+        let page = export::sources(Language::Webgpu, hashes, settings)?;
+        verdicts.extend(browser::verdicts(listener, page, settings.stop())?);
+    }
+    Ok(verdicts)
+}
 
-    /// Prints the results and writes the bug reports. It fails unless every trial has agreed with the CPU.
-    pub fn finish(self, as_json: bool) -> Result<()> {
-        let Self { flags, trials, .. } = self;
-        if as_json {
-            let results: Vec<_> = trials.iter().map(Trial::json).collect();
-            print(format_args!("{:#}", json!({ "seed": flags.seed, "results": results })))?;
-        } else {
-            let heading =
-                ["hash", "device", "name", "back end", "form", "result", "speed"].map(String::from);
-            print(text::table(&Vec::from_iter(
-                [heading].into_iter().chain(trials.iter().map(Trial::row)),
-            )))?;
-            trials.iter().filter_map(Trial::explanation).try_for_each(print)?;
+/// Whether the flags of this run let it have `row`, which comes from another run.
+fn is_asked_for(
+    row: &Row,
+    flags: &Compare,
+    hashes: Hashes<'_>,
+    Setup { choice, settings }: &Setup,
+) -> bool {
+    let algorithms = [
+        hashes.scrypt.map(|_| Scrypt::NAME),
+        hashes.bitecoin.map(|_| Bitecoin::NAME),
+        flags.programs.map(|_| PROGRAMS),
+    ];
+    let is_chosen = match row.device {
+        _ if row.backend == WEBGPU => flags.browser.is_some(),
+        Some(number) if !choice.numbers.is_empty() && !choice.numbers.contains(&number) => false,
+        _ => {
+            choice.backends.is_empty()
+                || choice.backends.iter().any(|backend| backend.name() == row.backend)
         }
-        let (mut wrong, mut not_run) = (0, 0);
-        for trial in &trials {
-            match &trial.verdict {
-                Verdict::Agrees { .. } => {}
-                Verdict::CouldNotRun(_) => not_run += 1,
-                Verdict::Differs(difference) => {
-                    wrong += 1;
-                    if let Some(parent) = &flags.report {
-                        let folder = report::write(parent, trial, difference)?;
-                        info!("Wrote a bug report to {}", folder.display());
-                    }
-                }
-            }
+    };
+    let only_form = if row.is_on_cpu() {
+        settings.isa.map(|isa| isa.to_string())
+    } else {
+        settings.form.map(|form| form.to_string())
+    };
+    is_chosen
+        && algorithms.contains(&Some(&row.algorithm))
+        && only_form.is_none_or(|form| form == row.form)
+}
+
+fn write_reports(parent: &Path, verdicts: &[Verdict]) -> Result<()> {
+    for Verdict { row, explanation, report } in verdicts {
+        if let Some((report, explanation)) = report.as_ref().zip(explanation.as_ref()) {
+            info!("Wrote a bug report to {}", report.write(parent, row, explanation)?.display());
+        } else if row.backend == WEBGPU && row.has_failed() {
+            info!(
+                "The browser's failure has no folder. `adit kernels export --format webgpu` writes the page that shows it"
+            );
         }
-        let failures =
-            [(wrong, "gave a different result than the CPU"), (not_run, "could not run")];
-        let failures = failures.iter().filter(|(count, _)| *count > 0);
-        let failures: Vec<_> = failures.map(|(count, what)| format!("{count} {what}")).collect();
-        let checks = text::counted(trials.len() as u64, "check");
-        ensure!(
-            failures.is_empty(),
-            "the comparison failed: of {checks}, {}",
-            failures.join(" and ")
-        );
-        Ok(())
     }
+    Ok(())
+}
+
+fn judge(rows: &[Row]) -> Result<()> {
+    let count = |outcome| rows.iter().filter(|row| row.result == outcome).count();
+    let failures = [
+        (count(Outcome::Mismatch), "gave a different result than the CPU"),
+        (count(Outcome::Error), "could not run"),
+    ];
+    let failures = failures
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"));
+    let failures = Vec::from_iter(failures).join(" and ");
+    ensure!(
+        failures.is_empty(),
+        "the comparison failed: of {}, {failures}",
+        text::counted(rows.len() as u64, "check")
+    );
+    Ok(())
+}
+
+fn judge_changes(changes: &[Change]) -> Result<()> {
+    let named = |kind, how: &'static str| {
+        changes
+            .iter()
+            .filter(move |change| change.kind == kind)
+            .map(move |change| format!("{} {how}", change.what))
+    };
+    let worse: Vec<_> = named(ChangeKind::NewFailure, "has a new failure")
+        .chain(named(ChangeKind::Gone, "has gone"))
+        .collect();
+    ensure!(worse.is_empty(), "worse than the baseline: {}", text::printable(&worse.join("; ")));
+    Ok(())
 }

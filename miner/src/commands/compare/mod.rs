@@ -1,7 +1,16 @@
 //! `adit compare`: the same inputs through every device, API and kernel form, against the scalar CPU.
 
+mod baseline;
+mod browser;
 mod comparison;
+mod hashes;
+mod junit;
+mod programs;
 mod report;
+mod row;
+mod schedule;
+mod shrink;
+mod table;
 mod trial;
 
-pub use comparison::Comparison;
+pub use comparison::run;

@@ -2,6 +2,7 @@
 
 use super::program::Program;
 use crate::cli::Bench;
+use crate::commands::provenance;
 use crate::output::stdout::print;
 use crate::practice::pool::{self, Ledger, Policy};
 use crate::run::signal::signal;
@@ -56,11 +57,12 @@ pub fn run(bench: &Bench, nfactor: NFactor, as_json: bool) -> Result<()> {
     let rate = counted.accepted as f64 * bench.difficulty.hashes() / seconds;
     let result = json!({
         "algorithm": "scrypt",
+        "driver": null,
         "miner": bench.miner,
         "hashes_per_second": rate,
         "standard_deviation": rate / (counted.accepted as f64).sqrt(),
         "accepted": counted.accepted,
         "rejected": counted.rejected,
     });
-    print(format_args!("{:#}", json!({ "results": [result], "errors": [] })))
+    print(format_args!("{:#}", provenance::stamped(json!({ "results": [result], "errors": [] }))))
 }

@@ -1,11 +1,10 @@
-//! Random programs over any word type, which test the machines beyond what the hashes use.
+//! The steps of a random program, and what they do on any word type.
 
 use adit_shared::{Flow, Limb};
-use proptest::prelude::*;
 
 pub const REGISTERS: usize = 4;
 
-static TABLE: [u32; 6] = [3, 0, u32::MAX, 0x8000_0000, 0x1234_5678, 7];
+pub(super) static TABLE: [u32; 6] = [3, 0, u32::MAX, 0x8000_0000, 0x1234_5678, 7];
 
 /// An operation that is not part of [`Limb`]. Each machine that has it brings its own.
 #[derive(Clone, Copy, Debug)]
@@ -43,48 +42,9 @@ pub enum Operation {
 /// `registers[to] = operation(registers[from]...)`
 #[derive(Clone, Debug)]
 pub struct Step {
-    to: usize,
-    from: [usize; 3],
-    operation: Operation,
-}
-
-/// Words that are likely to stand at an edge.
-pub fn word() -> impl Strategy<Value = u32> + Clone {
-    prop_oneof![any::<u32>(), 0..4_u32, u32::MAX - 2.., (0..32).prop_map(|bit| 1_u32 << bit)]
-}
-
-pub fn steps(with_extras: bool) -> impl Strategy<Value = Vec<Step>> {
-    use Operation::*;
-    let divisor = || word().prop_map(|word| word.max(1));
-    let extra = prop_oneof![
-        Just(self::Extra::BrokenLoop),
-        Just(self::Extra::Below),
-        Just(self::Extra::UnevenLoop),
-        word().prop_map(self::Extra::Multiply),
-        divisor().prop_map(self::Extra::Divide),
-        divisor().prop_map(self::Extra::Remainder),
-    ];
-    let simple = prop_oneof![
-        1 => word().prop_map(Lit),
-        10 => prop::sample::select(vec![Add, Xor, And, Choose, SwapBytes, Subtract, IfBelow, CountOnes, MulAdd]),
-        1 => (0..32_usize).prop_map(Shr),
-        2 => (1..32_u32).prop_map(Rotl),
-        4 => extra.prop_map(move |extra| if with_extras { Extra(extra) } else { Xor }),
-    ];
-    let steps = |operation: BoxedStrategy<Operation>, length| {
-        let step = (0..REGISTERS, prop::array::uniform3(0..REGISTERS), operation);
-        prop::collection::vec(
-            step.prop_map(|(to, from, operation)| Step { to, from, operation }),
-            length,
-        )
-    };
-    let simple = simple.boxed();
-    let nest = |inner| {
-        let rounds = (0..=TABLE.len() as u32, steps(inner, 0..6))
-            .prop_map(|(count, body)| Rounds(count, body));
-        prop_oneof![7 => simple.clone(), 1 => rounds].boxed()
-    };
-    steps(nest(nest(simple.clone())), 20..60)
+    pub to: usize,
+    pub from: [usize; 3],
+    pub operation: Operation,
 }
 
 /// The registers, and a checksum of every value on the way, so that no wrong one is overwritten.

@@ -1,0 +1,182 @@
+//! The trials of a hash: each variant of each device, checked and then measured.
+
+use super::report::Report;
+use super::shrink::shrink;
+use super::trial::{Trial, Turn, Verdict};
+use crate::commands::kernels::{Folder, Runner};
+use crate::commands::on_device::notifier;
+use adit_common::fault::Fault;
+use adit_engine::device::Device;
+use adit_engine::inspect::{Difference, Inspectable};
+use adit_engine::settings::Settings;
+use adit_engine::variant::{Processor, Variant};
+use serde_json::json;
+use std::cell::RefCell;
+use std::time::Duration;
+
+const MEASURE_FOR: Duration = Duration::from_millis(300);
+const MEASURE_OTHERS_FOR: Duration = Duration::from_millis(100);
+
+/// What all trials of a run have in common.
+#[derive(Clone, Copy)]
+pub struct Conditions<'a> {
+    pub devices: &'a [Device],
+    pub settings: &'a Settings,
+    pub seed: u64,
+    pub wants_reports: bool,
+}
+
+pub fn trials<'a, A: Inspectable>(algorithm: &'a A, conditions: Conditions<'a>) -> Vec<Trial<'a>> {
+    let mut trials = Vec::new();
+    for device in conditions.devices {
+        for variant in Variant::all(device, conditions.settings) {
+            for options in A::options_to_compare(&variant) {
+                let check = Check {
+                    algorithm,
+                    device,
+                    variant: Variant { options, ..variant.clone() },
+                    conditions,
+                };
+                trials.push(Trial { device, run: Box::new(move |turn| check.run(turn)) });
+            }
+        }
+    }
+    trials
+}
+
+struct Check<'a, A> {
+    algorithm: &'a A,
+    device: &'a Device,
+    variant: Variant,
+    conditions: Conditions<'a>,
+}
+
+/// How far a device that is open has got.
+struct Progress<A: Inspectable> {
+    seed: u64,
+    hashes: u64,
+    rates: Vec<(&'static str, f64)>,
+    failure: Option<Failure<A>>,
+}
+
+enum Failure<A: Inspectable> {
+    Differs(Difference<A::FailingInput>),
+    /// A fault on a later seed than the first.
+    Fault(Fault),
+}
+
+impl<A: Inspectable> Check<'_, A> {
+    fn run(&self, turn: &Turn<'_>) -> Option<Verdict> {
+        let mut verdict = Verdict::new(A::NAME, self.device, &self.variant);
+        let on_gpu = |gap: Option<_>| gap.filter(|_| !self.device.is_cpu());
+        verdict.row.lookup_gap = on_gpu(self.variant.options.lookup_gap);
+        let notify = notifier(self.device);
+        notify(&format!(
+            "checking {} on {} {}",
+            A::NAME,
+            verdict.row.backend,
+            verdict.row.form_label()
+        ));
+
+        // It compiles before it has the device to itself, and keeps the device until it is closed again.
+        let (compiling, device) = (RefCell::new(Some(turn.beside_others())), RefCell::new(None));
+        let started =
+            self.variant.start(self.algorithm, self.conditions.settings, &notify, &|open| {
+                compiling.take();
+                device.borrow_mut().get_or_insert_with(|| turn.device());
+                self.examine(open, turn)
+            });
+        compiling.take();
+        let (plan, progress) = match started {
+            Ok((running, progress)) => (running.plan, progress),
+            Err(Fault::Stopped) => return None,
+            Err(fault) => {
+                verdict.could_not_run(&fault);
+                return Some(verdict);
+            }
+        };
+
+        verdict.row.lookup_gap =
+            on_gpu(plan.map_or(self.variant.options, A::options_of).lookup_gap);
+        verdict.row.seed = progress.failure.is_some().then_some(progress.seed);
+        match progress.failure {
+            None => {
+                verdict.row.hashes = Some(progress.hashes);
+                verdict.row.speeds.extend(
+                    progress.rates.into_iter().map(|(key, rate)| (key.into(), json!(rate))),
+                );
+            }
+            Some(Failure::Fault(fault)) => verdict.could_not_run(&fault),
+            Some(Failure::Differs(difference)) => {
+                if self.conditions.wants_reports {
+                    let _working = turn.beside_others();
+                    verdict.report = Some(self.report(plan, &difference.input));
+                }
+                verdict.differs(difference.text, difference.json);
+            }
+        }
+        Some(verdict)
+    }
+
+    /// Checks the first seed, measures the speed, and checks further seeds while there is time.
+    fn examine(&self, open: &mut A::Open, turn: &Turn<'_>) -> Result<Progress<A>, Fault> {
+        let mut progress =
+            Progress { seed: self.conditions.seed, hashes: 0, rates: Vec::new(), failure: None };
+        self.check(open, turn, &mut progress)?;
+        if progress.failure.is_none() {
+            let _alone = turn.alone();
+            progress
+                .rates
+                .push((A::RATE, self.algorithm.measure(open, MEASURE_FOR, &mut |_| false)?));
+            progress.rates.extend(self.algorithm.measure_others(open, MEASURE_OTHERS_FOR)?);
+        }
+        while progress.failure.is_none()
+            && turn.has_time_left()
+            && !self.conditions.settings.stop().is_set()
+        {
+            progress.seed = progress.seed.wrapping_add(1);
+            match self.check(open, turn, &mut progress) {
+                Ok(()) | Err(Fault::Stopped) => {}
+                Err(fault) => progress.failure = Some(Failure::Fault(fault)),
+            }
+        }
+        Ok(progress)
+    }
+
+    fn check(
+        &self,
+        open: &mut A::Open,
+        turn: &Turn<'_>,
+        progress: &mut Progress<A>,
+    ) -> Result<(), Fault> {
+        let _working = turn.beside_others();
+        match self.algorithm.compare(open, progress.seed)? {
+            Ok(hashes) => progress.hashes += hashes as u64,
+            Err(difference) => progress.failure = Some(Failure::Differs(difference)),
+        }
+        Ok(())
+    }
+
+    /// Shrinks `input` further, by running the very folder that the report will hold.
+    fn report(&self, plan: Option<A::Plan>, input: &A::FailingInput) -> Report {
+        let (Processor::Gpu(adapter, form), Some(plan)) = (&self.variant.processor, plan) else {
+            return Report::default();
+        };
+        let mut runner = Runner::open(adapter, *form, &self.conditions.settings.drivers).ok();
+        let mut fails = |input: &A::FailingInput| {
+            let folder = Folder::for_adapter(&A::reproducer(plan, input), adapter).ok()?;
+            let result = runner.as_mut()?.run_all(&folder);
+            result.inspect_err(|_| runner = None).ok()?
+        };
+        let is_repeated = fails(input).is_some();
+        let smallest = is_repeated
+            .then(|| shrink(input, |input| Box::new(A::smaller(input)), fails))
+            .flatten();
+        let suite = A::reproducer(plan, smallest.as_ref().map_or(input, |(input, _)| input));
+        Report {
+            kernels: Some((suite, Box::clone(adapter))),
+            launch: Some(json!(plan)),
+            is_repeated,
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! `adit kernels run`: the files of a folder as they are, checked against their manifest.
+
+use super::folder::Folder;
+use super::language::Language;
+use super::manifest::FormEntry;
+use super::runner::Runner;
+use super::validate;
+use crate::cli::Usage;
+use crate::output::stdout::print;
+use crate::run::Setup;
+use adit_common::text::printable;
+use adit_engine::device::{Choice, Device, Scope};
+use adit_engine::settings::Settings;
+use adit_gpu::{Adapter, Backend};
+use adit_shaders::Dialect;
+use anyhow::{Context, Result, bail, ensure};
+use std::path::Path;
+use tracing::info;
+
+/// With `algorithm`, it runs only the forms of that hash.
+pub fn run(path: &Path, algorithm: Option<&str>, Setup { choice, settings }: &Setup) -> Result<()> {
+    let folder = Folder::read(path)?;
+    let device = device_for(folder.manifest.language, choice, settings)?;
+    let mut adapter = device.adapters[0].clone();
+    if settings.phone_limits {
+        adapter.hold_to_phone_limits();
+    }
+    info!(
+        "Running on {device} ({}), {} {}",
+        device.name,
+        adapter.backend(),
+        adapter.driver_version
+    );
+
+    let mut forms: Vec<_> = folder.manifest.forms.iter().collect();
+    forms.retain(|form| {
+        algorithm.is_none_or(|name| name == form.algorithm)
+            && settings.form.is_none_or(|wanted| wanted == form.form)
+    });
+    forms.retain(|form| {
+        why_unfit(form, &adapter).inspect(|why| info!("Skipped {form}: {why}")).is_none()
+    });
+    ensure!(
+        !forms.is_empty(),
+        "the manifest has no form that was asked for and that {device} can run"
+    );
+    let memory = settings.options_for(device.number).bytes;
+    for form in &forms {
+        validate::fits(form, &adapter, memory)
+            .with_context(|| format!("{form} does not fit {device}"))?;
+    }
+    forms.into_iter().try_for_each(|form| run_form(&folder, form, &adapter, settings))
+}
+
+/// The first chosen device that takes `language`.
+fn device_for(language: Language, choice: &Choice, settings: &Settings) -> Result<Device> {
+    let able = language.backends();
+    let named = if choice.backends.is_empty() { Backend::GPU_APIS } else { &choice.backends };
+    let backends: Vec<_> = named.iter().copied().filter(|backend| able.contains(backend)).collect();
+    if backends.is_empty() {
+        let needs = format!(
+            "these kernels need the back end {}",
+            Vec::from_iter(able.iter().map(|backend| backend.name())).join(" or ")
+        );
+        ensure!(choice.backends.is_empty(), Usage(needs));
+        bail!("{needs}, which this system does not have");
+    }
+    Ok(Choice { backends, ..choice.clone() }.select(Scope::Best, &settings.drivers)?.remove(0))
+}
+
+/// Says why `form` is not meant for `adapter`, if it is not.
+fn why_unfit(form: &FormEntry, adapter: &Adapter) -> Option<&'static str> {
+    let has_builtins = |dialect| {
+        matches!(dialect, Dialect::Portable | Dialect::Standard) || dialect == adapter.dialect
+    };
+    if !form.dialect.is_none_or(has_builtins) {
+        Some("it uses builtins that this device lacks")
+    } else if form.needs_int64 && !adapter.has_int64 {
+        Some("it uses 64-bit integers, which this device lacks")
+    } else {
+        form.device
+            .as_ref()
+            .filter(|&name| *name != adapter.name)
+            .map(|_| "it was compiled for another device")
+    }
+}
+
+fn run_form(
+    folder: &Folder,
+    form: &FormEntry,
+    adapter: &Adapter,
+    settings: &Settings,
+) -> Result<()> {
+    let mut runner = Runner::open(adapter, form.form, &settings.drivers)?;
+    for case in &form.cases {
+        for stage in &case.stages {
+            let name = printable(&stage.name);
+            let result = runner
+                .run(folder, form, stage)
+                .with_context(|| format!("the stage {name} of {form} could not run"))?;
+            if let Some(mismatch) = result {
+                print(format_args!(
+                    "{form}, {}: {name} DIFFERS\n{mismatch}",
+                    printable(&case.name)
+                ))?;
+                bail!("the first stage that differs is {name}, in {form}");
+            }
+            print(format_args!("{form}, {}: {name} agrees", printable(&case.name)))?;
+        }
+    }
+    Ok(())
+}
