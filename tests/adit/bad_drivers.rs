@@ -285,7 +285,9 @@ fn compare_names_the_first_stage_that_differs_and_writes_a_report() {
         [("expand", "pbkdf2"), ("fill", "fill"), ("mix", "mix"), ("finish", "final")]
     {
         let Some(adit) = faulty("") else { return };
-        let adit = adit.with("STAND_IN_MISCOMPILE", format!("void scrypt_{kernel}"));
+        let adit = adit
+            .with("VK_ICD_FILENAMES", "none")
+            .with("STAND_IN_MISCOMPILE", format!("void scrypt_{kernel}"));
         let report = adit
             .run(&format!(
                 "compare --scrypt {LIBRARY} --backend opencl --form plain --json --report bug"

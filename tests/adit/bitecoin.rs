@@ -102,7 +102,9 @@ fn a_device_that_goes_wrong_or_hangs_in_a_round_costs_no_bid() {
 fn compare_names_the_stage_that_differs() {
     for (kernel, stage) in [("sift_bases", "sieve"), ("join_entries", "merge")] {
         let Some(adit) = faulty("") else { return };
-        let adit = adit.with("STAND_IN_MISCOMPILE", format!("void bitecoin_{kernel}"));
+        let adit = adit
+            .with("VK_ICD_FILENAMES", "none")
+            .with("STAND_IN_MISCOMPILE", format!("void bitecoin_{kernel}"));
         let ended = adit.run(&format!(
             "compare --bitecoin {LIBRARY} --backend opencl --form plain --report bug"
         ));

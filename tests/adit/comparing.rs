@@ -238,6 +238,7 @@ pub fn check_report(adit: &Adit, folder: &str, stage: &str) -> Value {
 #[test]
 fn random_programs_find_and_shrink_a_wrong_division_that_no_hash_meets() {
     let Some(adit) = faulty("wrong-division") else { return };
+    let adit = adit.with("VK_ICD_FILENAMES", "none");
     let flags = format!("{LIBRARY} --backend opencl --form plain --json");
     adit.run(&format!("{QUICK} {flags}")).exits(0);
     let result =
@@ -260,6 +261,7 @@ fn random_programs_find_and_shrink_a_wrong_division_that_no_hash_meets() {
 #[test]
 fn a_program_that_crashes_the_compiler_is_shrunk_too() {
     let Some(adit) = faulty("crash-on-division") else { return };
+    let adit = adit.with("VK_ICD_FILENAMES", "none");
     let ended = adit
         .run(&format!("compare --programs 20 {LIBRARY} --backend opencl --form plain --report bug"))
         .exits(1);

@@ -3,6 +3,7 @@
 use crate::backend::Backend;
 use crate::source::{Code, Source};
 use adit_common::fault::Fault;
+use adit_common::text::printable;
 use adit_shaders::{Form, Kernel};
 use std::borrow::Cow;
 
@@ -68,7 +69,8 @@ impl Compiler {
         match (code, self.backend) {
             (Code::Wgsl(text) | Code::WebGpu(text), _) => {
                 let module = self.translate(name, wgpu::ShaderSource::Wgsl(text.into()));
-                return Ok(self.pipeline(signature, &module));
+                return first_error(name, &module)
+                    .map_or_else(|| Ok(self.pipeline(signature, &module)), Err);
             }
             (Code::Spirv(words), Backend::Vulkan) => descriptor.spirv = Some(words.into()),
             (Code::Msl(text), Backend::Metal) => descriptor.msl = Some(text.into()),
@@ -135,4 +137,14 @@ impl Compiler {
             immediate_size: if has_uniform { 0 } else { 4 * arguments },
         })
     }
+}
+
+/// The device's callback says only that a module is wrong. This says where and why.
+fn first_error(name: &str, module: &wgpu::ShaderModule) -> Option<Fault> {
+    let messages = pollster::block_on(module.get_compilation_info()).messages;
+    let error = messages
+        .into_iter()
+        .find(|message| message.message_type == wgpu::CompilationMessageType::Error)?;
+    let words = Vec::from_iter(error.message.split_whitespace()).join(" ");
+    Some(Fault::Driver(printable(&format!("{name} does not compile: {words}"))))
 }
