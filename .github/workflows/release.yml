@@ -23,6 +23,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: tests/run
+        env:
+          ADIT_TEST_ALL: "1"
 
   test-elsewhere:
     strategy:
@@ -38,10 +40,14 @@ jobs:
   # Debian 12's glibc is old enough for the systems that people have.
   build-on-debian:
     runs-on: ubuntu-latest
-    container: rust:1-bookworm
+    container:
+      image: rust:1-bookworm
+      options: --init
     steps:
       - uses: actions/checkout@v4
       - run: miner/release/build
+      - run: tests/run --no-run
+      - run: tests/releases/run
       - uses: actions/upload-artifact@v4
         with:
           name: debian

@@ -35,6 +35,11 @@ pub fn main() -> ExitCode {
         Err(error) if error.downcast_ref().is_some_and(stdout::is_reader_gone) => ExitCode::SUCCESS,
         Err(error) => {
             stderr::write(format!("adit: {}\n", text::one_line(&format!("{error:#}"))).as_bytes());
+            // Only a mistake in the flags waits, so that a watchdog can still restart a miner that has failed.
+            #[cfg(windows)]
+            if error.is::<Usage>() {
+                let _ = output::console::wait_if_double_clicked("");
+            }
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
     };
@@ -45,7 +50,10 @@ pub fn main() -> ExitCode {
 fn show_overview() -> Result<()> {
     writeln!(io::stdout(), "{}", cli::OVERVIEW)?;
     #[cfg(windows)]
-    output::console::wait_if_double_clicked()?;
+    output::console::wait_if_double_clicked(
+        "adit runs in a terminal. To open one, type cmd in the address bar of the\n\
+         folder that holds adit.exe. Then type one of the commands above.\n\n",
+    )?;
     Ok(())
 }
 

@@ -84,7 +84,18 @@ fn a_killed_worker_starts_again_with_the_same_kernels() {
     process.await_log("passed the self-test; vulkan tuned", 2);
     miner.notify("2", true);
     miner.await_job("2");
-    process.stop().exits(0).logs("its worker was killed").never_logs("the driver");
+    assert!(process.has_logged("its worker was killed") && !process.has_logged("plain"));
+
+    // A driver that keeps calling `exit` looks the same, so in the end the kernels are blamed.
+    for starts in 3.. {
+        taskkill(processes("killed.exe")[1]);
+        process.await_log("passed the self-test", starts);
+        if process.has_logged("passed the self-test; vulkan plain") {
+            break;
+        }
+        assert!(starts < 20);
+    }
+    process.stop().exits(0).never_logs("the driver");
 }
 
 #[test]
@@ -153,6 +164,12 @@ fn a_double_click_shows_the_help_and_waits_but_a_command_prompt_does_not() {
     assert_eq!(processes("clicked.exe").len(), 1);
     keyboard.write_all(b"\r").unwrap();
     process.wait().exits(0).logs("demo");
+
+    // A shortcut's window stays open on an error too.
+    let (process, mut keyboard) = in_console(&adit, "clicked.exe -c missing.conf");
+    process.await_log("Enter", 1);
+    keyboard.write_all(b"\r").unwrap();
+    process.wait().exits(2).logs("missing.conf");
 
     let (process, _keyboard) = in_console(&adit, "cmd /c clicked.exe");
     process.wait().exits(0).logs("demo").never_logs("Enter");

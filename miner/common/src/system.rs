@@ -30,15 +30,17 @@ fn available_now() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    believable(system.available_memory(), system.total_memory())
-        .min(limit)
-        .min(address_space_left())
+    let available = match cfg!(target_vendor = "apple") {
+        true => available_on_a_mac(system.total_memory(), system.used_memory()),
+        false => system.available_memory(),
+    };
+    available.min(limit).min(address_space_left())
 }
 
-/// On a Mac that has compressed much of its memory, sysinfo has reported none as available (its issue
-/// 1620). A running system always has some, so a quarter of the whole is assumed then.
-fn believable(available: u64, total: u64) -> u64 {
-    if available == 0 { total / 4 } else { available }
+/// sysinfo's own figure for a Mac has been 0 (its issue 1620), and now counts what other programs are using.
+/// So this takes what Activity Monitor shows as unused. macOS makes room by compressing, so it is never none.
+fn available_on_a_mac(total: u64, used: u64) -> u64 {
+    total.saturating_sub(used).max(total / 8)
 }
 
 /// The operating system's release and its kernel, for a bug report.
@@ -99,10 +101,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_system_that_reports_no_available_memory_is_not_believed() {
-        assert_eq!(
-            [0, 1 << 20].map(|available| believable(available, 8 << 30)),
-            [2 << 30, 1 << 20]
-        );
+    fn a_mac_has_what_is_unused_and_never_nothing() {
+        assert_eq!([3, 8, 9].map(|used| available_on_a_mac(8 << 30, used << 30) >> 30), [5, 1, 1]);
     }
 }

@@ -17,6 +17,10 @@ const PROMOTION_WAITS: (Duration, Duration) =
 /// A variant that has worked for this long is started again after a fault, and the waits are reset.
 const STABLE_TIME: Duration = Duration::from_secs(60);
 
+/// How many of its workers may be killed in quick succession before a variant is blamed. Only on Windows
+/// does a driver that calls `exit` look the same as a user who ends its process.
+const MAX_QUICK_KILLS: u32 = if cfg!(windows) { 2 } else { u32::MAX };
+
 /// A wait that doubles each time that it is taken.
 struct Waits {
     limits: (Duration, Duration),
@@ -85,6 +89,7 @@ fn keep_mining<A: Algorithm>(algorithm: &A, context: &DeviceContext) {
     let (mut retries, mut promotions) = (Waits::new(RETRY_WAITS), Waits::new(PROMOTION_WAITS));
     while !stop.is_set() {
         let mut chain = FallbackChain::new(algorithm, device, settings, &notify);
+        let mut quick_kills = 0_u32;
         let cause = loop {
             let mut running = match chain.start_best(&notify) {
                 Ok(running) => running,
@@ -117,7 +122,10 @@ fn keep_mining<A: Algorithm>(algorithm: &A, context: &DeviceContext) {
                 Err(Fault::Stopped) => return,
                 Err(fault) => {
                     tell(Status::Failed(fault.clone()));
-                    if has_worked_well || matches!(fault, Fault::Killed(_)) {
+                    let is_excused =
+                        matches!(fault, Fault::Killed(_)) && quick_kills < MAX_QUICK_KILLS;
+                    quick_kills = if is_excused && !has_worked_well { quick_kills + 1 } else { 0 };
+                    if has_worked_well || is_excused {
                         notify(&format!("{}: {fault}. Starting it again", running.variant));
                     } else {
                         chain.fall_back(fault, &notify);

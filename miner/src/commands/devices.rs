@@ -78,9 +78,11 @@ fn print_drivers(probes: &[Probe]) -> Result<()> {
         print(format_args!("  {:6}  {library}{result}", probe.driver.backend()))?;
         probe.remarks.iter().try_for_each(|remark| print(format_args!("          {remark}")))?;
     }
+    let has_answered = |probe: &Probe| library(&probe.driver).is_some() && probe.result.is_ok();
     if is_brief {
+        let other = if probes.iter().any(has_answered) { " other" } else { "" };
         print(format_args!(
-            "  opencl  not found under {absent} names and paths, which --debug lists"
+            "  opencl  not found under {absent}{other} names and paths, which --debug lists"
         ))?;
     }
     Ok(())

@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 use windows_sys::Win32::System::Console::GetConsoleProcessList;
 
-/// If the window would close with the program, says how to run adit and waits for the user.
-pub fn wait_if_double_clicked() -> io::Result<()> {
+/// If the window would close with the program, shows `advice` and waits for the user.
+pub fn wait_if_double_clicked(advice: &str) -> io::Result<()> {
     let mut ids = [0; 2];
     // SAFETY: the array has room for as many ids as are asked for.
     let processes = unsafe { GetConsoleProcessList(ids.as_mut_ptr(), ids.len() as u32) };
@@ -12,11 +12,6 @@ pub fn wait_if_double_clicked() -> io::Result<()> {
     if processes != 1 || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Ok(());
     }
-    writeln!(
-        io::stdout(),
-        "\nadit runs in a terminal. To open one, type cmd in the address bar of the\n\
-         folder that holds adit.exe. Then type one of the commands above.\n\n\
-         Press Enter to close this window."
-    )?;
+    writeln!(io::stdout(), "\n{advice}Press Enter to close this window.")?;
     io::stdin().read_line(&mut String::new()).map(drop)
 }

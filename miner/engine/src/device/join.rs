@@ -17,25 +17,38 @@ type Gpu = Vec<Entry>;
 pub fn devices<'a>(adapters: impl Iterator<Item = &'a Adapter>, cpu_name: String) -> Vec<Device> {
     let mut gpus = Vec::new();
     platforms(adapters).into_iter().for_each(|platform| add_platform(&mut gpus, platform));
-    gpus.sort_by_key(|gpu| (gpu.iter().map(|(_, adapter)| adapter.kind).max(), gpu[0].0));
+    let rank = |gpu: &Gpu| {
+        (
+            gpu.iter().map(|(_, adapter)| adapter.kind).max(),
+            gpu.iter().map(listed_order).min().map(|(_, place)| place),
+        )
+    };
+    gpus.sort_by_key(rank);
     let all = gpus.into_iter().map(name_and_adapters).chain([(cpu_name, Vec::new())]);
     all.enumerate().map(|(number, (name, adapters))| Device { number, name, adapters }).collect()
 }
 
 /// Keeps one adapter of each API, and puts the best first.
 fn name_and_adapters(gpu: Gpu) -> (String, Vec<Adapter>) {
-    let mut adapters: Vec<Adapter> = Vec::new();
-    for (_, adapter) in gpu {
-        if adapters.iter().all(|other| other.backend() != adapter.backend()) {
-            adapters.push(adapter);
+    let mut kept: Vec<Entry> = Vec::new();
+    for entry in gpu {
+        if !any(&kept, |other| other.backend() == entry.1.backend()) {
+            kept.push(entry);
         }
     }
+    kept.sort_by_key(listed_order);
+    let mut adapters: Vec<_> = kept.into_iter().map(|(_, adapter)| adapter).collect();
     let name = adapters[0].name.clone();
     adapters.sort_by_key(|adapter| !adapter.is_preferred());
     (name, adapters)
 }
 
-/// The adapters of each platform. The translation layers come last, so that a maker's own driver wins.
+fn listed_order((place, adapter): &Entry) -> (bool, usize) {
+    (is_translated(adapter), *place)
+}
+
+/// The adapters of each platform. The translation layers come last, so that a maker's own driver wins, and
+/// before them come the platforms that cannot prove which card they mean.
 fn platforms<'a>(adapters: impl Iterator<Item = &'a Adapter>) -> Vec<Vec<Entry>> {
     let mut platforms: Vec<Vec<Entry>> = Vec::new();
     for (place, adapter) in adapters.cloned().enumerate() {
@@ -51,7 +64,8 @@ fn platforms<'a>(adapters: impl Iterator<Item = &'a Adapter>) -> Vec<Vec<Entry>>
     for entries in platforms.iter_mut().filter(|entries| entries[0].1.backend() == Backend::Dx12) {
         forget_shared_addresses(entries);
     }
-    platforms.sort_by_key(|entries| is_translated(&entries[0].1));
+    let is_vague = |adapter: &Adapter| adapter.pci_address.is_none() && adapter.luid.is_none();
+    platforms.sort_by_key(|entries| (is_translated(&entries[0].1), is_vague(&entries[0].1)));
     platforms
 }
 
@@ -67,7 +81,7 @@ fn forget_shared_addresses(entries: &mut [Entry]) {
 
 fn add_platform(gpus: &mut Vec<Gpu>, mut entries: Vec<Entry>) {
     let mut claimed = Vec::new();
-    for is_same in [same_address, same_luid, same_name, same_maker] {
+    for is_same in [same_address, same_luid, same_name, same_maker, second_driver] {
         entries.retain(|entry| {
             let is_match = |i: &usize| !claimed.contains(i) && is_same(&entry.1, &gpus[*i]);
             let Some(known) = (0..gpus.len()).find(is_match) else { return true };
@@ -121,12 +135,23 @@ fn same_name(adapter: &Adapter, gpu: &Gpu) -> bool {
 /// APIs name one GPU differently, such as `Adreno (TM) 740` and `QUALCOMM Adreno(TM)`. Two of a
 /// maker's drivers for the same API more likely serve an old card and a new one.
 fn same_maker(adapter: &Adapter, gpu: &Gpu) -> bool {
+    could_be(adapter, gpu)
+        && (is_translated(adapter) || !any(gpu, |other| other.backend() == adapter.backend()))
+}
+
+/// Where another API has listed the maker's cards with their addresses, a further entry is no further card.
+/// Clover lists a Radeon so, beside ROCm.
+fn second_driver(adapter: &Adapter, gpu: &Gpu) -> bool {
+    could_be(adapter, gpu)
+        && any(gpu, |other| other.backend() != adapter.backend() && other.pci_address.is_some())
+}
+
+fn could_be(adapter: &Adapter, gpu: &Gpu) -> bool {
     let is_alike = |other: &Adapter| other.kind == adapter.kind && maker(other) == maker(adapter);
     has_no_proof(adapter, gpu)
         && adapter.kind != Kind::Software
         && maker(adapter).is_some()
         && any(gpu, is_alike)
-        && (is_translated(adapter) || !any(gpu, |other| other.backend() == adapter.backend()))
 }
 
 fn maker(adapter: &Adapter) -> Option<usize> {
@@ -251,6 +276,17 @@ mod tests {
             joined(&listed.map(|(api, name)| card(api, "", name, 0, 0))),
             [&[0, 2][..], &[1]]
         );
+    }
+
+    #[test]
+    fn a_radeon_that_clover_lists_with_no_address_is_one_device_and_keeps_rocm() {
+        let (radv, rocm) = (
+            card(Vulkan, "radv", "AMD Radeon RX 580 (RADV)", 1, 0),
+            card(OpenCl, "AMD 0", "gfx803", 1, 0),
+        );
+        let clover = card(OpenCl, "Clover 1", "AMD Radeon RX 580 Series (polaris10)", 0, 0);
+        assert_eq!(joined(&[radv.clone(), rocm.clone(), clover.clone()]), [[0, 1]]);
+        assert_eq!(joined(&[radv, clover, rocm]), [[0, 2]]);
     }
 
     #[test]

@@ -109,16 +109,21 @@ fn cause(status: ExitStatus) -> (&'static str, bool) {
     }
 }
 
-/// Windows has no signals. Whoever ends a process chooses its exit code, and a crash leaves the code of
-/// its exception.
 #[cfg(windows)]
 fn cause(status: ExitStatus) -> (&'static str, bool) {
+    cause_on_windows(status.code().unwrap_or(0) as u32)
+}
+
+/// Windows has no signals. Whoever ends a process chooses its exit code, and a crash leaves the code of
+/// its exception.
+#[cfg(any(windows, test))]
+fn cause_on_windows(code: u32) -> (&'static str, bool) {
     const CONTROL_C_EXIT: u32 = 0xc000_013a;
     const SHUTDOWN: u32 = 0x4001_0004;
     const FAIL_FAST: u32 = 0xc000_0409;
     const BREAKPOINT: u32 = 0x8000_0003;
     const ILLEGAL_INSTRUCTION: u32 = 0xc000_001d;
-    match status.code().unwrap_or(0) as u32 {
+    match code {
         // Task Manager and taskkill give 1, PowerShell's Stop-Process gives -1, and Wine's taskkill 0.
         0 | 1 | u32::MAX | CONTROL_C_EXIT | SHUTDOWN => ("its worker was killed", true),
         BREAKPOINT | ILLEGAL_INSTRUCTION => ("the driver trapped", false),
@@ -126,5 +131,17 @@ fn cause(status: ExitStatus) -> (&'static str, bool) {
         3 | FAIL_FAST => ("the driver aborted", false),
         0x8000_0000.. => ("the driver crashed", false),
         _ => ("its worker ended", false),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn on_windows_a_kill_is_told_from_a_crash_by_its_exit_code() {
+        let access_violation = 0xc000_0005;
+        let from_outside = [1, u32::MAX, 3, access_violation].map(|code| cause_on_windows(code).1);
+        assert_eq!(from_outside, [true, true, false, false]);
     }
 }

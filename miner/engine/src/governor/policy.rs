@@ -85,6 +85,10 @@ impl Policy {
                 (if self.is_cooling { MIN_DUTY } else { usual }, Some(Reason::Blind))
             }
             (_, Some(celsius)) if self.duty < 1.0 => (self.duty, Some(Reason::Warm(celsius))),
+            // A phone's battery warms with its chip. A laptop's says little about it, so the user is warned.
+            _ if limits.watches_heat() && own.is_none() && !limits.rests_when_blind => {
+                (1.0, Some(Reason::Blind))
+            }
             _ => (1.0, None),
         };
         Verdict { duty, reason }
@@ -133,6 +137,16 @@ mod tests {
             judge(Place::Card("1".into())),
             Verdict { duty: 0.5, reason: Some(Reason::Blind) }
         );
+    }
+
+    #[test]
+    fn a_cool_battery_stands_in_for_a_phones_chip_but_not_for_a_laptops() {
+        let reasons = [true, false].map(|rests_when_blind| {
+            Policy::new(Limits { rests_when_blind, ..LIMITS }, Place::Chip)
+                .judge(&at(Place::Battery, 30.0))
+                .reason
+        });
+        assert_eq!(reasons, [None, Some(Reason::Blind)]);
     }
 
     #[test]

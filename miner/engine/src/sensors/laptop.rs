@@ -12,7 +12,10 @@ pub fn read() -> Result<Readings, String> {
     // A pack that cannot be read, such as that of an empty bay, does not hide the others.
     let found: Vec<_> = listed.map_err(|error| printable(&error.to_string()))?.flatten().collect();
     let packs: Vec<_> = found.iter().map(pack).filter(|pack| pack.percent.is_finite()).collect();
-    let battery = batteries::combine(&packs, None).ok_or("not found")?;
+    // Without a charger, a Mac's pack is always discharging. On Windows it may be idle, but is then not full.
+    let is_fed = |battery: &Battery| matches!(battery.state(), State::Charging | State::Full);
+    let is_charger_online = cfg!(windows).then(|| found.iter().any(is_fed));
+    let battery = batteries::combine(&packs, is_charger_online).ok_or("not found")?;
     Ok(Readings { sensors: found.iter().filter_map(thermometer).collect(), battery: Some(battery) })
 }
 
@@ -22,7 +25,9 @@ fn pack(battery: &Battery) -> Pack {
         capacity: Some(battery.energy_full().value.into()),
         flow: match battery.state() {
             State::Charging => Flow::Charging,
-            State::Discharging | State::Empty => Flow::Discharging,
+            State::Discharging => Flow::Discharging,
+            // Windows says only this of a pack that is nearly empty and is not charging.
+            State::Empty if cfg!(windows) => Flow::Discharging,
             _ => Flow::Idle,
         },
     }

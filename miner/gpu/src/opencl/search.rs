@@ -49,10 +49,16 @@ impl Candidate {
 
 /// Every library to try, in order. `root` is the top of the file system.
 pub fn candidates(root: &Path) -> Vec<Candidate> {
-    if cfg!(windows) {
-        return vec![Candidate::named("OpenCL.dll")];
-    } else if cfg!(target_vendor = "apple") {
-        return vec![Candidate::named("/System/Library/Frameworks/OpenCL.framework/OpenCL")];
+    candidates_on(std::env::consts::OS, root)
+}
+
+fn candidates_on(system: &str, root: &Path) -> Vec<Candidate> {
+    match system {
+        "windows" => return vec![Candidate::named("OpenCL.dll")],
+        "macos" => {
+            return vec![Candidate::named("/System/Library/Frameworks/OpenCL.framework/OpenCL")];
+        }
+        _ => {}
     }
     let folder =
         |name: &str| root.join(name.replace('L', if usize::BITS == 64 { "lib64" } else { "lib" }));
@@ -81,4 +87,17 @@ fn chips(parent: &Path) -> Vec<PathBuf> {
         named.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
     folders.sort();
     folders
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_macs_library_is_tried_although_it_has_no_file() {
+        let [framework] = &candidates_on("macos", Path::new("/"))[..] else {
+            panic!("a Mac has one")
+        };
+        assert!(framework.library.ends_with("OpenCL.framework/OpenCL") && !framework.is_absent);
+    }
 }

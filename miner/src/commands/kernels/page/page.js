@@ -172,9 +172,9 @@ function addRow(title, verdict) {
     show(failure, `${title}: ${verdict.error}`);
     return;
   }
-  const { stage, buffer, record, expected, actual } = verdict.mismatch;
+  const { stage, buffer, record } = verdict.mismatch;
   show(result, `differs in ${stage}`, "bad");
-  show(failure, `${title}: the first stage that differs is ${stage}. Record ${record} of the buffer ${buffer} is ${actual.output}, and should be ${expected.output}.`);
+  show(failure, `${title}: the first stage that differs is ${stage}. Record ${record} of the buffer ${buffer} is wrong, and the JSON has both values.`);
 }
 
 /**
