@@ -45,3 +45,13 @@ unsafe impl GlobalAlloc for ExitWhenRefused {
         unsafe { System.dealloc(memory, layout) }
     }
 }
+
+/// glibc sets 64 MiB of addresses aside for each new thread's allocations. Under `ulimit -v`, the few
+/// threads that ask the drivers for their devices would leave little for the scratchpads.
+pub fn share_one_arena_if_limited() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if adit_common::system::address_space_left() < 16 << 30 {
+        // SAFETY: it takes no pointer, and no other thread runs yet.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}

@@ -6,5 +6,6 @@ mod allocator;
 static ALLOCATOR: allocator::ExitWhenRefused = allocator::ExitWhenRefused;
 
 fn main() -> std::process::ExitCode {
+    allocator::share_one_arena_if_limited();
     adit::main()
 }

@@ -141,7 +141,9 @@ fn a_device_with_amds_builtin_gets_it_and_a_talkative_one_is_understood() {
 fn a_device_with_no_compiler_runs_an_exported_binary_or_says_what_to_do() {
     let Some(adit) = faulty("") else { return };
     adit.run(&format!("kernels export --format binary --out binaries {LIBRARY}")).exits(0);
-    let [plain, tuned] = &adit.files("binaries")[..] else { panic!("there are not two files") };
+    let [_manifest, plain, tuned] = &adit.files("binaries")[..] else {
+        panic!("there are not three files")
+    };
 
     let adit = adit.with("STAND_IN", "no-compiler");
     adit.run(&format!("-n {LIBRARY}")).prints("no compiler");
@@ -250,7 +252,7 @@ fn with_no_device_left_the_cause_is_the_last_line() {
 #[test]
 fn others_mine_while_a_device_is_off_and_it_is_tried_again() {
     let Some(adit) = faulty("spill,always") else { return };
-    let adit = adit.with("STAND_IN_CURED", "cured");
+    let adit = adit.with("STAND_IN_CURED", "cured").with("VK_ICD_FILENAMES", "none");
     let process = adit.start(&format!(
         "demo {LIBRARY} --backend opencl,cpu -t 1 --difficulty 0.01 --seconds 1000"
     ));

@@ -115,11 +115,9 @@ fn compare_names_the_stage_that_differs() {
         );
         // It has shrunk to one index, or to the two entries that match.
         let alone = crate::comparing::check_report(&adit, "bug/bitecoin-gpu-0-opencl-plain", stage);
-        assert!(
-            alone["launches"].as_array().unwrap().last().unwrap()["arguments"][1].as_u64()
-                <= Some(2),
-            "{alone}"
-        );
+        let arguments = &alone["launches"].as_array().unwrap().last().unwrap()["arguments"];
+        let (position, least) = if stage == "sieve" { (3, 1) } else { (1, 2) };
+        assert_eq!(arguments[position], least, "{alone}");
     }
 }
 

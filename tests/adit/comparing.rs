@@ -80,8 +80,9 @@ fn bitecoin_has_a_rate_for_its_step_its_sieve_and_its_merge() {
 fn trials_of_one_device_run_together_and_alone_if_it_takes_one_process() {
     let flags = format!("{QUICK} {LIBRARY} --backend opencl -t 8");
     let Some(adit) = faulty("") else { return };
-    adit.run(&flags).exits(0).logs("3 of 3: ").never_logs("alone");
-    faulty("exclusive").unwrap().run(&flags).exits(0).logs("3 of 3: ").logs("will be tried alone");
+    let are_together = |log: &str| log.rfind("checking") < log.find("1 of 3: ");
+    assert!(are_together(&adit.run(&flags).exits(0).logs("3 of 3: ").log));
+    assert!(!are_together(&faulty("exclusive").unwrap().run(&flags).exits(0).logs("3 of 3: ").log));
 }
 
 #[test]
@@ -138,7 +139,9 @@ fn a_baseline_fails_the_run_only_on_a_new_failure_or_a_back_end_that_has_gone() 
 
     let none = faulty("no-platform").unwrap().with("VK_ICD_FILENAMES", "none");
     against(&none, &saved, "").exits(1).prints("GONE").logs("has gone");
-    against(&good, &saved, "--backend cpu").exits(0).prints("the flags of this run leave it out");
+    against(&good, &saved, "--backend cpu").exits(0).prints("this run has left it out");
+
+    against(&good, &saved, "-d 1").exits(0).prints("this run has left it out");
 
     // A software driver does not make up for a card, but another card does.
     let mut elsewhere: Value = serde_json::from_str(&saved).unwrap();
@@ -195,6 +198,18 @@ fn a_bad_baseline_or_junit_file_gets_one_line_before_anything_runs() {
 }
 
 #[test]
+fn junit_of_a_run_that_fails_early_replaces_that_of_the_last_run() {
+    let adit = Adit::new().with("OCL_ICD_VENDORS", "none");
+    adit.write("out.xml", "all is well");
+    adit.run("compare --backend opencl --junit out.xml").exits(1);
+    assert!(
+        fs::read_to_string(adit.path("out.xml"))
+            .unwrap()
+            .contains(r#"<error message="no opencl device"#)
+    );
+}
+
+#[test]
 fn junit_keeps_a_drivers_text_as_text() {
     let Some(adit) = faulty("spill").filter(|_| has_tool("python3")) else { return };
     let adit = adit
@@ -224,15 +239,50 @@ pub fn check_report(adit: &Adit, folder: &str, stage: &str) -> Value {
     );
     let command =
         readme.lines().find_map(|line| line.strip_prefix("    adit kernels run . ")).unwrap();
-    adit.run(&format!("kernels run {folder} {command} {LIBRARY}"))
-        .exits(1)
-        .logs(&format!("the first stage that differs is {stage}"));
+    let from_inside = adit
+        .start_with(&format!("kernels run . {}", command.replace('"', "")), |command| {
+            _ = command.current_dir(adit.path(folder))
+        });
+    from_inside.wait().exits(1).logs(&format!("the first stage that differs is {stage}"));
     adit.run(&format!("kernels run {folder} --backend opencl")).exits(0);
     let mut stages =
         read_json(&adit.path(folder).join("manifest.json"))["forms"][0]["cases"][0]["stages"]
             .take();
     assert_eq!(stages.as_array().unwrap().len(), 1);
     stages[0].take()
+}
+
+#[test]
+fn a_report_repeats_a_failure_with_a_lookup_gap_a_wrong_flag_or_a_large_scratchpad() {
+    for (fault, kernel, flags, form, stage) in [
+        (
+            "",
+            "void scrypt_mix",
+            "--form tuned --lookup-gap 3 --nfactor 6 -w 16",
+            "tuned-gap-3",
+            "mix",
+        ),
+        ("wrong-comparison", "none", "--form plain --nfactor 4", "plain", "final"),
+    ] {
+        let Some(adit) = faulty(fault) else { return };
+        let adit = adit.with("VK_ICD_FILENAMES", "none").with("STAND_IN_MISCOMPILE", kernel);
+        adit.run(&format!("compare --scrypt {LIBRARY} --backend opencl {flags} --report bug"))
+            .exits(1);
+        check_report(&adit, &format!("bug/scrypt-gpu-0-opencl-{form}"), stage);
+    }
+    let adit = faulty("")
+        .unwrap()
+        .with("VK_ICD_FILENAMES", "none")
+        .with("STAND_IN_MISCOMPILE", "void scrypt_mix");
+    adit.run(&format!(
+        "compare --scrypt {LIBRARY} --backend opencl --form plain --nfactor 13 -w 64 --report bug"
+    ))
+    .exits(1);
+    let readme = fs::read_to_string(adit.path("bug/scrypt-gpu-0-opencl-plain/README.md")).unwrap();
+    assert!(
+        readme.contains("showed the failure") && readme.contains("too large to write down"),
+        "{readme}"
+    );
 }
 
 #[test]

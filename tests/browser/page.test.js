@@ -128,6 +128,8 @@ test("the page names the stage of a changed operator, a compile error and a dama
   assert.match(await press(), /scrypt_fill-plain.wgsl does not compile\. Line 1: /);
   edit("manifest.json", (text) => text.replace("scrypt_expand-plain.wgsl", "../<b>x.wgsl"));
   assert.match(await press(), /"..\/<b>x.wgsl", which is not in the page's folder/);
+  edit("manifest.json", (text) => text.replace('"cases"', '"vases"'));
+  assert.match(await press(), /manifest.json is damaged: a form lacks/);
   edit("manifest.json", (text) => text.replace('"format": 1', '"format": 2'));
   assert.match(await press(), /comes from a later adit/);
   edit("manifest.json", (text) => text.slice(0, 100));

@@ -103,6 +103,7 @@ DEFINE(clCreateProgramWithSource) {
     if (miscompiled && strstr(source, miscompiled)) replace(" ^ ", " | ");
     // Neither hash divides, unless it has a lookup gap that is no power of two.
     if (fault("wrong-division")) replace(" / ", " % ");
+    if (fault("wrong-comparison") && strstr(source, "void scrypt_finish")) replace(" < 1u;", " > 0u;");
     if (fault("crash-on-division") && strstr(source, " / ")) die("LLVM ERROR: Cannot select: udiv");
     if (launch_fault("refuse")) replace("uint ", "junk ");
     if (fault("no-barriers")) replace("barrier(", "//");

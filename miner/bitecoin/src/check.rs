@@ -18,13 +18,13 @@ const KEPT: usize = 1200;
 
 /// Work for a device, with all the input that it needs.
 #[derive(Clone, Debug)]
-pub enum Order {
+pub enum Work {
     Steps(Run),
     Sieve(Vec<Sift>),
     Merge(Box<MergeInput>),
 }
 
-impl Order {
+impl Work {
     pub fn stage(&self) -> &'static str {
         match self {
             Self::Steps(_) => "steps",
@@ -38,7 +38,7 @@ impl Order {
 #[derive(Debug, thiserror::Error)]
 #[error("it gave {actual} where the CPU gives {expected}")]
 pub struct Mismatch {
-    pub order: Order,
+    pub work: Work,
     /// The request that failed.
     pub input: Value,
     pub expected: String,
@@ -58,14 +58,14 @@ impl Failure {
     pub fn into_fault(self, kind: fn(String) -> Fault) -> Fault {
         match self {
             Self::Fault(fault) => fault,
-            Self::Mismatch(wrong) => kind(format!("in Bitecoin's {} {wrong}", wrong.order.stage())),
+            Self::Mismatch(wrong) => kind(format!("in Bitecoin's {} {wrong}", wrong.work.stage())),
         }
     }
 }
 
 /// Returns how many results there are, and fails unless the two lists are the same.
 fn agree<T: PartialEq + Debug>(
-    order: impl FnOnce() -> Order,
+    work: impl FnOnce() -> Work,
     input: &impl serde::Serialize,
     expected: &[T],
     actual: &[T],
@@ -75,7 +75,7 @@ fn agree<T: PartialEq + Debug>(
     let [expected, actual] = [expected, actual].map(|list| {
         list.get(i).map_or("nothing".into(), |item| format!("{item:?}").replace('"', ""))
     });
-    Err(Box::new(Mismatch { order: order(), input: json!(input), expected, actual }).into())
+    Err(Box::new(Mismatch { work: work(), input: json!(input), expected, actual }).into())
 }
 
 /// The hashes that `run` shows, if they are right.
@@ -85,7 +85,7 @@ pub fn hashes(device: &mut dyn BitecoinDevice, run: &Run) -> Result<Vec<U256>, F
         run.show.clone().map(|i| run.hash.of(run.first.wrapping_add(i))).collect();
     let [expected, actual] =
         [&expected, &found].map(|all| Vec::from_iter(all.iter().map(|hash| hash.hex())));
-    agree(|| Order::Steps(run.clone()), run, &expected, &actual).map(|_| found)
+    agree(|| Work::Steps(run.clone()), run, &expected, &actual).map(|_| found)
 }
 
 /// What a device has to pass before it plays.
@@ -94,7 +94,7 @@ pub fn self_test(device: &mut dyn BitecoinDevice) -> Result<(), Fault> {
     let mut test = || {
         let known = Run { hash, first: 0, count: 41, show: 0..41 };
         agree(
-            || Order::Steps(known.clone()),
+            || Work::Steps(known.clone()),
             &known,
             &[KNOWN_HASH],
             &[&hashes(device, &known)?[3].hex()],
@@ -145,7 +145,7 @@ fn sift(
     let places = device.places(&[0..sift.length])?;
     let mut sorted = places.clone();
     sorted.sort_unstable();
-    agree(|| Order::Sieve(parts), &sift, &expected, &sorted).map(|_| places)
+    agree(|| Work::Sieve(parts), &sift, &expected, &sorted).map(|_| places)
 }
 
 /// Merges the list that the device holds, first with too little room, and returns the entries in the
@@ -158,12 +158,12 @@ fn merge(device: &mut dyn BitecoinDevice, input: &MergeInput) -> Result<Vec<Entr
         entries
     };
 
-    let (expected, order) = (input.merged(), || Order::Merge(Box::new(input.clone())));
+    let (expected, work) = (input.merged(), || Work::Merge(Box::new(input.clone())));
     let (list, count) = (input.from.target(), expected.len() as u32);
     let mut merge = Merge { from: input.from.clone(), length: input.length(), room: count / 2 };
-    agree(order, &merge, &[count], &[device.merge(&merge)?])?;
+    agree(work, &merge, &[count], &[device.merge(&merge)?])?;
     merge.room = count;
     device.merge(&merge)?;
     let entries = device.entries(list, &[0..count])?;
-    agree(order, &merge, &in_order(&expected), &in_order(&entries)).map(|_| entries)
+    agree(work, &merge, &in_order(&expected), &in_order(&entries)).map(|_| entries)
 }

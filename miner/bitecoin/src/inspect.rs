@@ -1,7 +1,7 @@
 //! Bitecoin's part in `bench`, `compare` and `kernels export`.
 
 use crate::algorithm::{BINARY_KEY, Bitecoin};
-use crate::check::{Failure, Mismatch, Order};
+use crate::check::{Failure, Mismatch, Work};
 use crate::gpu::{self, Plan};
 use crate::{cases, rates, suite};
 use adit_common::fault::Fault;
@@ -20,7 +20,7 @@ impl Inspectable for Bitecoin {
     const RATE: &str = "steps_per_second";
     const ROTATES: bool = false;
     type Shape = Shape;
-    type FailingInput = Order;
+    type FailingInput = Work;
 
     fn measure(
         &self,
@@ -50,13 +50,13 @@ impl Inspectable for Bitecoin {
         &self,
         device: &mut Self::Open,
         seed: u64,
-    ) -> Result<Result<usize, Difference<Order>>, Fault> {
+    ) -> Result<Result<usize, Difference<Work>>, Fault> {
         match cases::check_all(device, &mut fastrand::Rng::with_seed(seed)) {
             Ok(results) => Ok(Ok(results)),
             Err(Failure::Fault(fault)) => Err(fault),
             Err(Failure::Mismatch(mismatch)) => {
-                let Mismatch { order, input, expected, actual } = &*mismatch;
-                let stage = order.stage();
+                let Mismatch { work, input, expected, actual } = &*mismatch;
+                let stage = work.stage();
                 let text =
                     format!("the first stage that differs is {stage}.\nFor {input}\n{mismatch}");
                 let json = json!({
@@ -65,7 +65,7 @@ impl Inspectable for Bitecoin {
                     "expected": { "output": expected },
                     "actual": { "output": actual },
                 });
-                Ok(Err(Difference { text, json, input: mismatch.order }))
+                Ok(Err(Difference { text, json, input: mismatch.work }))
             }
         }
     }
@@ -88,12 +88,12 @@ impl Inspectable for Bitecoin {
         suite::for_export(shape, speed_bytes)
     }
 
-    fn reproducer(plan: Plan, order: &Order) -> Suite {
-        suite::for_report(plan.shape, order)
+    fn reproducer(plan: Plan, work: &Work) -> Suite {
+        suite::for_report(plan.shape, work)
     }
 
-    fn smaller(order: &Order) -> impl Iterator<Item = Order> {
-        suite::smaller(order)
+    fn smaller(work: &Work) -> impl Iterator<Item = Work> {
+        suite::smaller(work)
     }
 
     fn describe_in(plan: Plan, binary: &mut Binary) {

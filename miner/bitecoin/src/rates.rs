@@ -111,7 +111,10 @@ pub fn merge(device: &mut dyn BitecoinDevice, time: Duration) -> Result<f64, Fau
     let (most, mut wanted) = (device.capacity().entries(1).min(MAX_LIST), 1 << 12);
     let merge = loop {
         let merge = merge_of_entries(device, wanted)?;
-        if wanted == most || timed(device, &merge)? >= long_enough(time) / 4 {
+        // One slow call would leave the list short, and a short list is merged faster.
+        if wanted == most
+            || timed(device, &merge)?.min(timed(device, &merge)?) >= long_enough(time) / 4
+        {
             break merge;
         }
         wanted = most.min(4 * wanted);

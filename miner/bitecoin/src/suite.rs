@@ -1,7 +1,7 @@
 //! Bitecoin's kernels with test cases, for exports and bug reports.
 
 use crate::algorithm::Bitecoin;
-use crate::check::Order;
+use crate::check::Work;
 use crate::commands::{CHAINS, Commands, ENTRY_WORDS, PLACE_WORDS, TABLE_WORDS};
 use crate::device::{Entry, Merge, Run, Sift, Source};
 use crate::progression::Progression;
@@ -41,38 +41,45 @@ pub fn for_export(shape: Shape, speed_bytes: Option<u64>) -> Suite {
     };
     let max_workgroups = speed_bytes.map(fitting);
     let mut builder = Builder::new(shape, ROOM.max(max_workgroups.unwrap_or(0) * shape.worksize));
-    builder.add("the hash", &Order::Steps(Run { hash, first: 0, count: 300, show: 0..300 }));
-    builder.add("the sieve for differences", &Order::Sieve(vec![differences]));
-    builder.add("the sieve for bases", &Order::Sieve(vec![bases]));
-    builder.add("a merge of places", &Order::Merge(Box::new(places)));
-    builder.add("a merge of entries", &Order::Merge(Box::new(entries)));
+    builder.add("the hash", &Work::Steps(Run { hash, first: 0, count: 300, show: 0..300 }));
+    builder.add("the sieve for differences", &Work::Sieve(vec![differences]));
+    builder.add("the sieve for bases", &Work::Sieve(vec![bases]));
+    builder.add("a merge of places", &Work::Merge(Box::new(places)));
+    builder.add("a merge of entries", &Work::Merge(Box::new(entries)));
     let speed = max_workgroups.map(|most| builder.speed(Hash { steps: TIMED_STEPS, ..hash }, most));
     Suite { speed, ..builder.suite }
 }
 
 /// The suite of a bug report.
-pub fn for_report(shape: Shape, order: &Order) -> Suite {
+pub fn for_report(shape: Shape, work: &Work) -> Suite {
     let mut builder = Builder::new(shape, ROOM);
-    builder.add("the failing stage alone", order);
+    builder.add("the failing stage alone", work);
+    // The steps start from the seeds that the CPU gives.
+    if let [seed, steps] = &mut builder.suite.cases[0].stages[..]
+        && matches!(work, Work::Steps(_))
+    {
+        steps.inputs = seed.expected.clone();
+        builder.suite.cases[0].stages.reverse();
+    }
     builder.suite
 }
 
-/// `order` with fewer indices to sift, or fewer items to merge.
-pub fn smaller(order: &Order) -> Box<dyn Iterator<Item = Order> + '_> {
-    match order {
-        Order::Sieve(parts) if parts.len() > 1 => {
-            Box::new(parts.iter().map(|part| Order::Sieve(vec![part.clone()])))
+/// `work` with fewer indices to sift, or fewer items to merge.
+pub fn smaller(work: &Work) -> Box<dyn Iterator<Item = Work> + '_> {
+    match work {
+        Work::Sieve(parts) if parts.len() > 1 => {
+            Box::new(parts.iter().map(|part| Work::Sieve(vec![part.clone()])))
         }
-        Order::Sieve(parts) if parts[0].count > 1 => {
+        Work::Sieve(parts) if parts[0].count > 1 => {
             let (whole, half) = (&parts[0], parts[0].count.next_power_of_two() / 2);
             let halves = [(whole.first, half), (whole.first + half, whole.count - half)];
             Box::new(
                 halves.into_iter().map(|(first, count)| {
-                    Order::Sieve(vec![Sift { first, count, ..whole.clone() }])
+                    Work::Sieve(vec![Sift { first, count, ..whole.clone() }])
                 }),
             )
         }
-        Order::Merge(input) => {
+        Work::Merge(input) => {
             let places =
                 without_runs(&input.places).map(|places| MergeInput { places, ..*input.clone() });
             let entries = without_runs(&input.entries)
@@ -81,7 +88,7 @@ pub fn smaller(order: &Order) -> Box<dyn Iterator<Item = Order> + '_> {
                 places
                     .chain(entries)
                     .filter(|input| input.length() > 0)
-                    .map(|input| Order::Merge(Box::new(input))),
+                    .map(|input| Work::Merge(Box::new(input))),
             )
         }
         _ => Box::new(std::iter::empty()),
@@ -155,11 +162,11 @@ impl Builder {
         Self { suite, commands }
     }
 
-    fn add(&mut self, name: &str, order: &Order) {
-        let stages = match order {
-            Order::Steps(run) => self.hash(run),
-            Order::Sieve(parts) => parts.iter().map(|part| self.sift(part)).collect(),
-            Order::Merge(input) => vec![self.merge(input)],
+    fn add(&mut self, name: &str, work: &Work) {
+        let stages = match work {
+            Work::Steps(run) => self.hash(run),
+            Work::Sieve(parts) => parts.iter().map(|part| self.sift(part)).collect(),
+            Work::Merge(input) => vec![self.merge(input)],
         };
         self.suite.cases.push(Case { name: name.into(), stages });
     }

@@ -61,18 +61,17 @@ impl Drivers {
 
     /// The CPU. This loads no driver.
     pub fn cpu(&self) -> Device {
-        let hardware = Inventory::discover(&[], None, &self.0.drivers)
-            .devices
-            .pop()
-            .expect("the CPU is always listed");
+        let hardware =
+            Inventory::discover(&[], None).devices.pop().expect("the CPU is always listed");
         Device { hardware, settings: self.0.clone() }
     }
 
     /// Says why `backend` offers no device, or returns `None` if it offers one.
     pub fn why_unavailable(&self, backend: Backend) -> Option<String> {
-        let apis: Vec<_> =
-            Backend::GPU_APIS.iter().copied().filter(|&api| api == backend).collect();
-        let inventory = Inventory::discover(&apis, None, &self.0.drivers);
+        let apis = Vec::from_iter(
+            Backend::GPU_APIS.contains(&backend).then_some((backend, &self.0.drivers)),
+        );
+        let inventory = Inventory::discover(&apis, None);
         inventory
             .devices
             .iter()

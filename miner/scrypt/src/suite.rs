@@ -195,7 +195,12 @@ impl Batch {
         };
         let (hash, worksize) = (u64::from(self.checked.start), u64::from(self.shape.worksize));
         let pad_end = (hash / worksize + 1) * pad_bytes(self.shape);
-        if stage == Stage::Mix && pad_end > SMALL_PAD_BYTES {
+        let end = if stage == Stage::Mix {
+            pad_end
+        } else {
+            4 * u64::from(self.checked.end * STATE_WORDS)
+        };
+        if end > SMALL_PAD_BYTES {
             return None;
         }
         let mut inputs = vec![self.state(

@@ -173,7 +173,7 @@ pub struct Compare {
     /// Go on with further seeds for this long in all
     #[arg(long, value_name = "N", value_parser = seconds)]
     pub seconds: Option<Duration>,
-    /// Run this many random programs on each GPU instead of the hashes, and shrink one that fails
+    /// Run this many random programs on each GPU, and shrink one that fails. The hashes then run only with --scrypt, --bitecoin or --browser
     #[arg(long, value_name = "N")]
     pub programs: Option<NonZeroU32>,
     /// Also serve the WebGPU page on 127.0.0.1, and wait for a browser's results [default: a free port]

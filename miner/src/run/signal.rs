@@ -4,17 +4,25 @@ use adit_common::stop::Stop;
 use adit_common::threads;
 use std::io;
 
-/// Sets `stop` at the first [`signal`], for a command that has no runtime of its own.
+/// Sets `stop` at the first [`signal`], for a command that has no runtime of its own. A second signal ends
+/// the program at once.
 pub fn stop_on_signal(stop: &Stop) -> io::Result<()> {
     let (runtime, stop) =
         (tokio::runtime::Builder::new_current_thread().enable_all().build()?, stop.clone());
-    let signal = {
+    let first = {
         let _inside = runtime.enter();
         signal()?
     };
     threads::spawn("signals", move || {
-        runtime.block_on(signal);
-        stop.set();
+        runtime.block_on(async {
+            first.await;
+            let second = signal();
+            stop.set();
+            if let Ok(second) = second {
+                second.await;
+                std::process::exit(1);
+            }
+        })
     })?;
     Ok(())
 }

@@ -57,9 +57,9 @@ impl Probe {
 }
 
 impl Inventory {
-    /// Asks the drivers of `apis`. For OpenCL that is `opencl_library`, if one is given.
-    pub fn discover(apis: &[Backend], opencl_library: Option<&str>, drivers: &DriverHost) -> Self {
-        let probe = |api| match (api, opencl_library) {
+    /// Asks the drivers of each API, through the host that comes with it. For OpenCL that is `opencl_library`, if one is given.
+    pub fn discover(apis: &[(Backend, &DriverHost)], opencl_library: Option<&str>) -> Self {
+        let probe = |(api, drivers): (Backend, &DriverHost)| match (api, opencl_library) {
             (Backend::OpenCl, None) => search_opencl(drivers),
             (Backend::OpenCl, Some(library)) => {
                 vec![Probe::opencl(Candidate::named(library), drivers)]

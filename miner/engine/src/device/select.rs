@@ -1,10 +1,15 @@
 //! Which devices a command uses.
 
 use super::hardware::Device;
-use super::inventory::Inventory;
+use super::inventory::{Inventory, Probe};
 use crate::drivers::DriverHost;
+use adit_common::fault::Fault;
 use adit_gpu::Backend;
+use std::time::Duration;
 use tracing::info;
+
+/// A user may have named other back ends because this one hangs, so it is not waited for as long.
+const UNWANTED_DRIVER_TIME: Duration = Duration::from_secs(8);
 
 /// How much a command takes of what the user has not ruled out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +53,29 @@ impl Choice {
 
     /// Asks every driver, whichever back ends are named, because the numbers of the devices count them all.
     pub fn discover(&self, drivers: &DriverHost) -> Inventory {
-        Inventory::discover(Backend::GPU_APIS, self.opencl_library.as_deref(), drivers)
+        let is_wanted = |api| {
+            self.backends.is_empty() || !self.numbers.is_empty() || self.backends.contains(&api)
+        };
+        let hasty = DriverHost {
+            time_limit: drivers.time_limit.min(UNWANTED_DRIVER_TIME),
+            ..drivers.clone()
+        };
+        let apis: Vec<_> = Backend::GPU_APIS
+            .iter()
+            .map(|&api| (api, if is_wanted(api) { drivers } else { &hasty }))
+            .collect();
+        let inventory = Inventory::discover(&apis, self.opencl_library.as_deref());
+        for Probe { driver, result, .. } in
+            inventory.probes.iter().filter(|probe| !is_wanted(probe.driver.backend()))
+        {
+            if let Err(fault @ Fault::Transient(_)) = result {
+                info!(
+                    "{} is not used, and was asked only so that devices keep their numbers: {fault}",
+                    driver.backend()
+                );
+            }
+        }
+        inventory
     }
 
     /// The chosen devices, each with only the adapters that may be used. There is at least one.

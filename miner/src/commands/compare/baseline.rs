@@ -3,7 +3,7 @@
 //! Devices are paired by their names. Those that are left, as when the baseline comes from another
 //! machine, are paired by their back ends, in order.
 
-use super::row::{Outcome, Row};
+use super::row::{Outcome, PROGRAMS, Row};
 use crate::commands::provenance;
 use adit_common::text;
 use adit_gpu::Kind;
@@ -72,7 +72,7 @@ impl Baseline {
         for old in missing {
             let (kind, how) = match old.iter().any(|row| is_asked_for(row)) {
                 true => (ChangeKind::Gone, "it is in the baseline, and is not here"),
-                false => (ChangeKind::NotChecked, "the flags of this run leave it out"),
+                false => (ChangeKind::NotChecked, "this run has left it out"),
             };
             changes.push(Change {
                 kind,
@@ -219,6 +219,11 @@ fn group_changes(old: &[&Row], new: &[&Row], is_asked_for: impl Fn(&Row) -> bool
 fn row_changes(before: Option<&Row>, row: &Row) -> Vec<(ChangeKind, String)> {
     let state = |row: &Row| match (row.result, row.stage()) {
         (Outcome::Agrees, _) => "agreement".into(),
+        (Outcome::Mismatch | Outcome::Error, _)
+            if row.algorithm == PROGRAMS && row.seed.is_some() =>
+        {
+            format!("a failure of the program with seed {}", row.seed.unwrap_or_default())
+        }
         (Outcome::Mismatch, Some(stage)) => format!("a mismatch in {stage}"),
         (Outcome::Mismatch, None) => "a mismatch".into(),
         (Outcome::Error, _) => "a failure to run".to_owned(),
@@ -229,7 +234,14 @@ fn row_changes(before: Option<&Row>, row: &Row) -> Vec<(ChangeKind, String)> {
     };
     let turn = format!("from {} to {}", state(before), state(row));
     match (before.has_failed(), row.has_failed()) {
-        (true, true) if state(before) == state(row) => vec![(ChangeKind::KnownFailure, state(row))],
+        (true, true) if state(before) == state(row) => {
+            let other_cause =
+                before.error.as_ref().filter(|&cause| Some(cause) != row.error.as_ref());
+            let how = other_cause.map_or(state(row), |cause| {
+                format!("{}, but its cause was \"{cause}\"", state(row))
+            });
+            vec![(ChangeKind::KnownFailure, how)]
+        }
         (_, true) => vec![(ChangeKind::NewFailure, turn)],
         (true, false) => vec![(ChangeKind::Fixed, turn)],
         (false, false) => {

@@ -16,24 +16,27 @@ use adit_common::text;
 use adit_engine::algorithm::Algorithm;
 use adit_engine::device::{Device, Scope};
 use adit_scrypt::Scrypt;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
-use std::fs;
 use std::path::Path;
 use tracing::{info, warn};
+
+const STOPPED: &str = "the comparison was stopped before its end";
 
 pub fn run(flags: &Compare, hashes: Hashes<'_>, setup: &Setup, as_json: bool) -> Result<()> {
     // Whatever is wrong with the flags is found before a long run, and not after it.
     let baseline = flags.baseline.as_deref().map(Baseline::read).transpose()?;
-    if let Some(path) = &flags.junit {
-        fs::File::options()
-            .append(true)
-            .create(true)
-            .open(path)
-            .with_context(|| cannot_write(path))?;
-    }
+    let junit = flags.junit.as_deref().map(junit::Writer::create).transpose()?;
     let seed = flags.seed.unwrap_or_else(|| flags.seconds.map_or(1, |_| fastrand::u32(..).into()));
-    let verdicts = verdicts(flags, hashes, seed, setup)?;
+    let verdicts = match verdicts(flags, hashes, seed, setup) {
+        Ok(verdicts) => verdicts,
+        Err(error) => {
+            junit
+                .map(|junit| junit.write(&[], &[("the run".into(), format!("{error:#}"))], seed))
+                .transpose()?;
+            return Err(error);
+        }
+    };
     let is_cut_short = setup.settings.stop().is_set();
 
     let rows: Vec<_> = verdicts.iter().map(|verdict| verdict.row.clone()).collect();
@@ -52,18 +55,15 @@ pub fn run(flags: &Compare, hashes: Hashes<'_>, setup: &Setup, as_json: bool) ->
     }
     table::lack_of_gpu(&rows).inspect(|warning| warn!("{warning}"));
 
-    let xml = || junit::xml(&verdicts, changes.as_deref().unwrap_or_default(), seed);
-    let junit =
-        flags.junit.as_ref().map(|path| fs::write(path, xml()).with_context(|| cannot_write(path)));
+    let gone = changes.iter().flatten().filter(|change| change.kind == ChangeKind::Gone);
+    let mut errors: Vec<_> = gone.map(|change| (change.what.clone(), change.how.clone())).collect();
+    errors.extend(is_cut_short.then(|| ("the run".into(), STOPPED.into())));
+    let junit = junit.map(|junit| junit.write(&verdicts, &errors, seed));
     flags.report.as_ref().map(|parent| write_reports(parent, &verdicts)).transpose()?;
     junit.transpose()?;
     changes.map_or_else(|| judge(&rows), |changes| judge_changes(&changes))?;
-    ensure!(!is_cut_short, "the comparison was stopped before its end");
+    ensure!(!is_cut_short, STOPPED);
     Ok(())
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
 }
 
 fn verdicts(
@@ -110,9 +110,10 @@ fn is_asked_for(
         hashes.bitecoin.map(|_| Bitecoin::NAME),
         flags.programs.map(|_| PROGRAMS),
     ];
-    let is_chosen = match row.device {
-        _ if row.backend == WEBGPU => flags.browser.is_some(),
-        Some(number) if !choice.numbers.is_empty() && !choice.numbers.contains(&number) => false,
+    let is_chosen = match &*row.backend {
+        WEBGPU => flags.browser.is_some(),
+        // Its number there need not be the one here, so nothing tells whether `-d` has left it out.
+        _ if !choice.numbers.is_empty() => false,
         _ => {
             choice.backends.is_empty()
                 || choice.backends.iter().any(|backend| backend.name() == row.backend)

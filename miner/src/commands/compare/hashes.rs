@@ -37,7 +37,11 @@ pub fn trials<'a, A: Inspectable>(algorithm: &'a A, conditions: Conditions<'a>) 
                     variant: Variant { options, ..variant.clone() },
                     conditions,
                 };
-                trials.push(Trial { device, run: Box::new(move |turn| check.run(turn)) });
+                trials.push(Trial {
+                    device,
+                    algorithm: A::NAME,
+                    run: Box::new(move |turn| check.run(turn)),
+                });
             }
         }
     }
@@ -51,7 +55,7 @@ struct Check<'a, A> {
     conditions: Conditions<'a>,
 }
 
-/// How far a device that is open has got.
+/// What the checks on an open device have found so far.
 struct Progress<A: Inspectable> {
     seed: u64,
     hashes: u64,
@@ -84,7 +88,9 @@ impl<A: Inspectable> Check<'_, A> {
             self.variant.start(self.algorithm, self.conditions.settings, &notify, &|open| {
                 compiling.take();
                 device.borrow_mut().get_or_insert_with(|| turn.device());
+                // After some faults it is compiled again, in a smaller size.
                 self.examine(open, turn)
+                    .inspect_err(|_| *compiling.borrow_mut() = Some(turn.beside_others()))
             });
         compiling.take();
         let (plan, progress) = match started {
@@ -160,7 +166,7 @@ impl<A: Inspectable> Check<'_, A> {
     /// Shrinks `input` further, by running the very folder that the report will hold.
     fn report(&self, plan: Option<A::Plan>, input: &A::FailingInput) -> Report {
         let (Processor::Gpu(adapter, form), Some(plan)) = (&self.variant.processor, plan) else {
-            return Report::default();
+            return Report { options: self.variant.options, ..Report::default() };
         };
         let mut runner = Runner::open(adapter, *form, &self.conditions.settings.drivers).ok();
         let mut fails = |input: &A::FailingInput| {
@@ -176,6 +182,7 @@ impl<A: Inspectable> Check<'_, A> {
         Report {
             kernels: Some((suite, Box::clone(adapter))),
             launch: Some(json!(plan)),
+            options: self.variant.options,
             is_repeated,
         }
     }

@@ -1,20 +1,49 @@
 //! The results as JUnit XML, which most CI systems can show.
 
-use super::baseline::{Change, ChangeKind};
 use super::row::Outcome;
 use super::trial::Verdict;
 use crate::commands::provenance::{self, VERSION};
 use adit_common::text;
+use anyhow::{Context, Result};
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 
-/// Each verdict is a test case. So is each back end that has gone since the baseline.
-pub fn xml(verdicts: &[Verdict], changes: &[Change], seed: u64) -> String {
-    let gone: Vec<_> = changes.iter().filter(|change| change.kind == ChangeKind::Gone).collect();
+pub struct Writer<'a> {
+    file: File,
+    path: &'a Path,
+}
+
+impl<'a> Writer<'a> {
+    /// Empties the file, so that a run that dies does not leave the last run's results.
+    pub fn create(path: &'a Path) -> Result<Self> {
+        Ok(Self { file: File::create(path).with_context(|| cannot_write(path))?, path })
+    }
+
+    /// Each verdict is a test case. So is each of the `errors`, which say what went wrong and how.
+    pub fn write(
+        mut self,
+        verdicts: &[Verdict],
+        errors: &[(String, String)],
+        seed: u64,
+    ) -> Result<()> {
+        self.file
+            .write_all(xml(verdicts, errors, seed).as_bytes())
+            .with_context(|| cannot_write(self.path))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+fn xml(verdicts: &[Verdict], errors: &[(String, String)], seed: u64) -> String {
     let count = |outcome| verdicts.iter().filter(|verdict| verdict.row.result == outcome).count();
     let counts = format!(
         r#"tests="{}" failures="{}" errors="{}""#,
-        verdicts.len() + gone.len(),
+        verdicts.len() + errors.len(),
         count(Outcome::Mismatch),
-        count(Outcome::Error) + gone.len()
+        count(Outcome::Error) + errors.len()
     );
     let mut lines = vec![
         r#"<?xml version="1.0" encoding="UTF-8"?>"#.into(),
@@ -45,9 +74,11 @@ pub fn xml(verdicts: &[Verdict], changes: &[Change], seed: u64) -> String {
         let name = format!("{} {} {}", row.algorithm, row.backend, row.form_label());
         lines.push(case(&format!("{} ({})", row.device_label(), row.name), &name, &body));
     }
-    lines.extend(gone.iter().map(|change| {
-        case("baseline", &change.what, &format!(r#"<error message="{}"/>"#, escaped(&change.how)))
-    }));
+    lines.extend(
+        errors.iter().map(|(what, how)| {
+            case("adit", what, &format!(r#"<error message="{}"/>"#, escaped(how)))
+        }),
+    );
     lines.join("\n") + "\n  </testsuite>\n</testsuites>\n"
 }
 

@@ -4,12 +4,13 @@ use super::row::Row;
 use crate::commands::kernels::{Folder, Language};
 use crate::commands::provenance::{self, FORMAT, VERSION};
 use adit_common::store;
+use adit_engine::options::LaunchOptions;
 use adit_engine::suite::Suite;
-use adit_gpu::{Adapter, Backend};
+use adit_gpu::{Adapter, Backend, Driver};
 use adit_shaders::Dialect;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 #[derive(Default)]
 pub struct Report {
@@ -17,6 +18,7 @@ pub struct Report {
     pub kernels: Option<(Suite, Box<Adapter>)>,
     /// How a GPU was set up for a hash.
     pub launch: Option<Value>,
+    pub options: LaunchOptions,
     /// Whether the kernels have failed again on the report's own test cases.
     pub is_repeated: bool,
 }
@@ -66,34 +68,77 @@ impl Report {
         documents.into_iter().map(file).collect()
     }
 
-    fn readme(&self, row: &Row, explanation: &str) -> String {
-        let Row { name, algorithm, backend, form, .. } = row;
-        let (driver, device, seed) = (
-            row.driver.as_deref().unwrap_or_default(),
-            row.device.unwrap_or(0),
-            row.seed.unwrap_or(1),
+    /// The command that shows the failure again, from inside the folder.
+    fn command(&self, row: &Row) -> String {
+        let Row { algorithm, backend, form, .. } = row;
+        let mut words = Vec::new();
+        if let Some((_, adapter)) = &self.kernels {
+            words.push(format!(
+                "adit kernels run . --backend {backend} -d {}",
+                row.device.unwrap_or_default()
+            ));
+            // A library that was opened by its bare name is found again by the usual search.
+            if let Driver::OpenCl { library } = &adapter.driver
+                && library.contains(path::is_separator)
+            {
+                let whole = path::absolute(library).unwrap_or(library.into());
+                words.push(format!("--opencl-library \"{}\"", whole.display()));
+            }
+        } else {
+            words.push(format!(
+                "adit compare --{algorithm} --backend cpu --isa {form} --seed {}",
+                row.seed.unwrap_or(1)
+            ));
+            words.extend(
+                row.mismatch
+                    .as_ref()
+                    .and_then(|mismatch| mismatch.get("nfactor"))
+                    .map(|nfactor| format!("--nfactor {nfactor}")),
+            );
+            words.extend(
+                self.options.interleave.map(|interleave| format!("--interleave {interleave}")),
+            );
+        }
+        words.extend(
+            self.options.bytes.map(|bytes| format!("--memory {}M", bytes.div_ceil(1 << 20))),
         );
-        let how = match self.kernels {
-            None => format!(
-                "To see it again, run\n\n    adit compare --{algorithm} --backend cpu --isa {form} --seed {seed}\n"
+        words.join(" ")
+    }
+
+    fn readme(&self, row: &Row, explanation: &str) -> String {
+        let Row { name, algorithm, backend, .. } = row;
+        let mut paragraphs = vec![
+            format!("# {algorithm} fails on {name}, {backend} {}", row.form_label()),
+            format!(
+                "adit {VERSION} found this on {}, with the driver {}:",
+                provenance::system(),
+                row.driver.as_deref().unwrap_or_default()
             ),
-            Some(_) => format!(
-                "To see it again, run this in this folder. `adit devices` gives the device's number on another machine.\n\n    \
-                 adit kernels run . --backend {backend} -d {device}\n\n\
-                 It runs the kernels that `manifest.json` names, as they are, so you can edit one and try again. The manifest\n\
-                 also has their buffers, inputs and right answers, for any other host program.\n\n{}\n",
+            format!("    {}", explanation.replace('\n', "\n    ")),
+            "To see it again, run this in this folder:".into(),
+            format!("    {}", self.command(row)),
+        ];
+        if let Some((suite, _)) = &self.kernels {
+            let starts_earlier = row.stage().is_some_and(|stage| {
+                suite.cases[0].stages.iter().skip(1).any(|later| later.name == stage)
+            });
+            let sentences = [
+                "It runs the kernels that `manifest.json` names, as they are, so you can edit one and try again.",
+                "The manifest also has their buffers, inputs and right answers, for any other host program.",
+                "On another machine, `adit devices` gives the number for `-d`.",
                 match self.is_repeated {
                     true => "This folder showed the failure when it was written.",
-                    false =>
-                        "This folder did not repeat the failure when it was written, so it may need more work in flight, or chance.",
-                }
-            ),
-        };
-        let quoted = explanation.replace('\n', "\n    ");
-        format!(
-            "# {algorithm} fails on {name}, {backend} {}\n\nadit {VERSION} found this on {}, with the driver {driver}:\n\n    {quoted}\n\n{how}",
-            row.form_label(),
-            provenance::system(),
-        )
+                    false => {
+                        "This folder did not repeat the failure when it was written. It may need more work in flight, or come only at times."
+                    }
+                },
+            ];
+            let too_large = "The failing stage's own input is too large to write down, so the stages before it make that input.";
+            paragraphs.push(
+                Vec::from_iter(sentences.into_iter().chain(starts_earlier.then_some(too_large)))
+                    .join("\n"),
+            );
+        }
+        paragraphs.join("\n\n") + "\n"
     }
 }

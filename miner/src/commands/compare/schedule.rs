@@ -3,11 +3,13 @@
 //! Most of a trial's time goes into compiling, which takes one core. So where there are cores to spare, a
 //! wave has several trials of each device.
 
-use super::row::Outcome;
 use super::trial::{Trial, Turn, Verdict};
 use adit_common::threads;
 use adit_engine::device::Device;
+use adit_engine::drivers::DriverHost;
 use adit_engine::settings::Settings;
+use adit_gpu::Backend;
+use adit_shaders::Form;
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -28,78 +30,82 @@ pub fn run(
     settings: &Settings,
 ) -> Result<Vec<Verdict>> {
     let cores = if time.is_some() { 1 } else { settings.threads.get().into() };
-    let (waves, started) = (waves(trials, cores), Instant::now());
+    let (waves, started) = (waves(trials, cores, &settings.drivers), Instant::now());
     let (machine, done) = (RwLock::new(()), AtomicUsize::new(0));
     let cards: BTreeMap<_, _> =
         (trials.iter().map(|trial| trial.device).filter(|device| device.is_hardware_gpu()))
             .map(|device| (device.number, Mutex::new(())))
             .collect();
-    // With `may_be_crowded`, a trial that could not run gives no verdict.
-    let run = |index: usize, deadline, may_be_crowded: bool| {
+    let run = |index: usize, deadline| {
         let trial = &trials[index];
-        let turn = Turn { machine: &machine, device: cards.get(&trial.device.number), deadline };
-        let verdict = (!settings.stop().is_set()).then(|| (trial.run)(&turn))??;
+        let verdict = (trial.run)(&Turn {
+            machine: &machine,
+            device: cards.get(&trial.device.number),
+            deadline,
+        })?;
         let Verdict { row, .. } = &verdict;
-        if may_be_crowded && row.result == Outcome::Error {
-            info!("{} could not run beside the others, and will be tried alone", row.title());
-            return None;
-        }
-        let speed = Some(row.speed())
-            .filter(|speed| !speed.is_empty())
-            .map_or(String::new(), |speed| format!(", {speed}"));
+        let outcome = Vec::from_iter(
+            [row.verdict(), row.speed()].into_iter().filter(|part| !part.is_empty()),
+        )
+        .join(", ");
         info!(
-            "{} of {}: {}: {}{speed}",
+            "{} of {}: {}: {outcome}",
             done.fetch_add(1, Ordering::Relaxed) + 1,
             trials.len(),
-            row.title(),
-            row.verdict()
+            row.title()
         );
-        Some(verdict)
+        Some((index, verdict))
     };
 
     let mut verdicts = BTreeMap::new();
-    for (number, wave) in (1..).zip(&waves) {
+    for (number, wave) in (1..).zip(&waves).take_while(|_| !settings.stop().is_set()) {
         let deadline = time.map(|time| started + time * number / waves.len() as u32);
-        let has_company = |index: usize| {
-            wave.iter()
-                .filter(|&&other| trials[other].device.number == trials[index].device.number)
-                .count()
-                > 1
-        };
-        let results = thread::scope(|scope| {
+        thread::scope(|scope| {
             let start = |&index: &usize| {
-                thread::Builder::new()
-                    .spawn_scoped(scope, move || run(index, deadline, has_company(index)))
+                thread::Builder::new().spawn_scoped(scope, move || run(index, deadline))
             };
             let threads: Vec<_> =
                 wave.iter().map(start).collect::<Result<_, _>>().map_err(threads::refused)?;
-            anyhow::Ok(Vec::from_iter(
-                threads.into_iter().map(|thread| thread.join().expect("a trial does not panic")),
-            ))
-        })?;
-        for (&index, verdict) in wave.iter().zip(results) {
-            // Some cards serve one process at a time.
             verdicts.extend(
-                verdict.or_else(|| run(index, deadline, false)).map(|verdict| (index, verdict)),
+                threads
+                    .into_iter()
+                    .filter_map(|thread| thread.join().expect("a trial does not panic")),
             );
-        }
+            anyhow::Ok(())
+        })?;
     }
     Ok(verdicts.into_values().collect())
 }
 
-/// The positions of the trials in each wave.
-fn waves(trials: &[Trial<'_>], cores: usize) -> Vec<Vec<usize>> {
+/// The positions of the trials in each wave. A device has only one hash in a wave, because scrypt plans
+/// for most of a card's memory.
+fn waves(trials: &[Trial<'_>], cores: usize, drivers: &DriverHost) -> Vec<Vec<usize>> {
     let mut by_device = BTreeMap::<_, Vec<_>>::new();
     for (index, trial) in trials.iter().enumerate() {
         by_device.entry(trial.device.number).or_default().push(index);
     }
+    let gpus = by_device.values().filter(|indices| !trials[indices[0]].device.is_cpu()).count();
     let mut waves: Vec<Vec<usize>> = Vec::new();
     for indices in by_device.values() {
-        let at_once = (cores / by_device.len()).min(room(trials[indices[0]].device)).max(1);
-        waves.resize(waves.len().max(indices.len().div_ceil(at_once)), Vec::new());
-        waves.iter_mut().zip(indices.chunks(at_once)).for_each(|(wave, chunk)| wave.extend(chunk));
+        let device = trials[indices[0]].device;
+        let at_once = (cores / gpus.max(1)).min(room(device));
+        let at_once =
+            if at_once > 1 && serves_two_processes(device, drivers) { at_once } else { 1 };
+        let by_hash = indices.chunk_by(|&a, &b| trials[a].algorithm == trials[b].algorithm);
+        let chunks: Vec<_> = by_hash.flat_map(|indices| indices.chunks(at_once)).collect();
+        waves.resize(waves.len().max(chunks.len()), Vec::new());
+        waves.iter_mut().zip(chunks).for_each(|(wave, chunk)| wave.extend(chunk));
     }
     waves
+}
+
+/// A card in exclusive mode gives an OpenCL context to only one process at a time.
+fn serves_two_processes(device: &Device, drivers: &DriverHost) -> bool {
+    let mut adapters =
+        device.adapters.iter().filter(|adapter| adapter.backend() == Backend::OpenCl);
+    adapters.all(|adapter| {
+        [(); 2].map(|()| drivers.open(adapter, Form::Plain, None)).iter().all(Result::is_ok)
+    })
 }
 
 /// How many trials `device` has memory for. Those of the CPU compile nothing, so they gain nothing from company.
@@ -107,4 +113,50 @@ fn room(device: &Device) -> usize {
     let per_trial = if device.is_hardware_gpu() { BYTES_PER_TRIAL } else { 1 << 30 };
     let memory = device.adapters.iter().filter_map(|adapter| adapter.limits.memory_bytes).min();
     (memory.unwrap_or(0) / per_trial) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use adit_engine::drivers::Isolation;
+    use adit_engine::variant::Variant;
+    use adit_gpu::Adapter;
+    use std::sync::Barrier;
+
+    #[test]
+    fn trials_work_side_by_side_but_none_works_while_another_measures() {
+        let card = |number| Device {
+            number,
+            name: "card".into(),
+            adapters: vec![Adapter::example(Backend::Vulkan, "card")],
+        };
+        let (cards, settings) = (
+            [card(0), card(1)],
+            Settings { threads: 4.try_into().unwrap(), ..Settings::new(Isolation::InProcess) },
+        );
+        let (all_four, working) = (Barrier::new(4), AtomicUsize::new(0));
+        let trial = |device| {
+            let (all_four, working, settings) = (&all_four, &working, &settings);
+            let run = move |turn: &Turn<'_>| {
+                let guard = turn.beside_others();
+                working.fetch_add(1, Ordering::SeqCst);
+                // The first to pass goes on to measure while the others are still at work.
+                if !all_four.wait().is_leader() {
+                    thread::sleep(Duration::from_millis(50));
+                }
+                working.fetch_sub(1, Ordering::SeqCst);
+                drop(guard);
+                let _alone = turn.alone();
+                assert_eq!(working.load(Ordering::SeqCst), 0);
+                Some(Verdict::new("hash", device, &Variant::all(device, settings)[0]))
+            };
+            Trial { device, algorithm: "hash", run: Box::new(run) }
+        };
+        let trials = [1, 1, 0, 0].map(|number| trial(&cards[number]));
+        let verdicts = run(&trials, None, &settings).unwrap();
+        assert_eq!(
+            Vec::from_iter(verdicts.iter().flat_map(|verdict| verdict.row.device)),
+            [1, 1, 0, 0]
+        );
+    }
 }

@@ -1,6 +1,6 @@
 //! The results as text for people.
 
-use super::row::Row;
+use super::row::{Outcome, Row};
 use super::trial::Verdict;
 use crate::commands::rates;
 use adit_common::text;
@@ -38,9 +38,10 @@ pub fn text(verdicts: &[Verdict]) -> String {
 
 /// A warning, unless a real GPU is among the `rows`.
 pub fn lack_of_gpu(rows: &[Row]) -> Option<&'static str> {
-    if rows.iter().all(Row::is_on_cpu) {
-        Some("No GPU was checked, only the CPU. `adit devices` shows each driver that was tried")
-    } else if rows.iter().all(|row| row.is_on_cpu() || row.kind == Some(Kind::Software)) {
+    let gpus = || rows.iter().filter(|row| !row.is_on_cpu() && row.result != Outcome::Error);
+    if gpus().next().is_none() {
+        Some("No GPU was checked. `adit devices` shows each driver that was tried")
+    } else if gpus().all(|row| row.kind == Some(Kind::Software)) {
         Some("No hardware GPU was checked: each driver here runs its kernels on the CPU")
     } else {
         None

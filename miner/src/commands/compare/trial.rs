@@ -12,6 +12,7 @@ use std::time::Instant;
 
 pub struct Trial<'a> {
     pub device: &'a Device,
+    pub algorithm: &'static str,
     /// It returns `None` if the user has stopped it before it had a verdict.
     pub run: Box<dyn Fn(&Turn<'_>) -> Option<Verdict> + Sync + 'a>,
 }
@@ -32,12 +33,12 @@ pub struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    /// Any work needs this, and many trials can have it at once.
+    /// A trial holds this guard while it compiles or checks. Many can hold one at once.
     pub fn beside_others(&self) -> RwLockReadGuard<'_, ()> {
         self.machine.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A measurement needs this. It waits until no other trial is at work.
+    /// A trial holds this guard while it measures. Taking it waits until no other trial is at work.
     pub fn alone(&self) -> RwLockWriteGuard<'_, ()> {
         self.machine.write().unwrap_or_else(PoisonError::into_inner)
     }
@@ -53,7 +54,7 @@ impl Turn<'_> {
 }
 
 impl Verdict {
-    /// It starts as an agreement.
+    /// A verdict that the device agrees, until a failure is recorded in it.
     pub fn new(algorithm: &str, device: &Device, variant: &Variant) -> Self {
         let row = Row {
             device: Some(device.number),

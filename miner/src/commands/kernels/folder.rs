@@ -15,6 +15,8 @@ use std::path::{Component, Path, PathBuf};
 const MANIFEST: &str = "manifest.json";
 /// This is the limit of the manifest, and of all the kernels together.
 const MAX_BYTES: u64 = 64 << 20;
+/// The largest source that adit writes has under 1 MiB.
+const MAX_SOURCE_BYTES: u64 = 4 << 20;
 
 pub struct Folder {
     pub manifest: Manifest,
@@ -88,11 +90,12 @@ impl Folder {
         };
         let manifest = read_manifest()
             .with_context(|| format!("cannot use {}", folder.join(MANIFEST).display()))?;
+        let limit =
+            if manifest.language == Language::Binary { MAX_BYTES } else { MAX_SOURCE_BYTES };
         let (mut files, mut bytes) = (BTreeMap::new(), 0);
         for KernelEntry { file, .. } in manifest.forms.iter().flat_map(|form| &form.kernels) {
             if !files.contains_key(file) {
-                let contents =
-                    inside(folder, file).and_then(|path| Ok(store::read(&path, MAX_BYTES)?));
+                let contents = inside(folder, file).and_then(|path| Ok(store::read(&path, limit)?));
                 let contents = contents.with_context(|| {
                     format!("cannot use \"{}\", which the manifest names", text::printable(file))
                 })?;

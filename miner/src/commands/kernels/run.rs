@@ -20,7 +20,16 @@ use tracing::info;
 /// With `algorithm`, it runs only the forms of that hash.
 pub fn run(path: &Path, algorithm: Option<&str>, Setup { choice, settings }: &Setup) -> Result<()> {
     let folder = Folder::read(path)?;
-    let device = device_for(folder.manifest.language, choice, settings)?;
+    let devices = devices_for(folder.manifest.language, choice, settings)?;
+    devices.iter().try_for_each(|device| run_on(device, &folder, algorithm, settings))
+}
+
+fn run_on(
+    device: &Device,
+    folder: &Folder,
+    algorithm: Option<&str>,
+    settings: &Settings,
+) -> Result<()> {
     let mut adapter = device.adapters[0].clone();
     if settings.phone_limits {
         adapter.hold_to_phone_limits();
@@ -49,11 +58,11 @@ pub fn run(path: &Path, algorithm: Option<&str>, Setup { choice, settings }: &Se
         validate::fits(form, &adapter, memory)
             .with_context(|| format!("{form} does not fit {device}"))?;
     }
-    forms.into_iter().try_for_each(|form| run_form(&folder, form, &adapter, settings))
+    forms.into_iter().try_for_each(|form| run_form(folder, form, &adapter, settings))
 }
 
-/// The first chosen device that takes `language`.
-fn device_for(language: Language, choice: &Choice, settings: &Settings) -> Result<Device> {
+/// The devices that `-d` names, or else the best one that takes `language`.
+fn devices_for(language: Language, choice: &Choice, settings: &Settings) -> Result<Vec<Device>> {
     let able = language.backends();
     let named = if choice.backends.is_empty() { Backend::GPU_APIS } else { &choice.backends };
     let backends: Vec<_> = named.iter().copied().filter(|backend| able.contains(backend)).collect();
@@ -65,7 +74,10 @@ fn device_for(language: Language, choice: &Choice, settings: &Settings) -> Resul
         ensure!(choice.backends.is_empty(), Usage(needs));
         bail!("{needs}, which this system does not have");
     }
-    Ok(Choice { backends, ..choice.clone() }.select(Scope::Best, &settings.drivers)?.remove(0))
+    let mut devices =
+        Choice { backends, ..choice.clone() }.select(Scope::Best, &settings.drivers)?;
+    devices.truncate(choice.numbers.len().max(1));
+    Ok(devices)
 }
 
 /// Says why `form` is not meant for `adapter`, if it is not.

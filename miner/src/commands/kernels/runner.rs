@@ -18,6 +18,8 @@ pub struct Runner {
     /// Kernels and buffers are kept from one folder to the next, because a GPU frees neither.
     kernels: HashMap<Source, KernelId>,
     buffers: HashMap<(String, u64), BufferId>,
+    /// The kernels of the form that is running, by their names.
+    named: HashMap<String, KernelId>,
 }
 
 /// The first record on which a device and the manifest differ.
@@ -48,7 +50,13 @@ impl Runner {
             "a kernel from a file runs only in a worker"
         );
         let gpu = drivers.open(adapter, form, None)?;
-        Ok(Self { gpu, adapter: adapter.clone(), kernels: HashMap::new(), buffers: HashMap::new() })
+        Ok(Self {
+            gpu,
+            adapter: adapter.clone(),
+            kernels: HashMap::new(),
+            buffers: HashMap::new(),
+            named: HashMap::new(),
+        })
     }
 
     /// How many kernels it has built.
@@ -59,6 +67,7 @@ impl Runner {
     /// Runs every stage of every form, up to the first that differs.
     pub fn run_all(&mut self, folder: &Folder) -> Result<Option<Mismatch>, Fault> {
         for form in &folder.manifest.forms {
+            self.named.clear();
             for stage in form.cases.iter().flat_map(|case| &case.stages) {
                 if let Some(mismatch) = self.run(folder, form, stage)? {
                     return Ok(Some(mismatch));
@@ -68,7 +77,7 @@ impl Runner {
         Ok(None)
     }
 
-    /// Runs one stage of `form`. The manifest has to be valid.
+    /// Runs one stage of `form`, which has to be valid, and the same in each call.
     pub fn run(
         &mut self,
         folder: &Folder,
@@ -111,6 +120,9 @@ impl Runner {
     }
 
     fn kernel(&mut self, folder: &Folder, form: &FormEntry, name: &str) -> Result<KernelId, Fault> {
+        if let Some(&id) = self.named.get(name) {
+            return Ok(id);
+        }
         let kernel = form.kernel(name).expect("the manifest is valid");
         let code = folder.manifest.language.read(&folder.files[&kernel.file], name, &self.adapter);
         let source = Source {
@@ -122,11 +134,13 @@ impl Runner {
                 Fault::Driver(printable(&format!("cannot use {}: {error}", kernel.file)))
             })?,
         };
-        if let Some(&id) = self.kernels.get(&source) {
-            return Ok(id);
-        }
-        let id = self.gpu.build_source(&source)?;
+        let id = self
+            .kernels
+            .get(&source)
+            .copied()
+            .map_or_else(|| self.gpu.build_source(&source), Ok)?;
         self.kernels.insert(source, id);
+        self.named.insert(name.into(), id);
         Ok(id)
     }
 

@@ -8,7 +8,9 @@ use anyhow::{Context, Result, ensure};
 use std::collections::HashSet;
 
 /// The most kernels, and the most buffers, of one form.
-const MAX_DECLARED: usize = 256;
+const MAX_DECLARED: usize = 64;
+/// The most forms of a manifest, and the most stages of a form.
+const MAX_LISTED: usize = 256;
 /// What every API lets one launch pass.
 const MAX_BUFFERS: usize = 8;
 const MAX_ARGUMENTS: usize = 32;
@@ -17,6 +19,7 @@ const MAX_TRANSFER: u64 = 40 << 20;
 
 pub fn manifest(manifest: &Manifest) -> Result<()> {
     ensure!(!manifest.forms.is_empty(), "it lists no form");
+    ensure!(manifest.forms.len() <= MAX_LISTED, "it lists more than {MAX_LISTED} forms");
     manifest.forms.iter().try_for_each(|entry| form(entry).with_context(|| format!("in {entry}")))
 }
 
@@ -38,6 +41,7 @@ fn form(form: &FormEntry) -> Result<()> {
     let is_tested = !form.cases.is_empty() && form.cases.iter().all(|case| !case.stages.is_empty());
     ensure!(is_tested, "there is no test case, or a case has no stage");
     let mut stages = form.cases.iter().flat_map(|case| &case.stages);
+    ensure!(stages.clone().count() <= MAX_LISTED, "there are more than {MAX_LISTED} stages");
     stages.try_for_each(|each| {
         stage(form, each).with_context(|| format!("in the stage \"{}\"", printable(&each.name)))
     })

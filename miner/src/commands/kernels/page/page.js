@@ -56,6 +56,10 @@ async function loadManifest() {
   if (manifest?.language !== "webgpu" || !(manifest.forms?.length > 0)) {
     throw new Error("manifest.json lists no kernels for WebGPU. Export them again with --format webgpu.");
   }
+  const isWhole = (/** @type {Form} */ form) => form?.algorithm && [form.kernels, form.buffers, form.cases].every(Array.isArray);
+  if (!Array.isArray(manifest.forms) || !manifest.forms.every(isWhole)) {
+    throw new Error("manifest.json is damaged: a form lacks its name, kernels, buffers or cases.");
+  }
   return manifest;
 }
 

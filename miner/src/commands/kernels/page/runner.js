@@ -28,7 +28,9 @@
 
 /** Launches grow only while each takes less than this, which is far below any watchdog's limit. */
 const SHORT_LAUNCH_MS = 40;
-const MEASURE_FOR_MS = 400;
+const MEASURE_FOR_MS = 500;
+const SLOWEST_WAIT_MS = 110;
+const MAX_FILE_BYTES = 64 << 20;
 /** A word has this many hex digits. */
 const WORD_DIGITS = 8;
 
@@ -41,7 +43,11 @@ export async function fetchText(name) {
   if (!/^\w[\w.-]*$/.test(name)) throw new Error(`The manifest names "${name}", which is not in the page's folder.`);
   const response = await fetch(name, { cache: "no-store" }).catch(() => null);
   if (!response?.ok) throw new Error(`${name} could not be loaded from the page's folder.`);
-  return response.text();
+  const tooLarge = new Error(`${name} is over the limit of 64 MiB.`);
+  if (Number(response.headers.get("Content-Length")) > MAX_FILE_BYTES) throw tooLarge;
+  const text = await response.text();
+  if (text.length > MAX_FILE_BYTES) throw tooLarge;
+  return text;
 }
 
 export class Runner {
@@ -98,19 +104,22 @@ export class Runner {
    * @returns {Promise<{rate: number, mismatch: ?Mismatch}>}
    */
   async measure({ stage, work_per_workgroup: work, max_workgroups: most }) {
-    const pass = async (/** @type {number} */ workgroups) => {
+    const time = async (/** @type {number} */ passes, /** @type {number} */ workgroups) => {
       const start = performance.now();
-      for (const launch of stage.launches) this.submit(launch, workgroups);
+      for (let pass = 0; pass < passes; pass++) stage.launches.forEach((launch) => this.submit(launch, workgroups));
       await this.device.queue.onSubmittedWorkDone();
       return performance.now() - start;
     };
+    // Firefox looks for finished work only ten times a second, so even the shortest wait can be long.
+    const shortest = Math.min(await time(1, 1), await time(1, 1));
+    const brief = (SHORT_LAUNCH_MS * stage.launches.length) / 2;
     let workgroups = 1;
-    while (workgroups < most && (await pass(workgroups)) < SHORT_LAUNCH_MS * stage.launches.length / 2) {
+    while (workgroups < most && (await time(1, workgroups)) < brief + Math.min(shortest, SLOWEST_WAIT_MS)) {
       workgroups = Math.min(most, 2 * workgroups);
     }
-    let passes = 0;
-    let taken = 0;
-    for (; taken < MEASURE_FOR_MS; passes++) taken += await pass(workgroups);
+    let passes = 1;
+    let taken = await time(passes, workgroups);
+    while (taken < MEASURE_FOR_MS) taken = await time((passes *= 2), workgroups);
     return { rate: (1000 * passes * workgroups * work) / taken, mismatch: await this.check(stage) };
   }
 
