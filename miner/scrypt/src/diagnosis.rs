@@ -132,6 +132,12 @@ impl fmt::Display for Diagnosis {
         let (until, count, show) = (Stage::of(&self.scan), self.scan.count(), &self.scan.show);
         writeln!(f, "the first stage that differs is {until}.")?;
         writeln!(f, "The smallest failing input is hash {} of a launch of {count}:", show.end)?;
-        self.mismatch.fmt(f)
+        match (&self.expected.outputs[..], &self.actual.outputs[..]) {
+            ([expected], [actual]) if expected != actual => {
+                let header = self.scan.headers.get(show.start);
+                write!(f, "  header   {header}\n  expected {expected}\n  actual   {actual}")
+            }
+            _ => self.mismatch.fmt(f),
+        }
     }
 }
