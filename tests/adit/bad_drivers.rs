@@ -246,6 +246,7 @@ fn with_no_device_left_the_cause_is_the_last_line() {
         let ended = demo(&adit, "--thread-concurrency 64").exits(1).never_logs("Accepted");
         let last = ended.log.lines().last().unwrap();
         assert!(last.starts_with("adit: no usable device") && last.contains(cause), "{last}");
+        assert!(last.ends_with("-d or --backend chooses one"), "{last}");
     }
 }
 

@@ -221,3 +221,10 @@ fn a_tuning_is_saved_and_one_of_format_1_is_used() {
     std::fs::write(file, "{").unwrap();
     demo().logs("tuning while it mines");
 }
+
+#[test]
+fn a_really_quiet_demo_gives_only_its_summary() {
+    let ended =
+        Adit::new().run("demo -G --real-quiet --no-tune --shares 1 --difficulty 0.001").exits(0);
+    assert_eq!(ended.prints("1 accepted").log, "");
+}

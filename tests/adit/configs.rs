@@ -254,3 +254,13 @@ fn a_saved_cgminer_config_and_a_cpuminer_one_open_whole() {
         mine(config, "--temp-cutoff 0 --temp-target 0").never_logs("unknown").never_logs("skipped");
     }
 }
+
+#[test]
+fn a_windows_path_with_single_backslashes_gets_its_remedy() {
+    let adit = Adit::new();
+    adit.write("rig.conf", r#"{"pass-file": "C:\Users\me\pass.txt"}"#);
+    adit.run("-c rig.conf")
+        .exits(2)
+        .logs("invalid escape at line 1")
+        .logs("write / or two backslashes");
+}

@@ -82,5 +82,9 @@ fn a_new_extranonce_holds_from_the_next_job() {
 fn the_completions_and_the_manual_page_have_the_flags() {
     let adit = Adit::new();
     adit.run("completions bash").exits(0).prints("--lookup-gap");
-    adit.run("man").exits(0).prints(r"\-\-coinbase\-addr");
+    adit.run("man")
+        .exits(0)
+        .prints(r"\-\-coinbase\-addr")
+        .prints("ADIT KERNELS EXPORT")
+        .prints(r"\-\-format");
 }

@@ -94,6 +94,8 @@ pub enum UrlError {
     NoPort,
     #[error("the port is not a number from 1 to 65535")]
     Port,
+    #[error("put your pool's own address in the place of HOST:PORT")]
+    Placeholder,
     #[error("the URL has to have nothing after its port")]
     Path,
 }
@@ -194,7 +196,9 @@ impl Url {
             .rsplit_once(':')
             .filter(|(_, port)| !port.is_empty() && !port.ends_with(']'))
             .ok_or(missing)?;
-        let port: NonZeroU16 = port.parse().map_err(|_| UrlError::Port)?;
+        let port: NonZeroU16 = port
+            .parse()
+            .map_err(|_| if port == "PORT" { UrlError::Placeholder } else { UrlError::Port })?;
         Ok(Self {
             proxy: None,
             scheme,
@@ -283,6 +287,7 @@ mod tests {
             ("pool.example:", UrlError::NoPort),
             ("[::1]", UrlError::NoPort),
             ("pool.example:0", UrlError::Port),
+            ("HOST:PORT", UrlError::Placeholder),
             ("pool.example:65536", UrlError::Port),
             ("pool example:3333", UrlError::Host),
             ("pool.example:3333/path", UrlError::Path),

@@ -109,9 +109,13 @@ impl Config {
     /// Returns the files that it includes.
     pub fn parse(&mut self, json: &str, command: &Command) -> Result<Vec<String>> {
         // The message has the line and the column, and never a value, which may be a password.
-        let Value::Object(keys) = serde_json_lenient::from_str(json)? else {
-            bail!("expected one JSON object")
-        };
+        let parsed = serde_json_lenient::from_str(json).map_err(|error| match error.to_string() {
+            cause if cause.starts_with("invalid escape") => {
+                anyhow::anyhow!("{cause}. In a path, write / or two backslashes")
+            }
+            _ => error.into(),
+        });
+        let Value::Object(keys) = parsed? else { bail!("expected one JSON object") };
         let top_values = || keys.values().flat_map(items);
         let inner_values = top_values().filter_map(Value::as_object).map(Map::len);
         ensure!(top_values().count() <= MAX_TOP_VALUES, "it has over {MAX_TOP_VALUES} values");

@@ -1,6 +1,7 @@
 //! Mistakes on the command line.
 
 use adit_engine::device::SelectError;
+use adit_engine::run::{Failure, NoUsableDevice};
 
 /// The user asked for something that makes no sense. The exit code is 2.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +30,13 @@ pub fn explain(error: anyhow::Error) -> anyhow::Error {
         }
         Some(SelectError::NotReached { number, name }) => {
             Usage(format!("--backend does not include device {number} ({name})")).into()
+        }
+        _ if error.is::<NoUsableDevice>()
+            || matches!(error.downcast_ref(), Some(Failure::NoUsableDevice(_))) =>
+        {
+            anyhow::anyhow!(
+                "{error}. `adit devices` lists the other devices, and -d or --backend chooses one"
+            )
         }
         _ => error,
     }

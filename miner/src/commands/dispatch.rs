@@ -1,9 +1,11 @@
 //! Runs the command that was asked for, with the hash that was asked for.
 
 use super::kernels::export::Hashes;
-use super::{bench, compare, demo, devices, differences, hash, kernels, mine, peer, solve, tune};
+use super::{
+    bench, compare, demo, devices, differences, hash, kernels, man, mine, peer, solve, tune,
+};
 use crate::cli::{self, Command, Request, Usage};
-use crate::output::subscriber;
+use crate::output::{log, subscriber};
 use adit_bitecoin::Bitecoin;
 use adit_engine::algorithm::Algorithm;
 use adit_engine::run::AfterRun;
@@ -26,6 +28,9 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<AfterRun> {
         bail!(Usage("tune, solve and the bench of another miner are for scrypt alone".into()));
     }
     subscriber::set_debugging(cli.debug);
+    if matches!(&command, Command::Demo(demo) if demo.run.real_quiet) {
+        log::silence();
+    }
     let scrypt = &Scrypt { nfactor: cli.devices.nfactor().unwrap_or(NFactor::LITECOIN) };
     let setup = &cli.devices.resolve()?;
     let bitecoin = || Bitecoin::new(setup.settings.cache_folder.clone());
@@ -78,7 +83,7 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<AfterRun> {
             clap_complete::generate(shell, &mut cli::documented(), "adit", &mut script);
             Ok(io::stdout().write_all(&script)?)
         }
-        Command::Man => Ok(clap_mangen::Man::new(cli::documented()).render(&mut io::stdout())?),
+        Command::Man => man::run(),
         Command::Worker => adit_engine::drivers::serve(),
     };
     done.map(|()| AfterRun::Exit)

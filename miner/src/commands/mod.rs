@@ -8,6 +8,7 @@ mod differences;
 mod dispatch;
 mod hash;
 mod kernels;
+mod man;
 mod mine;
 mod on_device;
 mod peer;

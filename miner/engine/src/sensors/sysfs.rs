@@ -70,7 +70,7 @@ fn on_card(folder: &Path) -> Option<Sensor> {
 
 fn pack(supply: &Path) -> Option<Pack> {
     Some(Pack {
-        percent: number(supply, "capacity").filter(|_| number(supply, "present") != Some(0.0))?,
+        percent: percent(supply).filter(|_| number(supply, "present") != Some(0.0))?,
         capacity: number(supply, "energy_full").or(number(supply, "charge_full")),
         flow: match &*text(supply, "status")? {
             "Charging" => Flow::Charging,
@@ -78,6 +78,20 @@ fn pack(supply: &Path) -> Option<Pack> {
             _ => Flow::Idle,
         },
     })
+}
+
+/// A driver need not give `capacity`, and a worn gauge may read above 100.
+fn percent(supply: &Path) -> Option<f64> {
+    let share = |now, full| Some(100.0 * number(supply, now)? / number(supply, full)?);
+    let all = [
+        number(supply, "capacity"),
+        share("energy_now", "energy_full"),
+        share("charge_now", "charge_full"),
+    ];
+    all.into_iter()
+        .flatten()
+        .find(|percent| percent.is_finite())
+        .map(|percent| percent.clamp(0.0, 100.0))
 }
 
 /// Whether any of `supplies` is a charger that gives power. It is `None` if that cannot be known.
@@ -196,6 +210,19 @@ mod tests {
         }
         for thermometer in ["soc_thermal", "soc-thermal", "soc_max", "soc_dts0", "soc_therm"] {
             assert_eq!(celsius(thermometer), Some(90.0), "{thermometer}");
+        }
+    }
+
+    #[test]
+    fn a_battery_with_no_percentage_or_too_high_a_one_is_still_read() {
+        for (file, value, percent) in [("energy_now", "10", 20.0), ("capacity", "255", 100.0)] {
+            let files = [
+                ("power_supply/BAT0/type", "Battery"),
+                ("power_supply/BAT0/status", "Discharging"),
+                ("power_supply/BAT0/energy_full", "50"),
+                (&format!("power_supply/BAT0/{file}"), value),
+            ];
+            assert_eq!(readings(&files).battery, Some(Battery { percent, is_plugged: false }));
         }
     }
 
