@@ -105,10 +105,8 @@ fn a_long_run_takes_fresh_seeds_and_gives_its_results_on_ctrl_c() {
 
     let process = adit.start(&format!("{flags} --seconds 100000"));
     process.await_log("checking", 1);
-    assert_eq!(
-        process.stop().exits(1).logs("stopped before its end").json()["results"][0]["result"],
-        "agrees"
-    );
+    let json = process.stop().exits(1).logs("stopped before its end").json();
+    assert_eq!((&json["stopped"], &json["results"][0]["result"]), (&json!(true), &json!("agrees")));
 }
 
 #[test]
@@ -142,6 +140,19 @@ fn a_baseline_fails_the_run_only_on_a_new_failure_or_a_back_end_that_has_gone() 
     against(&good, &saved, "--backend cpu").exits(0).prints("this run has left it out");
 
     against(&good, &saved, "-d 1").exits(0).prints("this run has left it out");
+    against(&none, &saved, "-d 0").exits(1).prints("GONE");
+    against(&good, &failing.out, "--seed 2").exits(0).prints("the baseline failed with --seed 1");
+    against(&good, &failing.out, "--nfactor 5")
+        .exits(0)
+        .prints("only the baseline has it, with N = 16");
+    against(&good, &saved, "--junit ./baseline.json").exits(2).logs("would overwrite the baseline");
+
+    // A driver that refused a kernel and now crashes on it has a new failure.
+    let [refusing, crashing] = ["refuse,always", "crash,always"]
+        .map(|faults| faulty(faults).unwrap().with("VK_ICD_FILENAMES", "none"));
+    let refused = against(&refusing, &saved, "--json").exits(1).out;
+    against(&refusing, &refused, "").exits(0).prints("still fails");
+    against(&crashing, &refused, "").exits(1).prints("its cause used to be");
 
     // A software driver does not make up for a card, but another card does.
     let mut elsewhere: Value = serde_json::from_str(&saved).unwrap();
@@ -176,9 +187,9 @@ fn a_bad_baseline_or_junit_file_gets_one_line_before_anything_runs() {
     let adit = Adit::new();
     let bench = adit.run("bench -G --json --nfactor 4 --seconds 0.01").out;
     for (text, cause) in [
-        ("", "it is damaged: EOF"),
+        ("", "it is damaged, or is another kind of file: EOF"),
         (r#"{"results": []}"#, "it holds no result"),
-        (&bench, "it is damaged: missing field `result`"),
+        (&bench, "it is damaged, or is another kind of file: missing field `result`"),
         (r#"{"format": 2}"#, "it has format 2, which needs a later adit"),
         (r#"{"version": "99.1.0", "results": 7}"#, "it comes from a later adit (99.1.0)"),
         (&"[".repeat(100_000), "it is damaged"),
@@ -283,6 +294,44 @@ fn a_report_repeats_a_failure_with_a_lookup_gap_a_wrong_flag_or_a_large_scratchp
         readme.contains("showed the failure") && readme.contains("too large to write down"),
         "{readme}"
     );
+}
+
+#[test]
+fn a_driver_that_dies_while_it_lists_its_devices_fails_the_run() {
+    let Some(adit) = faulty("trap") else { return };
+    let adit = adit.with("VK_ICD_FILENAMES", "none").with("LD_LIBRARY_PATH", ".");
+    adit.run(&format!("{QUICK} --isa scalar --opencl-library ./typo.so"))
+        .exits(1)
+        .prints("typo.so: not found");
+    fs::rename(adit.path("stand-in.so"), adit.path("libOpenCL.so.1")).unwrap();
+    adit.with("OCL_ICD_VENDORS", "none")
+        .run(&format!("{QUICK} --isa scalar"))
+        .exits(1)
+        .prints("the listing of opencl's devices: ")
+        .prints("the driver trapped");
+}
+
+#[test]
+fn a_crash_gets_a_report_too_and_an_earlier_report_is_kept() {
+    let Some(adit) = faulty("crash,always") else { return };
+    let (adit, folder) = (adit.with("VK_ICD_FILENAMES", "none"), "bug/scrypt-gpu-0-opencl-plain");
+    adit.write(&format!("{folder}/scrypt_mix-plain.cl"), "my edit");
+    let flags = format!("{QUICK} {LIBRARY} --backend opencl --form plain --report");
+    adit.run(&format!("{flags} bug"))
+        .exits(1)
+        .logs("Wrote a bug report")
+        .never_logs("did not repeat");
+    assert_eq!(
+        fs::read_to_string(adit.path(&format!("{folder}.old-1/scrypt_mix-plain.cl"))).unwrap(),
+        "my edit"
+    );
+    adit.run(&format!("kernels run {folder}/manifest.json {LIBRARY}"))
+        .exits(1)
+        .logs("the stage pbkdf2 of scrypt plain could not run");
+    adit.run(&format!("{flags} stand-in.so/bug"))
+        .exits(1)
+        .logs("cannot write reports in")
+        .never_logs("checking");
 }
 
 #[test]

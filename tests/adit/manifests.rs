@@ -128,7 +128,11 @@ fn a_bad_manifest_gets_one_line_and_allocates_nothing() {
     for (place, value, cause) in [
         ("/format".into(), json!(2), "it has format 2, which needs a later adit"),
         ("/version".into(), json!("10.0.0"), "it comes from a later adit (10.0.0)"),
-        ("/language".into(), json!("x".repeat(5000)), "it is damaged: unknown variant"),
+        (
+            "/language".into(),
+            json!("x".repeat(5000)),
+            "it is damaged, or is another kind of file: unknown variant",
+        ),
         ("/byte_order".into(), json!("big-endian"), "it is damaged"),
         ("/forms".into(), json!([]), "it lists no form"),
         ("/forms/0/cases".into(), json!([]), "there is no test case"),
@@ -168,7 +172,7 @@ fn a_bad_manifest_gets_one_line_and_allocates_nothing() {
         refuses(cause);
     }
     for (text, cause) in [
-        (&good.to_string()[..500], "it is damaged: EOF"),
+        (&good.to_string()[..500], "it is damaged, or is another kind of file: EOF"),
         (&" ".repeat(65 << 20), "over the limit of 64.0 MiB"),
     ] {
         adit.write("out/manifest.json", text);

@@ -185,7 +185,7 @@ pub struct Compare {
     /// Write the results to this file as JUnit XML
     #[arg(long, value_name = "FILE", value_parser = path())]
     pub junit: Option<PathBuf>,
-    /// For each mismatch, write what a driver bug report needs into this folder
+    /// For each failure, write what a driver bug report needs into this folder
     #[arg(long, value_name = "DIR", value_parser = path())]
     pub report: Option<PathBuf>,
 }

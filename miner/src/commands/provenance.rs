@@ -61,7 +61,7 @@ pub fn read<T: DeserializeOwned>(path: &Path, limit: u64) -> Result<T> {
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_json::from_str(json)
         .map_err(|error| anyhow::Error::msg(text::printable(&error.to_string())))
-        .context("it is damaged")
+        .context("it is damaged, or is another kind of file")
 }
 
 fn numbers(version: &str) -> Vec<u64> {

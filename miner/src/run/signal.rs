@@ -16,9 +16,10 @@ pub fn stop_on_signal(stop: &Stop) -> io::Result<()> {
     threads::spawn("signals", move || {
         runtime.block_on(async {
             first.await;
-            let second = signal();
             stop.set();
-            if let Ok(second) = second {
+            // `timeout` sends its one signal twice: to its child, and to the whole group.
+            tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+            if let Ok(second) = signal() {
                 second.await;
                 std::process::exit(1);
             }

@@ -51,6 +51,17 @@ impl Probe {
         matches!(&self.result, Err(Fault::Driver(why)) if why == search::NOT_FOUND)
     }
 
+    /// Whether the driver has crashed or hung, and has not just said that it has no device.
+    pub fn has_died(&self) -> bool {
+        match &self.result {
+            Err(Fault::Driver(why)) => ["trapped", "aborted", "crashed"]
+                .iter()
+                .any(|how| why.starts_with(&format!("the driver {how}"))),
+            Err(Fault::Transient(_) | Fault::Killed(_)) => true,
+            _ => false,
+        }
+    }
+
     fn adapters(&self) -> &[Adapter] {
         self.result.as_deref().unwrap_or_default()
     }

@@ -87,7 +87,11 @@ impl Choice {
         self.select_from(&inventory, scope)
     }
 
-    fn select_from(&self, inventory: &Inventory, scope: Scope) -> Result<Vec<Device>, SelectError> {
+    pub fn select_from(
+        &self,
+        inventory: &Inventory,
+        scope: Scope,
+    ) -> Result<Vec<Device>, SelectError> {
         if !self.numbers.is_empty() {
             return self.by_number(inventory);
         }

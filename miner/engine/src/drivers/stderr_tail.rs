@@ -18,7 +18,8 @@ impl StderrTail {
 
     pub fn hear(&self, line: &str) {
         let (line, mut lines) = (printable(line), self.lines());
-        if !line.is_empty() {
+        // Mesa says this on any machine without a desktop, and it explains no failure.
+        if !line.is_empty() && !line.contains("XDG_RUNTIME_DIR") {
             if lines.len() == KEPT_LINES {
                 lines.pop_front();
             }

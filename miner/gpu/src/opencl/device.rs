@@ -174,8 +174,8 @@ impl Device {
         let calls = &self.calls;
         (self.progress)(&format!("compiling {name} in clBuildProgram"));
         let program = match code {
-            // SAFETY: there is one device and one binary, of the stated length.
             Code::OpenClBinary(Program(bytes)) => {
+                // SAFETY: there is one device and one binary, of the stated length.
                 create("clCreateProgramWithBinary", |status| unsafe {
                     (calls.clCreateProgramWithBinary)(
                         self.context,
@@ -189,8 +189,8 @@ impl Device {
                 })?
             }
             // A length of 0 would stand for a string that ends with a zero byte.
-            // SAFETY: there is one string, of the stated length.
             Code::OpenCl(text) if !text.is_empty() => {
+                // SAFETY: there is one string, of the stated length.
                 create("clCreateProgramWithSource", |status| unsafe {
                     (calls.clCreateProgramWithSource)(
                         self.context,

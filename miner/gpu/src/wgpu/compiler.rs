@@ -145,6 +145,10 @@ fn first_error(name: &str, module: &wgpu::ShaderModule) -> Option<Fault> {
     let error = messages
         .into_iter()
         .find(|message| message.message_type == wgpu::CompilationMessageType::Error)?;
-    let words = Vec::from_iter(error.message.split_whitespace()).join(" ");
-    Some(Fault::Driver(printable(&format!("{name} does not compile: {words}"))))
+    // The lines after the first draw the place, which makes no sense on one line.
+    let cause = error.message.trim().lines().next().unwrap_or_default();
+    let place = error.location.map_or(String::new(), |at| {
+        format!(" at line {}, column {}", at.line_number, at.line_position)
+    });
+    Some(Fault::Driver(printable(&format!("{name} does not compile{place}: {cause}"))))
 }

@@ -3,7 +3,7 @@
 //! Devices are paired by their names. Those that are left, as when the baseline comes from another
 //! machine, are paired by their back ends, in order.
 
-use super::row::{Outcome, PROGRAMS, Row};
+use super::row::{LISTING, Outcome, PROGRAMS, Row};
 use crate::commands::provenance;
 use adit_common::text;
 use adit_gpu::Kind;
@@ -62,12 +62,17 @@ impl Baseline {
     }
 
     /// The worst come first. `is_asked_for` tells whether this run would have had a row of the baseline,
-    /// had its device been there.
-    pub fn changes(&self, rows: &[Row], is_asked_for: impl Fn(&Row) -> bool) -> Vec<Change> {
+    /// had its device been there. `seed` is the first that this run has tried.
+    pub fn changes(
+        &self,
+        rows: &[Row],
+        seed: u64,
+        is_asked_for: impl Fn(&Row) -> bool,
+    ) -> Vec<Change> {
         let (mut changes, (pairs, missing)) =
             (Vec::new(), pair(groups(&self.results), groups(rows)));
         for (old, new) in pairs {
-            changes.extend(group_changes(&old, &new, &is_asked_for));
+            changes.extend(group_changes(&old, &new, seed, &is_asked_for));
         }
         for old in missing {
             let (kind, how) = match old.iter().any(|row| is_asked_for(row)) {
@@ -169,7 +174,12 @@ fn pair<'a>(
     (pairs, old)
 }
 
-fn group_changes(old: &[&Row], new: &[&Row], is_asked_for: impl Fn(&Row) -> bool) -> Vec<Change> {
+fn group_changes(
+    old: &[&Row],
+    new: &[&Row],
+    seed: u64,
+    is_asked_for: impl Fn(&Row) -> bool,
+) -> Vec<Change> {
     let (mut changes, now) = (Vec::new(), new[0]);
     let mut note = |kind, how| {
         changes.push(Change {
@@ -179,6 +189,7 @@ fn group_changes(old: &[&Row], new: &[&Row], is_asked_for: impl Fn(&Row) -> bool
         })
     };
     match old.first() {
+        None if now.algorithm == LISTING => {}
         None => note(ChangeKind::New, format!("{} is not in the baseline", now.name)),
         Some(before) if before.name != now.name => {
             note(ChangeKind::Device, format!("was {}, is {}", before.name, now.name))
@@ -200,9 +211,14 @@ fn group_changes(old: &[&Row], new: &[&Row], is_asked_for: impl Fn(&Row) -> bool
         let gap = |row: &Row| row.lookup_gap.map_or(1, u32::from);
         let is_same = |old: &&Row| {
             (&old.algorithm, &old.form, gap(old)) == (&row.algorithm, &row.form, gap(row))
+                && old
+                    .parameters
+                    .as_ref()
+                    .zip(row.parameters.as_ref())
+                    .is_none_or(|(then, now)| then == now)
         };
         let before = unpaired.iter().position(is_same).map(|at| unpaired.remove(at));
-        let found = row_changes(before, row)
+        let found = row_changes(before, row, seed)
             .into_iter()
             .filter(|&(kind, _)| kind != ChangeKind::New || !old.is_empty());
         changes.extend(found.map(|(kind, how)| Change { kind, what: row.title(), how }));
@@ -210,13 +226,15 @@ fn group_changes(old: &[&Row], new: &[&Row], is_asked_for: impl Fn(&Row) -> bool
     let left_out = |row: &Row| Change {
         kind: ChangeKind::NotChecked,
         what: Row { device: now.device, ..row.clone() }.title(),
-        how: "only the baseline has it".into(),
+        how: row.parameters.iter().fold("only the baseline has it".into(), |text, parameters| {
+            format!("{text}, with {parameters}")
+        }),
     };
     changes.extend(unpaired.into_iter().filter(|row| is_asked_for(row)).map(left_out));
     changes
 }
 
-fn row_changes(before: Option<&Row>, row: &Row) -> Vec<(ChangeKind, String)> {
+fn row_changes(before: Option<&Row>, row: &Row, seed: u64) -> Vec<(ChangeKind, String)> {
     let state = |row: &Row| match (row.result, row.stage()) {
         (Outcome::Agrees, _) => "agreement".into(),
         (Outcome::Mismatch | Outcome::Error, _)
@@ -234,16 +252,26 @@ fn row_changes(before: Option<&Row>, row: &Row) -> Vec<(ChangeKind, String)> {
     };
     let turn = format!("from {} to {}", state(before), state(row));
     match (before.has_failed(), row.has_failed()) {
+        (true, true) if state(before) == state(row) && has_same_cause(before, row) => {
+            vec![(ChangeKind::KnownFailure, state(row))]
+        }
         (true, true) if state(before) == state(row) => {
-            let other_cause =
-                before.error.as_ref().filter(|&cause| Some(cause) != row.error.as_ref());
-            let how = other_cause.map_or(state(row), |cause| {
-                format!("{}, but its cause was \"{cause}\"", state(row))
-            });
-            vec![(ChangeKind::KnownFailure, how)]
+            vec![(
+                ChangeKind::NewFailure,
+                format!("its cause used to be \"{}\"", before.error.as_deref().unwrap_or_default()),
+            )]
         }
         (_, true) => vec![(ChangeKind::NewFailure, turn)],
-        (true, false) => vec![(ChangeKind::Fixed, turn)],
+        (true, false) => match before
+            .seed
+            .filter(|failing| failing.wrapping_sub(seed) >= row.programs.unwrap_or(1))
+        {
+            Some(failing) => vec![(
+                ChangeKind::NotChecked,
+                format!("it agrees, but the baseline failed with --seed {failing}"),
+            )],
+            None => vec![(ChangeKind::Fixed, turn)],
+        },
         (false, false) => {
             let rates = row.rates().filter_map(|(rate, now)| Some((rate, before.rate(rate)?, now)));
             let notable =
@@ -263,4 +291,14 @@ fn row_changes(before: Option<&Row>, row: &Row) -> Vec<(ChangeKind, String)> {
                 .collect()
         }
     }
+}
+
+/// Compares adit's own words for two failures to run, without numbers or what the driver has said. The first
+/// release, which recorded no driver, had other words, so its failures match any.
+fn has_same_cause(before: &Row, row: &Row) -> bool {
+    let words = |row: &Row| {
+        let error = text::printable(row.error.as_deref().unwrap_or_default());
+        error.split(['.', '"']).next().unwrap_or_default().replace(|c: char| c.is_ascii_digit(), "")
+    };
+    before.driver.is_none() || words(before) == words(row)
 }

@@ -4,8 +4,8 @@ use super::baseline::{Baseline, Change, ChangeKind};
 use super::hashes::{self, Conditions};
 use super::row::{Outcome, PROGRAMS, Row, WEBGPU};
 use super::trial::Verdict;
-use super::{browser, junit, programs, schedule, table};
-use crate::cli::Compare;
+use super::{browser, junit, listing, programs, report, schedule, table};
+use crate::cli::{Compare, Usage};
 use crate::commands::kernels::Language;
 use crate::commands::kernels::export::{self, Hashes};
 use crate::commands::provenance;
@@ -14,7 +14,8 @@ use crate::run::{Setup, signal};
 use adit_bitecoin::Bitecoin;
 use adit_common::text;
 use adit_engine::algorithm::Algorithm;
-use adit_engine::device::{Device, Scope};
+use adit_engine::device::{Device, Inventory, Scope};
+use adit_gpu::Backend;
 use adit_scrypt::Scrypt;
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -26,9 +27,17 @@ const STOPPED: &str = "the comparison was stopped before its end";
 pub fn run(flags: &Compare, hashes: Hashes<'_>, setup: &Setup, as_json: bool) -> Result<()> {
     // Whatever is wrong with the flags is found before a long run, and not after it.
     let baseline = flags.baseline.as_deref().map(Baseline::read).transpose()?;
+    let [read, written] =
+        [&flags.baseline, &flags.junit].map(|path| path.as_ref()?.canonicalize().ok());
+    ensure!(
+        read.is_none() || read != written,
+        Usage("--junit would overwrite the baseline".into())
+    );
+    flags.report.as_deref().map(report::check_writable).transpose()?;
     let junit = flags.junit.as_deref().map(junit::Writer::create).transpose()?;
     let seed = flags.seed.unwrap_or_else(|| flags.seconds.map_or(1, |_| fastrand::u32(..).into()));
-    let verdicts = match verdicts(flags, hashes, seed, setup) {
+    let inventory = &setup.choice.discover(&setup.settings.drivers);
+    let verdicts = match verdicts(flags, hashes, seed, inventory, setup) {
         Ok(verdicts) => verdicts,
         Err(error) => {
             junit
@@ -40,10 +49,12 @@ pub fn run(flags: &Compare, hashes: Hashes<'_>, setup: &Setup, as_json: bool) ->
     let is_cut_short = setup.settings.stop().is_set();
 
     let rows: Vec<_> = verdicts.iter().map(|verdict| verdict.row.clone()).collect();
-    let is_asked_for = |row: &Row| !is_cut_short && is_asked_for(row, flags, hashes, setup);
-    let changes = baseline.as_ref().map(|baseline| baseline.changes(&rows, is_asked_for));
+    let is_asked_for =
+        |row: &Row| !is_cut_short && is_asked_for(row, flags, hashes, inventory, setup);
+    let changes = baseline.as_ref().map(|baseline| baseline.changes(&rows, seed, is_asked_for));
     if as_json {
-        let mut json = provenance::stamped(json!({ "seed": seed, "results": rows }));
+        let mut json =
+            provenance::stamped(json!({ "seed": seed, "stopped": is_cut_short, "results": rows }));
         changes.iter().for_each(|changes| json["changes"] = json!(changes));
         print(format_args!("{json:#}"))?;
     } else {
@@ -70,10 +81,11 @@ fn verdicts(
     flags: &Compare,
     hashes: Hashes<'_>,
     seed: u64,
+    inventory: &Inventory,
     Setup { choice, settings }: &Setup,
 ) -> Result<Vec<Verdict>> {
     let listener = flags.browser.map(browser::listen).transpose()?;
-    let devices = &choice.select(Scope::All, &settings.drivers)?;
+    let devices = &choice.select_from(inventory, Scope::All)?;
     ensure!(
         flags.programs.is_none() || !devices.iter().all(Device::is_cpu),
         "no GPU was checked, because --programs found none. `adit devices` shows each driver that was tried"
@@ -89,7 +101,8 @@ fn verdicts(
         info!("The first seed is {seed}. Ctrl-C gives the results so far");
     }
     signal::stop_on_signal(settings.stop())?;
-    let mut verdicts = schedule::run(&trials, flags.seconds, settings)?;
+    let mut verdicts = listing::failures(inventory, choice);
+    verdicts.extend(schedule::run(&trials, flags.seconds, settings)?);
     // The browser comes last, so that its speed is measured alone too.
     if let Some(listener) = listener.filter(|_| !settings.stop().is_set()) {
         let page = export::sources(Language::Webgpu, hashes, settings)?;
@@ -103,6 +116,7 @@ fn is_asked_for(
     row: &Row,
     flags: &Compare,
     hashes: Hashes<'_>,
+    inventory: &Inventory,
     Setup { choice, settings }: &Setup,
 ) -> bool {
     let algorithms = [
@@ -110,10 +124,15 @@ fn is_asked_for(
         hashes.bitecoin.map(|_| Bitecoin::NAME),
         flags.programs.map(|_| PROGRAMS),
     ];
+    let could_be_it = |device: &Device| {
+        let mut backends = Backend::ALL.iter().filter(|backend| backend.name() == row.backend);
+        !choice.numbers.contains(&device.number)
+            && backends.any(|&backend| device.through(&[backend]).is_some())
+    };
     let is_chosen = match &*row.backend {
         WEBGPU => flags.browser.is_some(),
-        // Its number there need not be the one here, so nothing tells whether `-d` has left it out.
-        _ if !choice.numbers.is_empty() => false,
+        // Its number there need not be the one here, so it may be any device that `-d` has left out.
+        _ if !choice.numbers.is_empty() && inventory.devices.iter().any(could_be_it) => false,
         _ => {
             choice.backends.is_empty()
                 || choice.backends.iter().any(|backend| backend.name() == row.backend)
@@ -132,7 +151,13 @@ fn is_asked_for(
 fn write_reports(parent: &Path, verdicts: &[Verdict]) -> Result<()> {
     for Verdict { row, explanation, report } in verdicts {
         if let Some((report, explanation)) = report.as_ref().zip(explanation.as_ref()) {
-            info!("Wrote a bug report to {}", report.write(parent, row, explanation)?.display());
+            let is_in_doubt = report.kernels.is_some() && !report.is_repeated;
+            let doubt =
+                if is_in_doubt { ", but its test cases did not repeat the failure" } else { "" };
+            info!(
+                "Wrote a bug report to {}{doubt}",
+                report.write(parent, row, explanation)?.display()
+            );
         } else if row.backend == WEBGPU && row.has_failed() {
             info!(
                 "The browser's failure has no folder. `adit kernels export --format webgpu` writes the page that shows it"

@@ -72,6 +72,8 @@ enum Failure<A: Inspectable> {
 impl<A: Inspectable> Check<'_, A> {
     fn run(&self, turn: &Turn<'_>) -> Option<Verdict> {
         let mut verdict = Verdict::new(A::NAME, self.device, &self.variant);
+        verdict.row.parameters =
+            Some(self.algorithm.description()).filter(|description| description != A::NAME);
         let on_gpu = |gap: Option<_>| gap.filter(|_| !self.device.is_cpu());
         verdict.row.lookup_gap = on_gpu(self.variant.options.lookup_gap);
         let notify = notifier(self.device);
@@ -98,6 +100,7 @@ impl<A: Inspectable> Check<'_, A> {
             Err(Fault::Stopped) => return None,
             Err(fault) => {
                 verdict.could_not_run(&fault);
+                verdict.report = self.report_of_fault(turn);
                 return Some(verdict);
             }
         };
@@ -161,6 +164,24 @@ impl<A: Inspectable> Check<'_, A> {
             Err(difference) => progress.failure = Some(Failure::Differs(difference)),
         }
         Ok(())
+    }
+
+    /// A driver that refuses a kernel or crashes gets the usual test cases, which show the stage at which it does.
+    fn report_of_fault(&self, turn: &Turn<'_>) -> Option<Report> {
+        let Processor::Gpu(adapter, form) = &self.variant.processor else { return None };
+        if !self.conditions.wants_reports || !adapter.has_compiler {
+            return None;
+        }
+        let (_working, options) = (turn.beside_others(), self.variant.options);
+        let suite = A::suite(
+            self.algorithm.shape_for(adapter, *form, options, &mut Vec::new()).ok()?,
+            None,
+        );
+        let folder = Folder::for_adapter(&suite, adapter).ok()?;
+        let result = Runner::open(adapter, *form, &self.conditions.settings.drivers)
+            .and_then(|mut runner| runner.run_all(&folder));
+        let is_repeated = !matches!(result, Ok(None) | Err(Fault::Stopped));
+        Some(Report { kernels: Some((suite, adapter.clone())), launch: None, options, is_repeated })
     }
 
     /// Shrinks `input` further, by running the very folder that the report will hold.

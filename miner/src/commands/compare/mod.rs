@@ -5,6 +5,7 @@ mod browser;
 mod comparison;
 mod hashes;
 mod junit;
+mod listing;
 mod programs;
 mod report;
 mod row;

@@ -11,6 +11,8 @@ use adit_shaders::Dialect;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use std::path::{self, Path, PathBuf};
+use std::{fs, io};
+use tracing::info;
 
 #[derive(Default)]
 pub struct Report {
@@ -43,6 +45,7 @@ impl Report {
             row.form_label()
         );
         let folder = parent.join(name.to_lowercase().replace(',', "").replace(' ', "-"));
+        move_aside(&folder).with_context(|| format!("cannot replace {}", folder.display()))?;
         for (name, contents) in files {
             store::write(&folder, &name, &contents)
                 .with_context(|| format!("cannot write {}", folder.join(name).display()))?;
@@ -141,4 +144,25 @@ impl Report {
         }
         paragraphs.join("\n\n") + "\n"
     }
+}
+
+/// An earlier report may hold someone's edits, so it is kept under another name.
+fn move_aside(folder: &Path) -> io::Result<()> {
+    if !folder.exists() {
+        return Ok(());
+    }
+    let mut names = (1..u32::MAX).map(|number| folder.with_extension(format!("old-{number}")));
+    let aside = names.find(|name| !name.exists()).unwrap_or_default();
+    fs::rename(folder, &aside)
+        .inspect(|()| info!("Moved the earlier report to {}", aside.display()))
+}
+
+/// Fails if no folder could be made at `parent`, and leaves nothing behind.
+pub fn check_writable(parent: &Path) -> Result<()> {
+    let probe = || {
+        let whole = path::absolute(parent)?;
+        let existing = whole.ancestors().find(|folder| folder.exists()).unwrap_or(&whole);
+        fs::remove_file(store::write(existing, &format!(".adit-{}", std::process::id()), &[])?)
+    };
+    probe().with_context(|| format!("cannot write reports in {}", parent.display()))
 }

@@ -11,6 +11,8 @@ use std::num::NonZeroU32;
 pub const WEBGPU: &str = "webgpu";
 /// What the rows of random programs have for a hash.
 pub const PROGRAMS: &str = "programs";
+/// The same for the row of a driver that could not list its devices.
+pub const LISTING: &str = "listing";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,12 +26,14 @@ pub enum Outcome {
 /// What the first release did not write is optional.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Row {
-    /// A browser's device has no number.
+    /// A browser's device has no number, and a driver that failed to list its devices has no device.
     pub device: Option<usize>,
     pub name: String,
     /// The CPU has none.
     pub kind: Option<Kind>,
     pub algorithm: String,
+    /// Such as `N = 1024`, for a hash that has any.
+    pub parameters: Option<String>,
     pub backend: String,
     pub driver: Option<String>,
     pub form: String,
@@ -58,6 +62,7 @@ impl Row {
         let texts = [&mut self.name, &mut self.algorithm, &mut self.backend, &mut self.form];
         texts
             .into_iter()
+            .chain(&mut self.parameters)
             .chain(&mut self.driver)
             .chain(&mut self.error)
             .for_each(|text| *text = printable(text));
@@ -74,7 +79,7 @@ impl Row {
     }
 
     pub fn rate(&self, rate: &Rate) -> Option<f64> {
-        self.speeds.get(rate.key)?.as_f64().filter(|&value| value > 0.0)
+        self.speeds.get(rate.key)?.as_f64().filter(|value| (1e-6..1e18).contains(value))
     }
 
     pub fn rates(&self) -> impl Iterator<Item = (&'static Rate, f64)> {
@@ -91,7 +96,8 @@ impl Row {
         match self.device {
             _ if self.is_on_cpu() => "CPU".into(),
             Some(number) => format!("GPU {number}"),
-            None => "browser".into(),
+            None if self.backend == WEBGPU => "browser".into(),
+            None => "no device".into(),
         }
     }
 
@@ -103,6 +109,9 @@ impl Row {
 
     /// Such as `scrypt on GPU 0, vulkan tuned`.
     pub fn title(&self) -> String {
+        if self.algorithm == LISTING {
+            return format!("the listing of {}'s devices", self.backend);
+        }
         format!(
             "{} on {}, {} {}",
             self.algorithm,
@@ -116,7 +125,8 @@ impl Row {
         match (self.result, self.programs, self.hashes) {
             (Outcome::Mismatch, ..) => "MISMATCH".into(),
             (Outcome::Error, ..) => "COULD NOT RUN".into(),
-            (Outcome::Agrees, Some(1), _) | (Outcome::Agrees, None, None) => "agrees".into(),
+            (Outcome::Agrees, Some(1), _) => "1 program agrees".into(),
+            (Outcome::Agrees, None, None) => "agrees".into(),
             (Outcome::Agrees, Some(count), _) => {
                 format!("{} agree", text::counted(count, "program"))
             }

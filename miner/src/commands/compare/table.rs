@@ -38,7 +38,11 @@ pub fn text(verdicts: &[Verdict]) -> String {
 
 /// A warning, unless a real GPU is among the `rows`.
 pub fn lack_of_gpu(rows: &[Row]) -> Option<&'static str> {
-    let gpus = || rows.iter().filter(|row| !row.is_on_cpu() && row.result != Outcome::Error);
+    let gpus = || {
+        rows.iter().filter(|row| {
+            !row.is_on_cpu() && (row.device.is_some() || row.result != Outcome::Error)
+        })
+    };
     if gpus().next().is_none() {
         Some("No GPU was checked. `adit devices` shows each driver that was tried")
     } else if gpus().all(|row| row.kind == Some(Kind::Software)) {

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-const MANIFEST: &str = "manifest.json";
+pub const MANIFEST: &str = "manifest.json";
 /// This is the limit of the manifest, and of all the kernels together.
 const MAX_BYTES: u64 = 64 << 20;
 /// The largest source that adit writes has under 1 MiB.

@@ -7,7 +7,8 @@ use adit_shaders::{Dialect, Form, Kernel};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
-const SPIRV_MAGIC: u32 = 0x0723_0203;
+/// The first and the last word of a module: its magic number, and OpFunctionEnd.
+const SPIRV_ENDS: [u32; 2] = [0x0723_0203, 0x0001_0038];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -89,7 +90,9 @@ impl Language {
             Self::Spirv => {
                 let (words, rest) = contents.as_chunks();
                 let words: Vec<_> = words.iter().copied().map(u32::from_le_bytes).collect();
-                ensure!(rest.is_empty() && words.first() == Some(&SPIRV_MAGIC), "it is not SPIR-V");
+                let is_whole = rest.is_empty()
+                    && [words.first(), words.last()] == SPIRV_ENDS.each_ref().map(Some);
+                ensure!(is_whole, "it is not SPIR-V, or is cut short");
                 Code::Spirv(words)
             }
             Self::Wgsl => Code::Wgsl(text()?),

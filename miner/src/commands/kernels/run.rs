@@ -1,6 +1,6 @@
 //! `adit kernels run`: the files of a folder as they are, checked against their manifest.
 
-use super::folder::Folder;
+use super::folder::{Folder, MANIFEST};
 use super::language::Language;
 use super::manifest::FormEntry;
 use super::runner::Runner;
@@ -9,7 +9,7 @@ use crate::cli::Usage;
 use crate::output::stdout::print;
 use crate::run::Setup;
 use adit_common::text::printable;
-use adit_engine::device::{Choice, Device, Scope};
+use adit_engine::device::{Choice, Device, Scope, SelectError};
 use adit_engine::settings::Settings;
 use adit_gpu::{Adapter, Backend};
 use adit_shaders::Dialect;
@@ -19,7 +19,9 @@ use tracing::info;
 
 /// With `algorithm`, it runs only the forms of that hash.
 pub fn run(path: &Path, algorithm: Option<&str>, Setup { choice, settings }: &Setup) -> Result<()> {
-    let folder = Folder::read(path)?;
+    let is_manifest = path.is_file() && path.ends_with(MANIFEST);
+    let folder =
+        Folder::read(if is_manifest { path.with_file_name(".") } else { path.into() }.as_path())?;
     let devices = devices_for(folder.manifest.language, choice, settings)?;
     devices.iter().try_for_each(|device| run_on(device, &folder, algorithm, settings))
 }
@@ -66,16 +68,21 @@ fn devices_for(language: Language, choice: &Choice, settings: &Settings) -> Resu
     let able = language.backends();
     let named = if choice.backends.is_empty() { Backend::GPU_APIS } else { &choice.backends };
     let backends: Vec<_> = named.iter().copied().filter(|backend| able.contains(backend)).collect();
+    let needs = format!(
+        "these kernels need the back end {}",
+        Vec::from_iter(able.iter().map(|backend| backend.name())).join(" or ")
+    );
     if backends.is_empty() {
-        let needs = format!(
-            "these kernels need the back end {}",
-            Vec::from_iter(able.iter().map(|backend| backend.name())).join(" or ")
-        );
         ensure!(choice.backends.is_empty(), Usage(needs));
         bail!("{needs}, which this system does not have");
     }
     let mut devices =
-        Choice { backends, ..choice.clone() }.select(Scope::Best, &settings.drivers)?;
+        match (Choice { backends, ..choice.clone() }).select(Scope::Best, &settings.drivers) {
+            Err(SelectError::NotReached { number, name }) => {
+                bail!(Usage(format!("{needs}, which does not reach device {number} ({name})")))
+            }
+            devices => devices?,
+        };
     devices.truncate(choice.numbers.len().max(1));
     Ok(devices)
 }

@@ -39,7 +39,17 @@ impl fmt::Display for Mismatch {
         let Self { buffer, record, start, expected, actual, .. } = self;
         let place = start.map_or("once they are sorted".into(), |start| format!("at byte {start}"));
         writeln!(f, "Record {record} of the buffer {buffer}, {place}:")?;
-        write!(f, "  expected {}\n  actual   {}", printable(expected), printable(actual))
+        let word = expected.bytes().zip(actual.bytes()).take_while(|(a, b)| a == b).count() / 8;
+        write!(f, "  expected {}\n  actual   {}", printable(expected), printable(actual))?;
+        if word > 0 {
+            write!(
+                f,
+                "\n  The first {} the same.",
+                if word == 1 { "word is".into() } else { format!("{word} words are") }
+            )
+        } else {
+            Ok(())
+        }
     }
 }
 
