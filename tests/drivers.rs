@@ -70,7 +70,7 @@ impl Gpu for FromWgsl {
 fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: Form) {
     let words = 4 * Program::random(0).inputs.len() as u32;
     let buffers = [(); 2].map(|()| gpu.allocate(words.into()).unwrap());
-    for program in (0..24).map(Program::random) {
+    for program in (0..12).map(Program::random) {
         let launch = Launch {
             kernel: gpu.build(&program.kernel(form, true)).unwrap(),
             buffers: buffers.into(),

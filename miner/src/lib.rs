@@ -26,8 +26,10 @@ use std::process::ExitCode;
 pub fn main() -> ExitCode {
     subscriber::install();
     let arguments: Vec<_> = std::env::args_os().collect();
-    let result = match arguments.len() {
-        ..2 => show_overview(),
+    let result = match &arguments[..] {
+        [] | [_] => show_overview(),
+        // A search for drivers starts a dozen workers, and parsing the flags would be most of their time.
+        [_, only] if only == cli::WORKER_ARGUMENT => adit_engine::drivers::serve(),
         _ => run(&arguments).map_err(cli::explain),
     };
     let code = match result {

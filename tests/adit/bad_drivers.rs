@@ -138,6 +138,7 @@ fn a_device_with_amds_builtin_gets_it_and_a_talkative_one_is_understood() {
 }
 
 #[test]
+#[ignore = "slow, so only .ci/run runs it"]
 fn a_device_with_no_compiler_runs_an_exported_binary_or_says_what_to_do() {
     let Some(adit) = faulty("") else { return };
     adit.run(&format!("kernels export --format binary --out binaries {LIBRARY}")).exits(0);

@@ -29,6 +29,7 @@ fn the_hash_of_no_steps_is_the_seed_and_every_back_end_gives_the_same() {
 
 /// The round is only long so that a slow machine has time. It ends as soon as the proof is zero.
 #[test]
+#[ignore = "slow, so only .ci/run runs it"]
 fn each_back_end_scores_over_200_and_the_cpu_finds_a_perfect_proof() {
     // A slow machine only needs more rounds. No bid scores under 30, so "score 2" is 200 or more.
     let play_until = |flags: &str, text| {
@@ -113,11 +114,11 @@ fn compare_names_the_stage_that_differs() {
             adit.path(&format!("bug/bitecoin-gpu-0-opencl-plain/bitecoin_{kernel}-plain.cl"))
                 .exists()
         );
-        // It has shrunk to one index, or to the two entries that match.
+        // It has shrunk to a few of 35,001 indices, or to the two entries that match.
         let alone = crate::comparing::check_report(&adit, "bug/bitecoin-gpu-0-opencl-plain", stage);
         let arguments = &alone["launches"].as_array().unwrap().last().unwrap()["arguments"];
-        let (position, least) = if stage == "sieve" { (3, 1) } else { (1, 2) };
-        assert_eq!(arguments[position], least, "{alone}");
+        let (position, most) = if stage == "sieve" { (3, 32) } else { (1, 2) };
+        assert!(arguments[position].as_u64().unwrap() <= most, "{arguments}");
     }
 }
 

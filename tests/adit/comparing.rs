@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use std::fs;
 use std::process::Command;
 
-const QUICK: &str = "compare --scrypt --nfactor 4";
+const QUICK: &str = "compare --scrypt --nfactor 4 -t 1";
 
 #[test]
 fn results_say_where_they_come_from_and_a_device_keeps_its_number() {
@@ -92,16 +92,12 @@ fn a_long_run_takes_fresh_seeds_and_gives_its_results_on_ctrl_c() {
         .map(|()| adit.run(&format!("{flags} --seconds 0.01")).exits(0).json()["seed"].take());
     assert_ne!(runs[0], runs[1]);
 
-    let once = adit.run(&flags).json()["results"][0]["hashes"].as_u64().unwrap();
-    let mut seconds = 1;
-    while adit.run(&format!("{flags} --seconds {seconds}")).exits(0).json()["results"][0]["hashes"]
-        .as_u64()
-        .unwrap()
-        < 3 * once
-    {
-        seconds *= 4;
-        assert!(seconds < 200, "it checks no further seed");
-    }
+    // One seed checks under 500 hashes.
+    let hashes = |seconds| {
+        adit.run(&format!("{flags} --seconds {seconds}")).exits(0).json()["results"][0]["hashes"]
+            .as_u64()
+    };
+    assert!([3, 12, 100].into_iter().any(|seconds| hashes(seconds) > Some(500)));
 
     let process = adit.start(&format!("{flags} --seconds 100000"));
     process.await_log("checking", 1);
@@ -286,7 +282,7 @@ fn a_report_repeats_a_failure_with_a_lookup_gap_a_wrong_flag_or_a_large_scratchp
         .with("VK_ICD_FILENAMES", "none")
         .with("STAND_IN_MISCOMPILE", "void scrypt_mix");
     adit.run(&format!(
-        "compare --scrypt {LIBRARY} --backend opencl --form plain --nfactor 13 -w 64 --report bug"
+        "compare --scrypt {LIBRARY} --backend opencl --form plain --nfactor 11 -w 256 --thread-concurrency 8 --report bug"
     ))
     .exits(1);
     let readme = fs::read_to_string(adit.path("bug/scrypt-gpu-0-opencl-plain/README.md")).unwrap();
@@ -327,7 +323,7 @@ fn a_crash_gets_a_report_too_and_an_earlier_report_is_kept() {
     );
     adit.run(&format!("kernels run {folder}/manifest.json {LIBRARY}"))
         .exits(1)
-        .logs("the stage pbkdf2 of scrypt plain could not run");
+        .logs("of scrypt plain could not run: the driver crashed");
     adit.run(&format!("{flags} stand-in.so/bug"))
         .exits(1)
         .logs("cannot write reports in")

@@ -121,6 +121,7 @@ fn the_opencl_c_is_version_1_1_and_compiles_for_tahiti_without_spills() {
 }
 
 #[test]
+#[ignore = "slow, so only .ci/run runs it"]
 fn oclgrind_finds_no_race_and_no_invalid_access() {
     const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt.so";
     // Runs a command, and gives Oclgrind's complaints.

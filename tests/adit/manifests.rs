@@ -96,7 +96,7 @@ fn an_edited_kernel_runs_as_it_is() {
             adit.run("kernels run out").exits(1).prints("fill agrees").prints("mix DIFFERS");
         assert!(!ended.logs("the first stage that differs is mix").out.contains("final"));
 
-        edit(&adit, file, |text| text.replacen(" | ", " | nonsense ", 1));
+        edit(&adit, file, |text| text.replacen(" | ", " | nonsense | ", 1));
         adit.run("kernels run out")
             .exits(1)
             .logs("the stage mix of scrypt plain could not run")

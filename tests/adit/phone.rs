@@ -127,6 +127,7 @@ fn on_shared_memory_the_tuner_starts_small_and_at_most_doubles_within_its_budget
 }
 
 #[test]
+#[ignore = "slow, so only .ci/run runs it"]
 fn the_first_tuning_sends_only_right_shares_and_ends_with_one_worker() {
     if !has_backend("vulkan") {
         return;

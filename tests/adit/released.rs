@@ -1,5 +1,6 @@
-//! What programs may rely on: the flags, JSON, API and metrics of the released version, as recorded
-//! from it in `tests/released/`. A later version may add to them, and may take nothing away.
+//! What programs may rely on: the JSON, API and metrics of the released version, as recorded from it
+//! in `tests/released/`. A later version may add to them, and may take nothing away. The test of its flags
+//! is in `miner/src/cli/request.rs`.
 
 use crate::api::ask;
 use crate::program::Adit;
@@ -29,23 +30,6 @@ fn assert_has_shape(value: &Value, shape: &Value, path: &str) {
         (_, Value::String(_)) => assert_eq!(shape, "string", "{path}"),
         (_, Value::Bool(_)) => assert_eq!(shape, "boolean", "{path}"),
         _ => panic!("{path} is {value}, and was {shape}"),
-    }
-}
-
-#[test]
-fn each_command_still_takes_each_of_its_flags() {
-    let (adit, mut flags) = (Adit::new(), recorded(include_str!("../released/flags.json")));
-    let common = flags.shift_remove("every command").unwrap();
-    // A flag that lacks its value gets another message than one that is unknown.
-    let is_known = |command: &str, flag: &str| {
-        !adit.run(&format!("{command} {flag} --help")).log.contains("unexpected argument")
-    };
-    assert!(!is_known("bench", "--no-such-flag"));
-    for (command, own) in &flags {
-        for flag in [own, &common].iter().flat_map(|list| list.as_str().unwrap().split_whitespace())
-        {
-            assert!(is_known(command, flag), "adit {command} {flag}");
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The commands and their own flags. Help text comes from the comments here.
 
-use super::devices::{Devices, WORKER_ARGUMENT};
+use super::devices::Devices;
 use super::mine::{self, Mine};
 use super::values::{bytes, difficulty, integer, path, seconds, step_range, steps};
 use adit_protocol::pow::{Difficulty, Header};
@@ -85,8 +85,6 @@ pub enum Command {
     },
     /// Print the manual page
     Man,
-    #[command(name = WORKER_ARGUMENT, hide = true)]
-    Worker,
 }
 
 #[derive(Args)]

@@ -15,6 +15,7 @@ mod usage;
 mod values;
 
 pub use commands::{Bench, Command, Compare, Demo, Family, Format, Hash, Indices, Kernels};
+pub use devices::WORKER_ARGUMENT;
 pub use help::{OVERVIEW, documented};
 pub use mine::{Mine, Until};
 #[cfg(any(test, fuzzing))]

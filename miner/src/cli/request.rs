@@ -148,3 +148,34 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
     warnings.for_each(|warning| warn!("{warning}"));
     Ok(Request { command, cli, pools })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeMap;
+
+    #[test]
+    fn each_command_still_takes_each_flag_of_the_released_version() {
+        let recorded =
+            std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/flags.json"));
+        let mut flags: BTreeMap<String, String> =
+            serde_json::from_slice(&recorded.unwrap()).unwrap();
+        let (common, mut definition) = (flags.remove("every command").unwrap(), definition());
+        // A flag that lacks its value gets another error than one that is unknown.
+        let mut is_known = |command: &str, flag: &str| {
+            let parsed = definition.try_get_matches_from_mut(
+                format!("adit {command} {flag} --help").split_whitespace(),
+            );
+            !matches!(
+                parsed.unwrap_err().kind(),
+                ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand
+            )
+        };
+        assert!(!is_known("bench", "--no-such-flag"));
+        for (command, own) in &flags {
+            for flag in own.split_whitespace().chain(common.split_whitespace()) {
+                assert!(is_known(command, flag), "adit {command} {flag}");
+            }
+        }
+    }
+}

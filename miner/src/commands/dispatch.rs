@@ -84,7 +84,6 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<AfterRun> {
             Ok(io::stdout().write_all(&script)?)
         }
         Command::Man => man::run(),
-        Command::Worker => adit_engine::drivers::serve(),
     };
     done.map(|()| AfterRun::Exit)
 }

@@ -47,6 +47,8 @@ pub enum ChangeKind {
 
 /// The rows of one device through one back end.
 type Group<'a> = Vec<&'a Row>;
+/// A group of the baseline, which may be empty, and the group of this run that takes its place.
+type Pair<'a> = (Group<'a>, Group<'a>);
 
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self> {
@@ -142,11 +144,8 @@ fn groups(rows: &[Row]) -> Vec<Group<'_>> {
     groups
 }
 
-/// Returns each new group after its old one, which may be empty, and then the old groups that are left.
-fn pair<'a>(
-    mut old: Vec<Group<'a>>,
-    new: Vec<Group<'a>>,
-) -> (Vec<(Group<'a>, Group<'a>)>, Vec<Group<'a>>) {
+/// Returns a pair for each new group, and then the old groups that are left.
+fn pair<'a>(mut old: Vec<Group<'a>>, new: Vec<Group<'a>>) -> (Vec<Pair<'a>>, Vec<Group<'a>>) {
     // A software driver is no successor to a card's. The first release did not record the kind.
     let is_software = |row: &Row| {
         row.kind.map_or(
@@ -156,10 +155,14 @@ fn pair<'a>(
             |kind| kind == Kind::Software,
         )
     };
-    let likenesses: [&dyn Fn(&Row, &Row) -> bool; 3] =
-        [&|a, b| a.name == b.name && a.device == b.device, &|a, b| a.name == b.name, &|a, b| {
-            is_software(a) || !is_software(b)
-        }];
+    let likenesses = [
+        &(|a: &Row, b: &Row| a.name == b.name && a.device == b.device)
+            as &dyn Fn(&Row, &Row) -> bool,
+        &|a, b| a.name == b.name,
+        &|a, b| {
+            (is_software(a) || !is_software(b)) && a.algorithm != LISTING && b.algorithm != LISTING
+        },
+    ];
     let mut pairs: Vec<_> = new.into_iter().map(|group| (Vec::new(), group)).collect();
     for is_like in likenesses {
         for (partner, new) in pairs.iter_mut().filter(|(partner, _)| partner.is_empty()) {

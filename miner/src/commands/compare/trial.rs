@@ -13,9 +13,11 @@ use std::time::Instant;
 pub struct Trial<'a> {
     pub device: &'a Device,
     pub algorithm: &'static str,
-    /// It returns `None` if the user has stopped it before it had a verdict.
-    pub run: Box<dyn Fn(&Turn<'_>) -> Option<Verdict> + Sync + 'a>,
+    pub run: Box<Run<'a>>,
 }
+
+/// It returns `None` if the user has stopped it before it had a verdict.
+type Run<'a> = dyn Fn(&Turn<'_>) -> Option<Verdict> + Sync + 'a;
 
 pub struct Verdict {
     pub row: Row,
