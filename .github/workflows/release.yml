@@ -22,7 +22,7 @@ jobs:
       options: --init
     steps:
       - uses: actions/checkout@v4
-      - run: tests/run && tests/run --test adit -- --ignored --skip windows::
+      - run: "tests/run && tests/run --test adit -- --ignored --skip windows::"
         env:
           ADIT_TEST_ALL: "1"
 
