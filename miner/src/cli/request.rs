@@ -166,10 +166,9 @@ mod tests {
             let parsed = definition.try_get_matches_from_mut(
                 format!("adit {command} {flag} --help").split_whitespace(),
             );
-            !matches!(
-                parsed.unwrap_err().kind(),
-                ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand
-            )
+            !parsed.is_err_and(|error| {
+                matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand)
+            })
         };
         assert!(!is_known("bench", "--no-such-flag"));
         for (command, own) in &flags {
