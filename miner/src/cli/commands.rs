@@ -6,6 +6,7 @@ use super::values::{bytes, difficulty, integer, path, seconds, step_range, steps
 use adit_protocol::pow::{Difficulty, Header};
 use adit_protocol::puzzle::STANDARD_MULTIPLIER;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use serde::{Deserialize, Serialize};
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -194,7 +195,7 @@ pub enum Kernels {
     Export {
         #[arg(long)]
         /// The language to write. `webgpu` is a page for a browser. Only `binary` needs a device
-        format: Format,
+        format: Language,
         /// The folder to write to
         #[arg(long, value_name = "DIR", value_parser = path())]
         out: PathBuf,
@@ -207,8 +208,10 @@ pub enum Kernels {
     },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
+// `--format` and a manifest name it with the same word.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
     Spirv,
     Wgsl,
     Opencl,

@@ -14,7 +14,7 @@ mod spelling;
 mod usage;
 mod values;
 
-pub use commands::{Bench, Command, Compare, Demo, Family, Format, Hash, Indices, Kernels};
+pub use commands::{Bench, Command, Compare, Demo, Family, Hash, Indices, Kernels, Language};
 pub use devices::WORKER_ARGUMENT;
 pub use help::{OVERVIEW, documented};
 pub use mine::{Mine, Until};

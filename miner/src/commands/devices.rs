@@ -22,9 +22,7 @@ pub fn run(Setup { choice, settings }: &Setup, as_json: bool) -> Result<()> {
             choice.narrow(device).or_else(|| device.is_cpu().then(|| device.clone()))
         })
         .collect();
-    probes.retain(|probe| {
-        choice.backends.is_empty() || choice.backends.contains(&probe.driver.backend())
-    });
+    probes.retain(|probe| choice.allows(probe.driver.backend()));
     while !sensors.is_settled() {
         std::thread::sleep(std::time::Duration::from_millis(5));
     }

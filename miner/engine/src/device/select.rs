@@ -47,15 +47,18 @@ impl Choice {
         self.backends.is_empty() && self.numbers.is_empty()
     }
 
+    /// Whether the named back ends, if there are any, include `backend`.
+    pub fn allows(&self, backend: Backend) -> bool {
+        self.backends.is_empty() || self.backends.contains(&backend)
+    }
+
     fn named_apis(&self) -> impl Iterator<Item = Backend> {
         self.backends.iter().copied().filter(|&backend| backend != Backend::Cpu)
     }
 
     /// Asks every driver, whichever back ends are named, because the numbers of the devices count them all.
     pub fn discover(&self, drivers: &DriverHost) -> Inventory {
-        let is_wanted = |api| {
-            self.backends.is_empty() || !self.numbers.is_empty() || self.backends.contains(&api)
-        };
+        let is_wanted = |api| self.allows(api) || !self.numbers.is_empty();
         let hasty = DriverHost {
             time_limit: drivers.time_limit.min(UNWANTED_DRIVER_TIME),
             ..drivers.clone()

@@ -11,7 +11,7 @@ use adit_gpu::Backend;
 pub fn failures(inventory: &Inventory, choice: &Choice) -> Vec<Verdict> {
     let has_failed = |&&api: &&Backend| {
         let is_named = api == Backend::OpenCl && choice.opencl_library.is_some();
-        (choice.backends.is_empty() || choice.backends.contains(&api))
+        choice.allows(api)
             && inventory.devices.iter().all(|device| device.through(&[api]).is_none())
             && (is_named
                 || inventory

@@ -1,7 +1,8 @@
 //! A folder with all that a driver's makers need to see a failure for themselves.
 
 use super::row::Row;
-use crate::commands::kernels::{Folder, Language};
+use crate::cli::Language;
+use crate::commands::kernels::{Folder, write_files};
 use crate::commands::provenance::{self, FORMAT, VERSION};
 use adit_common::store;
 use adit_engine::options::LaunchOptions;
@@ -46,10 +47,7 @@ impl Report {
         );
         let folder = parent.join(name.to_lowercase().replace(',', "").replace(' ', "-"));
         move_aside(&folder).with_context(|| format!("cannot replace {}", folder.display()))?;
-        for (name, contents) in files {
-            store::write(&folder, &name, &contents)
-                .with_context(|| format!("cannot write {}", folder.join(name).display()))?;
-        }
+        write_files(&folder, files)?;
         Ok(folder)
     }
 

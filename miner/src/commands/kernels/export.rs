@@ -1,9 +1,8 @@
 //! `adit kernels export`: the generated kernels as files, with their manifest.
 
-use super::folder::Folder;
-use super::language::Language;
+use super::folder::{Folder, write_files};
 use super::page;
-use crate::cli::{Format, Usage};
+use crate::cli::{Language, Usage};
 use crate::commands::on_device::notifier;
 use crate::output::stdout::print;
 use crate::run::Setup;
@@ -31,23 +30,17 @@ pub struct Hashes<'a> {
 
 /// A binary always holds the kernels of `scrypt`, whichever `hashes` are wanted.
 pub fn run(
-    format: Format,
+    language: Language,
     hashes: Hashes<'_>,
     scrypt: &Scrypt,
     out: &Path,
     setup: &Setup,
 ) -> Result<()> {
-    let in_language = |language| sources(language, hashes, &setup.settings);
-    let folder = match format {
-        Format::Spirv => in_language(Language::Spirv),
-        Format::Wgsl => in_language(Language::Wgsl),
-        Format::Opencl => in_language(Language::Opencl),
-        Format::Msl => in_language(Language::Msl),
-        Format::Hlsl => in_language(Language::Hlsl),
-        Format::Webgpu => in_language(Language::Webgpu),
-        Format::Binary => binaries(scrypt, hashes.bitecoin, setup),
+    let folder = match language {
+        Language::Binary => binaries(scrypt, hashes.bitecoin, setup)?,
+        _ => sources(language, hashes, &setup.settings)?,
     };
-    folder?.write(out)?.iter().try_for_each(|path| print(path.display()))
+    write_files(out, folder.into_files())?.iter().try_for_each(|path| print(path.display()))
 }
 
 /// The kernels in one of the languages that need no device. Those for WebGPU come with their page.

@@ -1,8 +1,8 @@
 //! A manifest with the files that it names, in memory.
 
-use super::language::Language;
 use super::manifest::{ByteOrder, FormEntry, KernelEntry, Manifest};
 use super::validate;
+use crate::cli::Language;
 use crate::commands::provenance::{self, FORMAT, VERSION};
 use adit_common::{store, text};
 use adit_engine::suite::Suite;
@@ -72,15 +72,6 @@ impl Folder {
         self.files.into_iter().chain([(MANIFEST.into(), (json + "\n").into())]).collect()
     }
 
-    /// Returns the path of each file that it has written.
-    pub fn write(self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let write = |(name, contents): (String, Vec<u8>)| {
-            store::write(folder, &name, &contents)
-                .with_context(|| format!("cannot write {}", folder.join(name).display()))
-        };
-        self.into_files().into_iter().map(write).collect()
-    }
-
     /// Reads a folder that may come from anyone.
     pub fn read(folder: &Path) -> Result<Self> {
         let read_manifest = || {
@@ -110,6 +101,15 @@ impl Folder {
         }
         Ok(Self { manifest, files })
     }
+}
+
+/// Writes each file under its name in `folder`, and returns their paths.
+pub fn write_files(folder: &Path, files: Vec<(String, Vec<u8>)>) -> Result<Vec<PathBuf>> {
+    let write = |(name, contents): (String, Vec<u8>)| {
+        store::write(folder, &name, &contents)
+            .with_context(|| format!("cannot write {}", folder.join(name).display()))
+    };
+    files.into_iter().map(write).collect()
 }
 
 /// The path of the plain file `name`, unless that name or a link leads out of `folder`.

@@ -1,26 +1,14 @@
-//! The languages that kernels are written in.
+//! How each language of kernels is written, read and run.
 
+use crate::cli::Language;
 use adit_common::text;
 use adit_engine::binary::Binary;
 use adit_gpu::{Adapter, Backend, Code};
 use adit_shaders::{Dialect, Form, Kernel};
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::{Deserialize, Serialize};
 
 /// The first and the last word of a module: its magic number, and OpFunctionEnd.
 const SPIRV_ENDS: [u32; 2] = [0x0723_0203, 0x0001_0038];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Language {
-    Spirv,
-    Wgsl,
-    Opencl,
-    Msl,
-    Hlsl,
-    Webgpu,
-    Binary,
-}
 
 impl Language {
     /// The one that shows best what adit gives to a driver of `backend`.

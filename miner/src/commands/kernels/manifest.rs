@@ -1,6 +1,6 @@
 //! The contents of `manifest.json`. `docs/comparing.md` describes each field.
 
-use super::language::Language;
+use crate::cli::Language;
 use adit_engine::suite::{Buffer, Case, ResultPlace, Speed};
 use adit_shaders::{Dialect, Form};
 use serde::{Deserialize, Serialize};

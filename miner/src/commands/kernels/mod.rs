@@ -9,6 +9,5 @@ pub mod run;
 mod runner;
 mod validate;
 
-pub use folder::Folder;
-pub use language::Language;
+pub use folder::{Folder, write_files};
 pub use runner::{Mismatch, Runner};

@@ -1,11 +1,10 @@
 //! `adit kernels run`: the files of a folder as they are, checked against their manifest.
 
 use super::folder::{Folder, MANIFEST};
-use super::language::Language;
 use super::manifest::FormEntry;
 use super::runner::Runner;
 use super::validate;
-use crate::cli::Usage;
+use crate::cli::{Language, Usage};
 use crate::output::stdout::print;
 use crate::run::Setup;
 use adit_common::text::printable;
