@@ -2,11 +2,12 @@
 
 use crate::hashes::check_hashes;
 use crate::mock_pool::Pool;
-use crate::program::{Adit, Process, eventually, succeed};
+use crate::program::{Adit, Ended, Process, eventually, succeed};
 use std::fs;
 use std::io::{self, PipeWriter, Write};
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 const ENDLESS_DEMO: &str = "demo --backend vulkan --seconds 1000 --difficulty 0.001";
 
@@ -44,6 +45,19 @@ fn in_console(adit: &Adit, command: &str) -> (Process, PipeWriter) {
         shell.current_dir(adit.path("Program Files/Zoë's miners"));
     });
     (process, keyboard)
+}
+
+/// Presses Enter until the program ends. Wine sets the terminal up only when a program first reads it,
+/// and a key that comes sooner does not count as Enter.
+fn press_enter(process: Process, mut keyboard: PipeWriter) -> Ended {
+    let press = || {
+        // The program may end at any moment.
+        let _ = keyboard.write_all(b"\r");
+        std::thread::sleep(Duration::from_millis(200));
+        (!process.is_running()).then_some(())
+    };
+    eventually(|| "the end after Enter".into(), press);
+    process.wait()
 }
 
 #[test]
@@ -159,17 +173,15 @@ fn a_directx_12_that_fails_is_quoted_and_another_back_end_mines() {
 #[ignore = "needs Wine"]
 fn a_double_click_shows_the_help_and_waits_but_a_command_prompt_does_not() {
     let adit = windows("clicked.exe");
-    let (process, mut keyboard) = in_console(&adit, "clicked.exe");
+    let (process, keyboard) = in_console(&adit, "clicked.exe");
     process.await_log("Enter", 1);
     assert_eq!(processes("clicked.exe").len(), 1);
-    keyboard.write_all(b"\r").unwrap();
-    process.wait().exits(0).logs("demo");
+    press_enter(process, keyboard).exits(0).logs("demo");
 
     // A shortcut's window stays open on an error too.
-    let (process, mut keyboard) = in_console(&adit, "clicked.exe -c missing.conf");
+    let (process, keyboard) = in_console(&adit, "clicked.exe -c missing.conf");
     process.await_log("Enter", 1);
-    keyboard.write_all(b"\r").unwrap();
-    process.wait().exits(2).logs("missing.conf");
+    press_enter(process, keyboard).exits(2).logs("missing.conf");
 
     let (process, _keyboard) = in_console(&adit, "cmd /c clicked.exe");
     process.wait().exits(0).logs("demo").never_logs("Enter");
