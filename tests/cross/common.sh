@@ -41,20 +41,21 @@ debian_mirror() {
   "${find[@]}" | sed -n 1p | grep . || { echo "apt has no Debian mirror on this machine" >&2 && return 1; }
 }
 
-# unpack NAME ARCHITECTURE PACKAGE...
-# Unpacks packages, from backports where they are there, into target/cross/NAME with all that they
-# depend on. Nothing is installed.
+# [suite=trixie] unpack NAME ARCHITECTURE PACKAGE...
+# Unpacks packages into target/cross/NAME with all that they depend on. Nothing is installed. They are
+# Debian 12's, from backports where they are there, unless `suite` names another release.
 unpack() {
-  local folder=$cross/$1 architecture=$2 apt link mirror
+  local folder=$cross/$1 architecture=$2 apt link mirror release suites=(${suite:-bookworm bookworm-backports})
   shift 2
   [[ $(cat "$folder/.packages" 2>/dev/null) == "$*" ]] && return
   echo "unpacking $* for $architecture" >&2
-  apt=$cross/apt-$architecture
+  apt=$cross/apt-${suites[0]}-$architecture
   mkdir -p "$folder" "$apt"/{lists/partial,archives/partial,parts}
   : >"$apt/status"
   mirror=$(debian_mirror)
-  printf 'deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s %s main\n' \
-    "$mirror" bookworm "$mirror" bookworm-backports >"$apt/sources.list"
+  for release in "${suites[@]}"; do
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $release main"
+  done >"$apt/sources.list"
   local options=(
     -qq -o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture" -o APT::Sandbox::User="$(id -un)"
     -o "Dir::State::Lists=$apt/lists" -o "Dir::State::Status=$apt/status" -o "Dir::Cache=$apt"
@@ -62,7 +63,7 @@ unpack() {
   )
   rm -f "$apt"/archives/*.deb
   apt-get "${options[@]}" update >&2
-  apt-get "${options[@]}" install --yes --download-only --no-install-recommends -t bookworm-backports "$@" >&2
+  apt-get "${options[@]}" install --yes --download-only --no-install-recommends -t "${suites[-1]}" "$@" >&2
   find "$apt/archives" -name '*.deb' -exec dpkg -x {} "$folder" \;
   find "$folder" -lname '/*' | while read -r link; do ln -sfnr "$folder$(readlink "$link")" "$link"; done
   echo "$*" >"$folder/.packages"
