@@ -113,6 +113,7 @@ pub fn api(bytes: &[u8]) {
         rules: Vec::new(),
         description: "adit".into(),
         upstream_options: Options::default(),
+        save: None,
     };
     for may_control in [false, true] {
         let engine = IdleEngine::new();

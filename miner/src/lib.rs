@@ -13,13 +13,13 @@ mod run;
 mod views;
 
 use adit_common::text;
-use adit_engine::run::AfterRun;
 use anyhow::Result;
 use cli::Usage;
-use output::{stderr, stdout, subscriber};
+use output::{log, stderr, stdout, subscriber};
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use views::share_log;
 
 /// Runs the command line.
 #[doc(hidden)]
@@ -36,7 +36,9 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.downcast_ref().is_some_and(stdout::is_reader_gone) => ExitCode::SUCCESS,
         Err(error) => {
-            stderr::write(format!("adit: {}\n", text::one_line(&format!("{error:#}"))).as_bytes());
+            let line = format!("adit: {}", text::one_line(&format!("{error:#}")));
+            stderr::write(format!("{line}\n").as_bytes());
+            log::line_in_file(line);
             // Only a mistake in the flags waits, so that a watchdog can still restart a miner that has failed.
             #[cfg(windows)]
             if error.is::<Usage>() {
@@ -45,6 +47,8 @@ pub fn main() -> ExitCode {
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
     };
+    share_log::set_file(None);
+    log::set_file(None);
     stderr::flush();
     code
 }
@@ -59,15 +63,9 @@ fn show_overview() -> Result<()> {
     Ok(())
 }
 
-/// A restart reads the command line and the config files again.
 fn run(arguments: &[OsString]) -> Result<()> {
-    loop {
-        match cli::parse(arguments.to_vec()) {
-            Ok(request) => match commands::run(request)? {
-                AfterRun::Exit => return Ok(()),
-                AfterRun::Restart => tracing::info!("Restarting"),
-            },
-            Err(error) => return Ok(error.downcast::<clap::Error>()?.print()?),
-        }
+    match cli::parse(arguments.to_vec()) {
+        Ok(request) => commands::run(request, arguments),
+        Err(error) => Ok(error.downcast::<clap::Error>()?.print()?),
     }
 }

@@ -16,7 +16,7 @@ pub fn ask(address: &str, request: &str) -> String {
 }
 
 /// A miner on `pools` whose API takes control, and that API's address.
-fn start(adit: &Adit, pools: &[&Pool], flags: &str) -> (Process, String) {
+pub fn start(adit: &Adit, pools: &[&Pool], flags: &str) -> (Process, String) {
     let pools: Vec<_> = pools.iter().map(|pool| pool.flags()).collect();
     let api = "--api-listen --api-port 0 --api-allow W:127.0.0.1 --no-tune";
     let process = adit.start(&format!("{} {api} {flags}", pools.join(" ")));
@@ -31,7 +31,7 @@ fn report(api: &str, command: &str, section: &str) -> Value {
 }
 
 /// The status letter and the code of the reply, such as `S 27`.
-fn status(api: &str, request: &str) -> String {
+pub fn status(api: &str, request: &str) -> String {
     let reply = ask(api, request);
     let fields: Vec<_> = reply.split([',', '=']).collect();
     format!("{} {}", fields[1], fields[5])
@@ -119,7 +119,8 @@ fn each_report_starts_with_cgminers_fields_in_its_order_and_its_types() {
     let difficulty = report(&api, "coin", "COIN")["Network Difficulty"].as_f64().unwrap();
     assert!((difficulty / (65_535.0 * 2_f64.powi(24) / f64::from(0x01_0ccd)) - 1.0).abs() < 1e-9);
     assert!(ask(&api, "check|zero").contains("Exists=Y,Access=Y"));
-    assert!(ask(&api, "check|save").contains("Exists=N,Access=N"));
+    assert!(ask(&api, "check|save").contains("Exists=Y,Access=Y"));
+    assert!(ask(&api, "check|gpufan").contains("Exists=N,Access=N"));
 }
 
 #[test]

@@ -192,6 +192,10 @@ impl Process {
         log.split_once(text).unwrap().1.split_whitespace().next().unwrap().into()
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn is_running(&self) -> bool {
         is_running(self.child.id())
     }

@@ -28,21 +28,31 @@ pub fn is_younger_than(path: &Path, lifetime: Duration) -> bool {
 
 /// Makes `folder` if need be, and writes a file in it so that a reader sees all of it or none.
 pub fn write(folder: &Path, name: &str, contents: &[u8]) -> io::Result<PathBuf> {
-    std::fs::create_dir_all(folder)?;
     #[cfg_attr(not(unix), allow(unused_mut, reason = "only Unix has modes"))]
     let mut builder = tempfile::Builder::new();
     // Like any other new file, and not private as a temporary one would be.
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let path = folder.join(name);
+    replace(&builder, &path, contents).map(|()| path)
+}
+
+/// The same for a file that only its owner may read. On Windows, it has the rights of its folder.
+pub fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
+    replace(&tempfile::Builder::new(), path, contents)
+}
+
+fn replace(builder: &tempfile::Builder<'_, '_>, path: &Path, contents: &[u8]) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    std::fs::create_dir_all(folder)?;
     let mut file = builder.tempfile_in(folder)?;
     file.write_all(contents)?;
     file.as_file().sync_all()?;
-    let path = folder.join(name);
-    file.persist(&path)?;
+    file.persist(path)?;
     // The new name outlasts a power cut only once its folder is on the disk too. Some systems cannot
     // sync a folder.
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
-    Ok(path)
+    Ok(())
 }
 
 /// Stands for any text in a file name.

@@ -49,6 +49,11 @@ pub fn version() -> String {
     crate::text::printable(&format!("{release}, {}", sysinfo::System::kernel_long_version()))
 }
 
+/// The name that the machine gives itself, in lower case.
+pub fn host_name() -> Option<String> {
+    Some(sysinfo::System::host_name()?.to_lowercase())
+}
+
 /// The processor's model, or its architecture if the system does not tell.
 pub fn cpu_name() -> String {
     let name = cpu_model().filter(|name| !name.trim().is_empty());

@@ -30,9 +30,13 @@ pub struct DeviceThreads {
 }
 
 impl DeviceThreads {
-    /// Starts the governor. The sensors are read if it needs them, or if the caller wants them.
-    pub fn new(devices: &[Device], settings: &Settings, wants_sensors: bool) -> io::Result<Self> {
-        let (throttles, sensors) = governor::start(devices, settings, wants_sensors)?;
+    /// Starts the governor. If it needs sensors and is given none, it starts to read them.
+    pub fn new(
+        devices: &[Device],
+        settings: &Settings,
+        sensors: Option<Sensors>,
+    ) -> io::Result<Self> {
+        let (throttles, sensors) = governor::start(devices, settings, sensors)?;
         let controls = Controls { scheduler: Arc::default(), throttles, sensors };
         Ok(Self { controls, stop: settings.stop().clone(), gpu_threads: Vec::new() })
     }

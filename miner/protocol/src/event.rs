@@ -1,7 +1,7 @@
 //! What a pool, a node or an exchange tells the miner, and what becomes of a share.
 
 use crate::job::{Job, Share};
-use crate::pow::{Difficulty, Digest, Target};
+use crate::pow::{Difficulty, Digest, Header, Target};
 use crate::round::{Ending, Round};
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,8 +40,10 @@ pub enum Event {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Receipt {
     pub device: usize,
+    pub header: Header,
     pub digest: Digest,
     pub difficulty: Difficulty,
+    pub target: Target,
     pub meets_block_target: bool,
 }
 
@@ -68,7 +70,9 @@ impl Receipt {
         let meets_block_target = share.digest.meets(Target::from_nbits(share.job.template.nbits));
         Self {
             device: share.device,
+            header: share.job.header(&share.extranonce2).with_nonce(share.nonce),
             digest: share.digest,
+            target: share.job.target,
             difficulty: share.job.difficulty,
             meets_block_target,
         }

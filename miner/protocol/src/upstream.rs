@@ -5,7 +5,7 @@ use crate::{exchange, secret, solo, stratum};
 use adit_common::text;
 use anyhow::{Context, Result, bail, ensure};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Upstream {
     Pool(stratum::Config),
     Node(solo::Config),

@@ -53,10 +53,18 @@ pub enum Scheme {
 }
 
 /// A SOCKS5 proxy: `[socks5:[//]][USER:PASSWORD@]HOST:PORT`
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Proxy {
     pub address: Address,
     pub login: Option<(String, String)>,
+}
+
+impl Proxy {
+    /// The text that names it in a config file. It holds the password.
+    pub fn setting(&self) -> String {
+        let login = self.login.as_ref().map(|(user, password)| format!("{user}:{password}@"));
+        format!("socks5://{}{}", login.unwrap_or_default(), self.address)
+    }
 }
 
 const PROXY_KINDS: [&str; 6] = ["socks5", "socks5h", "socks4", "socks4a", "http", "http0"];
@@ -211,7 +219,7 @@ impl Url {
 }
 
 /// How to reach a server.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Transport {
     pub proxy: Option<Proxy>,
     pub is_tls: bool,

@@ -2,10 +2,13 @@
 
 use super::devices::Devices;
 use super::mine::{self, Mine};
+use super::process::ProcessFlags;
+use super::usage::Usage;
 use super::values::{bytes, difficulty, integer, path, seconds, step_range, steps};
+use crate::output::{log, subscriber};
 use adit_protocol::pow::{Difficulty, Header};
 use adit_protocol::puzzle::STANDARD_MULTIPLIER;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
@@ -45,6 +48,22 @@ pub struct Cli {
     pub mine: Mine,
     #[command(flatten)]
     pub devices: Devices,
+    #[command(flatten)]
+    pub process: ProcessFlags,
+}
+
+impl Cli {
+    /// Sets up the log and the priority for `command`. After an error, nothing has changed.
+    pub fn apply_to_process(&self, command: &Command) -> Result<(), Usage> {
+        self.process.apply()?;
+        subscriber::set_debugging(self.debug);
+        match command {
+            Command::Demo(demo) if demo.run.real_quiet => log::silence(),
+            Command::Mine(mine) if mine.run.real_quiet => log::silence(),
+            _ => {}
+        }
+        Ok(())
+    }
 }
 
 #[derive(Subcommand)]
@@ -103,6 +122,14 @@ pub struct Demo {
     pub max_indices: NonZeroU32,
     #[command(flatten)]
     pub family: Family,
+}
+
+impl Demo {
+    /// What `adit demo` has with these flags.
+    pub fn with_flags(flags: &[&str]) -> Self {
+        let command = Self::augment_args(clap::Command::new("demo").no_binary_name(true));
+        Self::from_arg_matches(&command.get_matches_from(flags)).expect("they are its own flags")
+    }
 }
 
 // The parameters of Bitecoin's hash.

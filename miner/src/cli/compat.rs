@@ -28,7 +28,7 @@ const GROUPS: [(Treatment, &str); 12] = [
          watchpool-refresh= switcher-mode= lowmem no-opencl-binaries remove-disabled verbose compact \
          per-device-stats no-color no-unicode unicode show-processors show-procs no-show-processors \
          no-show-procs show-coindiff show-diff hide-diff more-notices quiet-work-updates \
-         log-show-date log-microseconds statsavg/N= max-log-rate= quit-summary= weighed-stats worktime \
+         log-show-date/L log-microseconds statsavg/N= max-log-rate= quit-summary= weighed-stats worktime \
          api-mcast-port= api-mcast-code= api-mcast-addr= api-mcast-des=",
     ),
     (
@@ -49,15 +49,12 @@ const GROUPS: [(Treatment, &str); 12] = [
         "scan= scan-serial= set-device= set= usb= icarus-options= icarus-timing=",
     ),
     (
-        Treatment::Warned(
-            "adit leaves its priority and its cores to the system (see nice and taskset)",
-        ),
-        "cpu-priority= cpu-affinity=",
+        Treatment::Warned("adit leaves the choice of cores to the system (see taskset)"),
+        "cpu-affinity=",
     ),
     (
-        Treatment::Warned("adit logs only to standard error (see --debug)"),
-        "debug-log debuglog protocol-dump/P syslog/S syslog-prefix= sharelog= noncelog= \
-         log-file/L? incognito",
+        Treatment::Warned("adit has only its own log (see --debug, --log-file and --sharelog)"),
+        "debug-log debuglog protocol-dump/P syslog/S syslog-prefix= noncelog= incognito",
     ),
     (
         Treatment::Warned("adit serves only cgminer's API, as --api-listen and --api-allow say"),
@@ -109,7 +106,7 @@ pub fn add_to(command: Command) -> Command {
 }
 
 /// Substitutes the long flag for each short one whose value shows that it is not meant as cgminer means it:
-/// cpuminer's `-T 120`, ccminer's `-l T14x24` and `-m 256`, and bfgminer's `-S opencl:auto`.
+/// cpuminer's `-T 120`, ccminer's `-l T14x24` and `-m 256`, and bfgminer's `-S opencl:auto` and `-L FILE`.
 pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
     let is_number = |text: &str| text.parse::<f64>().is_ok();
     let meant = |short: &str, value: &str| match short {
@@ -121,6 +118,7 @@ pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
         }
         "-m" if is_number(value) => Some("--diff-multiplier"),
         "-S" => Some("--scan"),
+        "-L" => Some("--log-file"),
         _ => None,
     };
     let text = |at: usize| arguments.get(at).and_then(|word| word.to_str()).unwrap_or_default();
@@ -131,7 +129,7 @@ pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
         let (short, joined) = text(at).split_at_checked(2).unwrap_or_default();
         if let Some(long) = meant(short, text(at + 1)).filter(|_| joined.is_empty()) {
             resolved[at] = long.into();
-        } else if let Some(long) = meant(short, joined).filter(|_| short != "-S") {
+        } else if let Some(long) = meant(short, joined).filter(|_| !["-S", "-L"].contains(&short)) {
             resolved[at] = format!("{long}={joined}").into();
         }
     }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
 /// How many files one run may read, which also ends a circle of includes.
 const MAX_FILES: usize = 16;
 /// How many values one file may have, those inside its pools and profiles included.
@@ -37,10 +37,19 @@ pub struct Config {
     files: usize,
 }
 
+/// The key that gives the format of a config that adit has written. Other miners take it for a remark.
+pub const FORMAT_KEY: &str = "_adit-format";
+pub const FORMAT: u64 = 1;
+
 /// Where cgminer looks.
-pub fn default_path() -> Option<PathBuf> {
+pub fn cgminer_path() -> Option<PathBuf> {
     let folder = if cfg!(windows) { PathBuf::new() } else { dirs::home_dir()?.join(".cgminer") };
-    Some(folder.join("cgminer.conf")).filter(|path| path.exists())
+    Some(folder.join("cgminer.conf"))
+}
+
+/// Where the page keeps its settings, if no other file is named.
+pub fn page_path() -> Option<PathBuf> {
+    Some(dirs::config_dir()?.join("adit").join("adit.conf"))
 }
 
 /// cgminer writes numbers as strings, and others do not.
@@ -79,8 +88,8 @@ fn long_names(arg: &Arg) -> impl Iterator<Item = &str> {
 }
 
 fn flags(command: &Command) -> impl Iterator<Item = &Arg> {
-    let is_setting =
-        |arg: &&Arg| !["help", "version", "list_devices"].contains(&arg.get_id().as_str());
+    let others = ["help", "version", "list_devices", "write_config", "app"];
+    let is_setting = move |arg: &&Arg| !others.contains(&arg.get_id().as_str());
     command.get_arguments().filter(is_setting)
 }
 
@@ -116,6 +125,8 @@ impl Config {
             _ => error.into(),
         });
         let Value::Object(keys) = parsed? else { bail!("expected one JSON object") };
+        let format = keys.get(FORMAT_KEY).and_then(Value::as_u64).unwrap_or(FORMAT);
+        ensure!(format <= FORMAT, "it has format {format}, which needs a later adit");
         let top_values = || keys.values().flat_map(items);
         let inner_values = top_values().filter_map(Value::as_object).map(Map::len);
         ensure!(top_values().count() <= MAX_TOP_VALUES, "it has over {MAX_TOP_VALUES} values");
@@ -319,8 +330,9 @@ impl Config {
         let is_foreign = |arg: &Arg| {
             // Mining on without one of these two would go elsewhere than the user has said.
             let is_vital = ["proxy", "coinbase_addr"].contains(&arg.get_id().as_str());
-            // "debug" is also a key of other miners, some of which give it a level.
-            arg.is_hide_set() || key == "debug" || arg.get_long() != Some(key) && !is_vital
+            // Other miners have these keys too. Some of them give "debug" a level, for example.
+            let is_shared = ["debug", "cpu-priority", "log-file", "sharelog"].contains(&key);
+            arg.is_hide_set() || is_shared || arg.get_long() != Some(key) && !is_vital
         };
         self.flag(key, value, command).or_else(|why| {
             ensure!(find_flag(key, command).is_some_and(is_foreign), why);

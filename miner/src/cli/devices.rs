@@ -118,21 +118,31 @@ struct HeatFlags {
     no_governor: bool,
 }
 
+/// The limits that hold where no flag sets them. Only Android has any.
+pub fn default_limits(no_governor: bool) -> Limits {
+    let has_defaults = system::is_android() && !no_governor;
+    Limits {
+        cutoff: has_defaults.then_some(80.0),
+        target: has_defaults.then_some(70.0),
+        pauses_on_battery: has_defaults,
+        min_charge: has_defaults.then_some(30.0),
+        rests_when_blind: system::is_android(),
+        ..Limits::default()
+    }
+}
+
 impl HeatFlags {
     fn limits(&self, device: usize) -> Limits {
-        let has_defaults = system::is_android() && !self.no_governor;
-        let degrees = |list, default| {
-            for_device(list, device)
-                .filter(|&degrees| degrees > 0.0)
-                .or(has_defaults.then_some(default))
-        };
+        let usual = default_limits(self.no_governor);
+        let degrees = |list| for_device(list, device).filter(|&degrees: &f64| degrees > 0.0);
         Limits {
-            cutoff: degrees(&self.temp_cutoff, 80.0),
-            target: degrees(&self.temp_target, 70.0),
+            cutoff: degrees(&self.temp_cutoff).or(usual.cutoff),
+            target: degrees(&self.temp_target).or(usual.target),
             hysteresis: self.temp_hysteresis,
-            pauses_on_battery: self.pause_on_battery || has_defaults && !self.allow_battery,
-            min_charge: self.min_charge.or(has_defaults.then_some(30)).map(f64::from),
-            rests_when_blind: system::is_android(),
+            pauses_on_battery: self.pause_on_battery
+                || usual.pauses_on_battery && !self.allow_battery,
+            min_charge: self.min_charge.map(f64::from).or(usual.min_charge),
+            ..usual
         }
     }
 }

@@ -13,6 +13,7 @@ adit mines scrypt (Litecoin, Dogecoin) and Bitecoin on GPUs and CPUs.
   adit demo                                    mine on a built-in practice pool
   adit --scrypt -o HOST:PORT -u USER -p PASS   mine on a Stratum pool
   adit --bitecoin -o HOST:PORT -u NAME         play on a Bitecoin exchange
+  adit --web 8080                              set up and watch mining in a browser
   adit devices                                 list devices and drivers
   adit bench                                   measure the hashrate
   adit compare                                 check every back end against the CPU
@@ -27,11 +28,12 @@ const SCRYPT: &str =
 const EITHER_HASH: &str = "scrypt bitecoin";
 const HEAT: &str =
     "temp_cutoff temp_target temp_hysteresis pause_on_battery allow_battery min_charge no_governor";
-const MINING: &[&str] = &[FINDING, RUNNING, SCRYPT, EITHER_HASH, HEAT, "no_tune"];
+const PROCESS: &str = "log_file log_file_size sharelog cpu_priority";
+const MINING: &[&str] = &[FINDING, RUNNING, SCRYPT, EITHER_HASH, HEAT, PROCESS, "no_tune"];
 
 /// The flags that `-h` lists, where the command takes them.
 const COMMON: &str = "help version scrypt bitecoin json debug url user pass config coinbase_addr backend device \
-    threads intensity shares seconds difficulty api_listen report baseline programs browser format out round_id salt chain_data steps round_seconds";
+    threads intensity shares seconds difficulty web api_listen report baseline programs browser format out round_id salt chain_data steps round_seconds";
 
 /// A command, the groups of shared flags that have an effect on it, and examples of its use.
 const PAGES: [(&str, &[&str], &[&str]); 13] = [
@@ -40,6 +42,7 @@ const PAGES: [(&str, &[&str], &[&str]); 13] = [
         MINING,
         &[
             "adit demo",
+            "adit --web 8080",
             "adit -o stratum+tcp://HOST:PORT -u USER -p PASS",
             "adit -o http://127.0.0.1:9332 -u RPCUSER -p RPCPASS --coinbase-addr ADDRESS",
             "adit --bitecoin -o HOST:PORT -u NAME",

@@ -15,6 +15,7 @@ use adit_protocol::pow::Difficulty;
 use adit_protocol::solo;
 use adit_protocol::stratum::{self, Redirects};
 use adit_protocol::upstream::{Options, Upstream};
+use adit_protocol::url::Url;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use std::net::SocketAddr;
@@ -63,6 +64,12 @@ pub struct Mine {
     /// A config file in cgminer's format [default with no -o: ~/.cgminer/cgminer.conf]
     #[arg(short, long, value_name = "FILE", value_parser = path())]
     pub config: Vec<PathBuf>,
+    /// Write the settings that are given to this config file, and exit
+    #[arg(long, value_name = "FILE", value_parser = path())]
+    pub write_config: Option<PathBuf>,
+    /// Run inside the Android app, which speaks to the program through its standard input and output
+    #[arg(long, hide = true, requires = "web")]
+    pub app: bool,
     /// A pool and its weight N, for --load-balance
     #[arg(short = 'U', long, value_name = "N;URL")]
     quota: Vec<String>,
@@ -168,6 +175,12 @@ pub struct Run {
     /// Seconds between status lines
     #[arg(short, long, value_name = "N", value_parser = seconds, default_value = "5")]
     log: Duration,
+    /// Serve a page to watch and steer the rig, on loopback unless a host is given. With no pool, start idle
+    #[arg(long, value_name = "[HOST:]PORT", value_parser = listen_address)]
+    pub web: Option<SocketAddr>,
+    /// A file whose first line is the page's token [default: a new random token at each start]
+    #[arg(long, value_name = "FILE", value_parser = path())]
+    pub web_token_file: Option<PathBuf>,
     /// Serve cgminer's API, read-only and on loopback
     #[arg(long)]
     api_listen: bool,
@@ -204,6 +217,7 @@ impl Run {
             rules,
             description: self.api_description.clone(),
             upstream_options,
+            save: None,
         });
         RunOptions {
             upstreams,
@@ -215,9 +229,9 @@ impl Run {
                 status_interval: self.log,
             },
             hours: Hours::new(self.sched_start, self.sched_stop),
-
             is_quiet: self.quiet,
             has_dashboard: !self.text_only && !self.real_quiet && Dashboard::is_possible(),
+            sensors: None,
             servers: api::Config { api, metrics: self.metrics },
         }
     }
@@ -287,8 +301,27 @@ impl Mine {
         Ok(Options { stratum, proxy, solo, is_exchange })
     }
 
-    /// `are_exchanges` says that the `listed` pools are Bitecoin exchanges.
-    pub fn run_options(&self, listed: &[Listed], are_exchanges: bool) -> Result<RunOptions> {
+    /// Hands each node its own of the addresses and cookies, where several are given.
+    pub(super) fn hand_out_per_node(&self, listed: &mut [Listed]) -> Result<()> {
+        let Solo { coinbase_addr, cookie_file, .. } = &self.solo;
+        let payouts = PerNode::new("--coinbase-addr", coinbase_addr, listed)?;
+        let cookies = PerNode::new("--cookie-file", cookie_file, listed)?;
+        for pool in listed {
+            let payout = payouts.of(pool).filter(|_| coinbase_addr.len() > 1);
+            let cookie = cookies.of(pool).filter(|_| cookie_file.len() > 1);
+            pool.payout = pool.payout.take().or(payout.cloned());
+            pool.cookie = pool.cookie.take().or(cookie.cloned());
+        }
+        Ok(())
+    }
+
+    /// How each of the `listed` pools is reached, or why it cannot be. `are_exchanges` says that they
+    /// are Bitecoin exchanges.
+    pub fn upstreams(
+        &self,
+        listed: &[Listed],
+        are_exchanges: bool,
+    ) -> Result<Vec<Result<Upstream>>> {
         ensure!(
             !(are_exchanges && self.load_balance && listed.len() > 1),
             "--load-balance does not work with Bitecoin, because a round takes all the devices"
@@ -301,24 +334,30 @@ impl Mine {
             }
             None => std::env::var("ADIT_PASSWORD").ok(),
         };
-        let (trust, options) = (self.trust()?, self.upstream_options(are_exchanges)?);
+        let options = self.upstream_options(are_exchanges)?;
         self.solo.check(listed)?;
-        let payouts = PerNode::new("--coinbase-addr", &self.solo.coinbase_addr, listed)?;
-        let cookies = PerNode::new("--cookie-file", &self.solo.cookie_file, listed)?;
-        let upstreams = sources::usable(listed, |pool| {
-            let cookie = pool.cookie.as_ref().or(cookies.of(pool));
-            let payout = pool.payout.as_ref().or(payouts.of(pool));
+        let upstreams = Vec::from_iter(listed.iter().map(|pool| {
+            let may_be_node = pool.url.as_deref().is_some_and(Url::may_be_node);
+            let cookie = pool.cookie.as_ref().or(self.solo.cookie_file.first());
+            let payout =
+                pool.payout.as_ref().or(self.solo.coinbase_addr.first().filter(|_| may_be_node));
             let solo = payout.map(|payout| self.solo.options(payout, cookie));
             let options = Options { solo, ..options.clone() };
             sources::upstream(pool, spare.as_deref(), self.extranonce_subscribe, options)
-        })?;
-        let is_secure = |(upstream, _): &(Upstream, _)| {
-            upstream.transport().is_some_and(|transport| transport.is_tls)
-        };
+        }));
+        let usable = || upstreams.iter().flatten();
+        let is_secure =
+            |upstream: &Upstream| upstream.transport().is_some_and(|transport| transport.is_tls);
         ensure!(
-            self.tls_fingerprint.is_empty() || upstreams.iter().any(is_secure),
+            self.tls_fingerprint.is_empty() || usable().count() == 0 || usable().any(is_secure),
             "--tls-fingerprint needs a stratum+ssl:// pool"
         );
+        Ok(upstreams)
+    }
+
+    /// The options of a run that has no pool yet.
+    pub fn run_options(&self, are_exchanges: bool) -> Result<RunOptions> {
+        let (trust, options) = (self.trust()?, self.upstream_options(are_exchanges)?);
         let strategy = match self.rotate {
             _ if self.load_balance && !are_exchanges => Strategy::LoadBalance,
             Some(minutes) => Strategy::Rotate(Duration::from_secs_f64(60.0 * minutes.min(1e7))),
@@ -327,7 +366,7 @@ impl Mine {
         };
         Ok(RunOptions {
             trust,
-            ..self.run.run_options(upstreams, options, strategy, self.run.until)
+            ..self.run.run_options(Vec::new(), options, strategy, self.run.until)
         })
     }
 }

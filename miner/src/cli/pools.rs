@@ -2,7 +2,10 @@
 
 use super::algorithm::Wanted;
 use super::values::{self, expand_home};
-use adit_protocol::url::Url;
+use adit_protocol::secret;
+use adit_protocol::solo::Login;
+use adit_protocol::upstream::Upstream;
+use adit_protocol::url::{Proxy, Url};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use std::path::PathBuf;
@@ -57,6 +60,8 @@ pub const LABELS: [&str; 3] = ["name", "poolname", "description"];
 /// Those of the [`KEYS`] that outside "pools" hold for every pool.
 pub const ALSO_GENERAL: [&str; 5] =
     ["proxy", "tls-fingerprint", "coinbase-addr", "cookie-file", "extranonce-subscribe"];
+
+pub const NO_POOL: &str = "no pool was given: use -o HOST:PORT, or try `adit demo`";
 
 /// A pool as the user has written it. It has no `Debug`, because of the password.
 #[derive(Clone, Default)]
@@ -122,6 +127,61 @@ impl Listed {
         Ok(())
     }
 
+    /// The entry of a pool that the API has added.
+    pub fn of(upstream: &Upstream) -> Self {
+        let proxy = upstream.transport().and_then(|transport| transport.proxy.as_ref());
+        let pool =
+            Self { url: Some(upstream.url()), proxy: proxy.map(Proxy::setting), ..Self::default() };
+        match upstream.clone() {
+            Upstream::Pool(config) => Self {
+                user: Some(config.user),
+                password: Some(config.password),
+                extranonce_subscribe: config.extranonce_subscribe.then_some(true),
+                ..pool
+            },
+            Upstream::Exchange(config) => Self { user: Some(config.name), ..pool },
+            Upstream::Node(config) => {
+                let mut node = Self {
+                    payout: Some(config.options.payout),
+                    cookie: config.options.cookie,
+                    ..pool
+                };
+                if let Login::Password(login) = config.login {
+                    node.set_login(&login).expect("a node's login has a colon");
+                }
+                node
+            }
+        }
+    }
+
+    /// The same pool, with the login and the options of its URL also in their own fields.
+    pub fn unfolded(&self) -> Self {
+        let pool = self.clone();
+        let Some(Ok(url)) = self.url.as_deref().map(str::parse::<Url>) else { return pool };
+        Self {
+            user: pool.user.or(url.user),
+            password: pool.password.or(url.password),
+            proxy: url.proxy.as_ref().map(Proxy::setting).or(pool.proxy),
+            extranonce_subscribe: url
+                .extranonce_subscribe
+                .then_some(true)
+                .or(pool.extranonce_subscribe),
+            ..pool
+        }
+    }
+
+    /// Its URL, which need not be valid, without anything that may be a password.
+    pub fn shown_url(&self) -> String {
+        let url = Url::without_login(self.url.as_deref().unwrap_or_default());
+        secret::masked(&url, &[self.password.as_deref().unwrap_or_default()])
+    }
+
+    fn is_same_as(&self, other: &Self) -> bool {
+        let pays_alike = self.payout.is_none() || self.payout == other.payout;
+        (&self.url, &self.user, &self.password) == (&other.url, &other.user, &other.password)
+            && pays_alike
+    }
+
     /// From `N;URL`, or a bare number.
     fn set_quota(&mut self, text: &str) -> Result<()> {
         let (quota, url) =
@@ -179,13 +239,17 @@ pub fn listed(
         *first = login;
     }
     pools.extend(configured);
-    ensure!(!pools.is_empty(), "no pool was given: use -o HOST:PORT, or try `adit demo`");
     pools.iter_mut().enumerate().for_each(|(position, pool)| pool.position = position);
     let by_priority = |pool: &Listed| (pool.is_disabled, pool.priority.unwrap_or(u32::MAX));
     pools[urls.len()..].sort_by_key(by_priority);
 
     for (pool, (_, id, text)) in pools.iter_mut().zip(&urls) {
         pool.set(id, text)?;
+    }
+    let has_login_flag = !in_order(matches, &["user", "pass", "userpass"]).is_empty();
+    if pools.is_empty() {
+        ensure!(!has_login_flag, NO_POOL);
+        return Ok(pools);
     }
     let own = if urls.is_empty() { pools.len() } else { urls.len() };
     // Where there is one user for each URL that lacks a whole login, those are the URLs that are meant.
@@ -218,5 +282,9 @@ pub fn listed(
     pools[..urls.len()].sort_by_key(|pool| {
         (pool.priority.unwrap_or(pool.position as u32), pool.priority.is_none())
     });
+    // A config that was saved under this command line repeats its pools.
+    let mut configured = pools.split_off(urls.len());
+    configured.retain(|saved| !pools.iter().any(|own| own.is_same_as(saved)));
+    pools.extend(configured);
     Ok(pools)
 }

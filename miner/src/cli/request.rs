@@ -2,6 +2,7 @@
 
 use super::commands::{Bench, Cli, Command};
 use super::config::{self, Config};
+use super::given::{GivenFlags, is_given};
 use super::mine::Mine;
 use super::pools::{self, Listed};
 use super::usage::{Usage, complaint};
@@ -10,9 +11,9 @@ use adit_protocol::pow::Difficulty;
 use adit_shared::scrypt::NFactor;
 use anyhow::{Result, bail};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches};
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 use tracing::info;
 use tracing::warn;
@@ -20,8 +21,17 @@ use tracing::warn;
 pub struct Request {
     pub command: Command,
     pub cli: Cli,
-    /// The pools to mine on, if the command mines.
+    /// What a command that mines goes by.
+    pub rig: RigRequest,
+}
+
+pub struct RigRequest {
+    pub flags: GivenFlags,
     pub pools: Vec<Listed>,
+    /// The config files that were read, without those that they include.
+    pub files: Vec<PathBuf>,
+    /// Whether mining waits for the page's Start button.
+    pub starts_idle: bool,
 }
 
 /// Every flag, other miners' included.
@@ -74,12 +84,18 @@ fn mark_other_hashes(pools: &mut [Listed], config: &Config, cli: &Cli, given: &A
         let hash = if is_from_file || !names_scrypt { own.or(&general) } else { own };
         let nfactor = cli.devices.nfactor().unwrap_or(NFactor::LITECOIN);
         pool.flaw = pool.flaw.take().or(hash.mismatch(nfactor));
+        pool.hash = config.hash_of(pool);
     }
 }
 
-fn is_given(matches: &ArgMatches, id: &str) -> bool {
-    matches.ids().any(|known| known == id)
-        && matches.value_source(id) == Some(ValueSource::CommandLine)
+/// The config that is read when the command line names neither a file nor a pool.
+fn default_file(mine: &Mine, cli: &Cli) -> Option<PathBuf> {
+    // With a pool on the command line, no other is contacted unless its file is named too.
+    if !mine.config.is_empty() || mine.has_url() || cli.bitecoin || mine.write_config.is_some() {
+        return None;
+    }
+    let own = config::page_path().filter(|_| mine.run.web.is_some());
+    own.into_iter().chain(config::cgminer_path()).find(|path| path.exists())
 }
 
 /// A request for help is a `clap::Error`.
@@ -107,16 +123,14 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
     };
 
     let (mut config, mut pools, is_mining) = (Config::default(), Vec::new(), mine.is_some());
+    let (mut files, mut starts_idle) = (Vec::new(), false);
     if let Some(mine) = mine {
-        // With a pool on the command line, no other is contacted unless its file is named too.
-        let default = config::default_path()
-            .filter(|_| mine.config.is_empty() && !mine.has_url() && !cli.bitecoin);
+        let default = default_file(mine, &cli);
         default.iter().for_each(|path| info!("Reading {}", path.display()));
-        mine.config
-            .iter()
-            .chain(&default)
-            .try_for_each(|path| config.read(path, &definition()))
-            .map_err(usage)?;
+        files.extend(mine.config.iter().cloned().chain(default));
+        files.iter().try_for_each(|path| config.read(path, &definition())).map_err(usage)?;
+        starts_idle =
+            mine.app || mine.run.web.is_some() && mine.config.is_empty() && !mine.has_url();
         config.warn_of_missing_profiles();
         pools = pools::listed(given, std::mem::take(&mut config.pools), config.login.take())
             .map_err(usage)?;
@@ -131,6 +145,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
     let (mut cli, all) = matches(&arguments)?;
     if is_mining {
         mark_other_hashes(&mut pools, &config, &cli, given);
+        cli.process.is_log_file_optional = !is_given(given, "log_file");
     }
     let command = match cli.command.take() {
         Some(command) => command,
@@ -146,7 +161,12 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
     };
     let warnings = config.warnings.into_iter().chain(compat::judge(&all)?);
     warnings.for_each(|warning| warn!("{warning}"));
-    Ok(Request { command, cli, pools })
+    if let Command::Mine(mine) = &command {
+        mine.hand_out_per_node(&mut pools).map_err(usage)?;
+        starts_idle |= mine.run.web.is_some() && pools.is_empty();
+    }
+    let flags = GivenFlags::of(all.subcommand().map_or(&all, |(_, inner)| inner));
+    Ok(Request { command, cli, rig: RigRequest { flags, pools, files, starts_idle } })
 }
 
 #[cfg(test)]

@@ -1,11 +1,10 @@
 //! Turns the listed pools into those that are mined on. One that cannot be used is skipped with a
 //! warning, as long as another can.
 
-use super::pools::Listed;
-use adit_protocol::secret;
+use super::pools::{Listed, NO_POOL};
 use adit_protocol::upstream::{Options, Upstream};
 use adit_protocol::url::Url;
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tracing::info;
 
 /// The values of a flag that is given once for all nodes, or once for each.
@@ -43,6 +42,10 @@ pub fn upstream(
     extranonce_subscribe: bool,
     mut options: Options,
 ) -> Result<Upstream> {
+    ensure!(!pool.is_disabled, "it is disabled");
+    if let Some(flaw) = &pool.flaw {
+        bail!("{flaw}");
+    }
     let url = pool.url.as_deref().filter(|url| !url.trim().is_empty()).context("it has no URL")?;
     let url = if pool.needs_tls { format!("{}#tls", url.trim()) } else { url.into() };
     let has_own = url.parse::<Url>().is_ok_and(|url| url.password.is_some());
@@ -57,46 +60,34 @@ pub fn upstream(
     Ok(upstream)
 }
 
-/// What `open` makes of each pool that is turned on, with its quota.
-pub fn usable(
-    listed: &[Listed],
-    open: impl Fn(&Listed) -> Result<Upstream>,
-) -> Result<Vec<(Upstream, u32)>> {
-    let (mut usable, mut skipped) = (Vec::new(), Vec::new());
-    for pool in listed {
-        let opened = match &pool.flaw {
-            _ if pool.is_disabled => Err(anyhow!("it is disabled")),
-            Some(flaw) => Err(anyhow!("{flaw}")),
-            None => open(pool),
-        };
-        match opened {
-            Ok(upstream) => usable.push((upstream, pool.quota.unwrap_or(1))),
-            Err(why)
-                if listed.len() == 1
-                    && pool.flaw.is_none()
-                    && !pool.is_disabled
-                    && pool.url.is_some() =>
-            {
-                return Err(why);
-            }
-            Err(why) => {
-                skipped.push((pool.is_disabled, format!("{} is skipped: {why:#}", name(pool))))
-            }
+/// Logs why pools are skipped, and fails if all of them are. Each pool comes with the reason why it
+/// cannot be used, if there is one.
+pub fn check_usable<'p>(
+    pools: impl Iterator<Item = (&'p Listed, Option<&'p String>)>,
+) -> Result<()> {
+    let pools = Vec::from_iter(pools);
+    let skipped = Vec::from_iter(pools.iter().filter_map(|&(pool, why)| {
+        Some((pool.is_disabled, format!("{} is skipped: {}", name(pool), why?)))
+    }));
+    match pools[..] {
+        [] => bail!(NO_POOL),
+        [(pool, Some(why))] if pool.flaw.is_none() && !pool.is_disabled && pool.url.is_some() => {
+            bail!("{why}")
         }
-    }
-    if usable.is_empty() {
-        let reasons: Vec<_> = skipped.into_iter().map(|(_, reason)| reason).collect();
-        bail!("no pool can be used: {}", reasons.join("; "));
+        _ if skipped.len() == pools.len() => {
+            let reasons: Vec<_> = skipped.into_iter().map(|(_, reason)| reason).collect();
+            bail!("no pool can be used: {}", reasons.join("; "));
+        }
+        _ => {}
     }
     for (is_disabled, reason) in skipped {
         info!("{} {reason}", if is_disabled { "Note:" } else { "Warning:" });
     }
-    Ok(usable)
+    Ok(())
 }
 
 fn name(pool: &Listed) -> String {
-    let url = Url::without_login(pool.url.as_deref().unwrap_or_default());
-    match secret::masked(&url, &[pool.password.as_deref().unwrap_or_default()]) {
+    match pool.shown_url() {
         url if url.is_empty() => format!("entry {} of the pools", pool.position + 1),
         url => format!("the pool {url}"),
     }

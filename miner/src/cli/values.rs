@@ -142,24 +142,25 @@ pub fn bytes(text: &str) -> Result<Box<[u8]>, hex::FromHexError> {
 }
 
 /// A plain number is MiB.
-pub fn size(text: &str) -> Result<u64, &'static str> {
+fn size_from(least: u32, text: &str) -> Option<u64> {
     let text = text.trim().to_lowercase();
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let scale = match unit {
-        "" | "m" | "mb" | "mib" => Some(1 << 20),
-        "g" | "gb" | "gib" => Some(1 << 30),
-        _ => None,
+    let scale: u32 = match unit {
+        "k" | "kb" | "kib" => 1 << 10,
+        "" | "m" | "mb" | "mib" => 1 << 20,
+        "g" | "gb" | "gib" => 1 << 30,
+        _ => return None,
     };
-    let bytes = number
-        .trim()
-        .parse()
-        .ok()
-        .zip(scale)
-        .map(|(number, scale): (f64, u32)| number * f64::from(scale));
-    bytes
-        .filter(|&bytes| bytes >= 1_048_576.0)
-        .map(|bytes| bytes as u64)
-        .ok_or("expected a size from 1M up, in M or G, such as 512M or 1.5G")
+    let bytes = number.trim().parse::<f64>().ok()? * f64::from(scale);
+    (bytes >= least.into()).then_some(bytes as u64)
+}
+
+pub fn size(text: &str) -> Result<u64, &'static str> {
+    size_from(1 << 20, text).ok_or("expected a size from 1M up, in M or G, such as 512M or 1.5G")
+}
+
+pub fn log_size(text: &str) -> Result<u64, &'static str> {
+    size_from(1 << 10, text).ok_or("expected a size from 1K up, in K, M or G, such as 500K or 10M")
 }
 
 pub fn numbers(text: &str) -> Result<RangeInclusive<u8>, &'static str> {
@@ -182,7 +183,8 @@ pub fn time_of_day(text: &str) -> Result<jiff::civil::Time, &'static str> {
 }
 
 pub fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let on_loopback = text.parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    let port = text.strip_prefix("localhost:").unwrap_or(text);
+    let on_loopback = port.parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
     on_loopback.or(text.parse()).map_err(|_| "expected a port, or an IP address and a port")
 }
 

@@ -101,7 +101,7 @@ fn summary(readings: &Readings) -> String {
 }
 
 fn sensors_json((source, result): &(Source, Result<Readings, String>)) -> Value {
-    let Readings { sensors, battery } = result.clone().unwrap_or_default();
+    let Readings { sensors, battery, .. } = result.clone().unwrap_or_default();
     let sensors = sensors.iter().map(
         |sensor| json!({ "name": sensor.name, "celsius": sensor.celsius, "watts": sensor.watts }),
     );

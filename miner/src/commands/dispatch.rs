@@ -1,21 +1,20 @@
 //! Runs the command that was asked for, with the hash that was asked for.
 
 use super::kernels::export::Hashes;
-use super::{
-    bench, compare, demo, devices, differences, hash, kernels, man, mine, peer, solve, tune,
-};
+use super::{bench, compare, devices, differences, hash, kernels, man, peer, rig, solve, tune};
 use crate::cli::{self, Command, Request, Usage};
-use crate::output::{log, subscriber};
+use crate::output::stdout::print;
 use adit_bitecoin::Bitecoin;
 use adit_engine::algorithm::Algorithm;
-use adit_engine::run::AfterRun;
 use adit_scrypt::Scrypt;
 use adit_shared::scrypt::NFactor;
 use anyhow::{Result, bail};
+use std::ffi::OsString;
 use std::io::{self, Write};
 use tracing::info;
 
-pub fn run(Request { command, cli, pools }: Request) -> Result<AfterRun> {
+/// `arguments` is the command line that the request comes from.
+pub fn run(Request { command, cli, rig: settings }: Request, arguments: &[OsString]) -> Result<()> {
     if cli.json && !matches!(command, Command::Devices | Command::Bench(_) | Command::Compare(_)) {
         bail!(Usage("--json works with devices, bench and compare".into()));
     }
@@ -27,10 +26,12 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<AfterRun> {
     {
         bail!(Usage("tune, solve and the bench of another miner are for scrypt alone".into()));
     }
-    subscriber::set_debugging(cli.debug);
-    if matches!(&command, Command::Demo(demo) if demo.run.real_quiet) {
-        log::silence();
+    if let Command::Mine(mine) = &command
+        && let Some(path) = &mine.write_config
+    {
+        return print(format_args!("Wrote {}", rig::write_config(settings, path)?.display()));
     }
+    cli.apply_to_process(&command)?;
     let scrypt = &Scrypt { nfactor: cli.devices.nfactor().unwrap_or(NFactor::LITECOIN) };
     let setup = &cli.devices.resolve()?;
     let bitecoin = || Bitecoin::new(setup.settings.cache_folder.clone());
@@ -48,15 +49,9 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<AfterRun> {
             "This runs at full speed. The limits on heat and battery apply only to mining and tuning"
         );
     }
-    let done = match command {
-        Command::Demo(demo) if cli.bitecoin => return demo::bitecoin(&bitecoin(), *demo, setup),
-        Command::Demo(demo) => return demo::scrypt(scrypt, &demo, setup),
-        Command::Mine(mine) if cli.bitecoin => {
-            return mine::run(&bitecoin(), mine::options(&mine, &pools, true)?, setup);
-        }
-        Command::Mine(mine) => {
-            return mine::run(scrypt, mine::options(&mine, &pools, false)?, setup);
-        }
+    match command {
+        Command::Demo(demo) => rig::run(arguments, settings, Some(demo), false),
+        Command::Mine(mine) => rig::run(arguments, settings, None, mine.app),
         Command::Devices => devices::run(setup, cli.json),
         Command::Hash(cli::Hash::Scrypt { headers }) => hash::scrypt(scrypt, &headers, setup),
         Command::Hash(cli::Hash::Bitecoin(indices)) => hash::bitecoin(&bitecoin(), &indices, setup),
@@ -84,6 +79,5 @@ pub fn run(Request { command, cli, pools }: Request) -> Result<AfterRun> {
             Ok(io::stdout().write_all(&script)?)
         }
         Command::Man => man::run(),
-    };
-    done.map(|()| AfterRun::Exit)
+    }
 }

@@ -2,18 +2,17 @@
 
 mod bench;
 mod compare;
-mod demo;
 mod devices;
 mod differences;
 mod dispatch;
 mod hash;
 mod kernels;
 mod man;
-mod mine;
 mod on_device;
 mod peer;
 mod provenance;
 mod rates;
+mod rig;
 mod solve;
 mod tune;
 

@@ -18,7 +18,7 @@ pub fn run<A: Inspectable>(
     Setup { choice, settings }: &Setup,
 ) -> Result<()> {
     let devices = choice.select(Scope::Best, &settings.drivers)?;
-    let (throttles, _) = governor::start(&devices, settings, false)?;
+    let (throttles, _) = governor::start(&devices, settings, None)?;
     for (device, throttle) in devices.iter().zip(throttles) {
         let (progress, effort) = (&notifier(device), Effort::thorough(trial));
         let work = &|open: &mut A::Open, time| {

@@ -1,13 +1,14 @@
-//! The log: one line for each thing that happens, on standard error or in the dashboard. Lines
-//! are written with the macros of `tracing`.
+//! The log: one line for each thing that happens, on standard error or in the dashboard, and
+//! also on the page and in the log file. Lines are written with the macros of `tracing`.
 
+use super::line_file::LineFile;
 use super::stderr;
 use adit_common::text;
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard};
 
-const CAPTURED_LINES: usize = 200;
+const KEPT_LINES: usize = 200;
 
 enum Sink {
     /// It counts the lines that were left out because the reader had fallen behind.
@@ -26,6 +27,29 @@ fn sink() -> MutexGuard<'static, Sink> {
     SINK.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
+/// Where each line goes besides the sink, even if that is silent.
+struct Copies {
+    file: Option<LineFile>,
+    /// The latest lines, for the page.
+    recent: VecDeque<String>,
+}
+
+fn copies() -> MutexGuard<'static, Copies> {
+    static COPIES: Mutex<Copies> = Mutex::new(Copies { file: None, recent: VecDeque::new() });
+    COPIES.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+fn keep(lines: &mut VecDeque<String>, line: String) {
+    lines.drain(..(lines.len() + 1).saturating_sub(KEPT_LINES));
+    lines.push_back(line);
+}
+
+fn copy(line: &str, write: fn(&LineFile, &str)) {
+    let copies = &mut *copies();
+    copies.file.iter().for_each(|file| write(file, line));
+    keep(&mut copies.recent, line.into());
+}
+
 fn stamped(message: impl Display) -> String {
     let time = jiff::Zoned::now().strftime("%F %T");
     format!("[{time}] {}", text::one_line(&message.to_string()))
@@ -33,6 +57,8 @@ fn stamped(message: impl Display) -> String {
 
 /// Writes a line with the local time before it. Nothing in `message` can start another line.
 pub(super) fn line(message: impl Display) {
+    let line = stamped(message);
+    copy(&line, LineFile::write);
     match &mut *sink() {
         Sink::Plain { left_out } if stderr::is_full() => *left_out += 1,
         Sink::Plain { left_out } => {
@@ -42,23 +68,46 @@ pub(super) fn line(message: impl Display) {
                     "The log was not being read, so it lacks {lines} here"
                 )));
             }
-            write(&stamped(message));
+            write(&line);
         }
         Sink::Silent => {}
-        Sink::Captured { latest, .. } => {
-            latest.drain(..(latest.len() + 1).saturating_sub(CAPTURED_LINES));
-            latest.push_back(stamped(message));
-        }
+        Sink::Captured { latest, .. } => keep(latest, line),
     }
 }
 
 /// Writes a line that is the only copy of something, even if the log is silenced or its reader is
 /// behind. Under the dashboard, it is written when the dashboard closes.
 pub(super) fn vital_line(message: impl Display) {
+    let line = stamped(message);
+    copy(&line, LineFile::write_vital);
     match &mut *sink() {
-        Sink::Captured { vital, .. } => vital.push(stamped(message)),
-        _ => write_vital(&stamped(message)),
+        Sink::Captured { vital, .. } => vital.push(line),
+        _ => write_vital(&line),
     }
+}
+
+/// Writes a line that holds the page's token, even if the log is silenced. The page never shows it.
+pub fn secret_line(message: impl Display) {
+    let line = stamped(message);
+    copies().file.iter().for_each(|file| file.write_vital(&line));
+    write_vital(&line);
+}
+
+/// Writes the program's last words to the log file alone.
+pub fn line_in_file(message: impl Display) {
+    copies().file.iter().for_each(|file| file.write_vital(&stamped(&message)));
+}
+
+/// From now on the log also goes to `file`. The file before it is closed.
+pub fn set_file(file: Option<LineFile>) {
+    // Its thread may log a failure, so it is not waited for under the lock.
+    let before = std::mem::replace(&mut copies().file, file);
+    drop(before);
+}
+
+/// The latest lines, of which the oldest is first.
+pub fn recent() -> Vec<String> {
+    copies().recent.iter().cloned().collect()
 }
 
 /// Whether a vital line is waiting for the dashboard to close.

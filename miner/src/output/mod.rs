@@ -2,6 +2,7 @@
 
 #[cfg(windows)]
 pub mod console;
+pub mod line_file;
 pub mod log;
 pub mod stderr;
 pub mod stdout;

@@ -13,6 +13,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::net::TcpStream;
+use tokio::task::JoinSet;
 
 pub struct Rules {
     pub length: Duration,
@@ -29,9 +30,13 @@ pub struct Ledger {
 }
 
 /// Starts the exchange on the current runtime.
-pub async fn start(rules: Rules, ledger: Arc<Mutex<Ledger>>) -> io::Result<Address> {
+pub async fn start(
+    rules: Rules,
+    ledger: Arc<Mutex<Ledger>>,
+    tasks: &mut JoinSet<()>,
+) -> io::Result<Address> {
     let (listener, address) = super::loopback::listen().await?;
-    tokio::spawn(async move {
+    tasks.spawn(async move {
         while let Ok((mut stream, _)) = listener.accept().await {
             let Err(error) = serve(&mut stream, &rules, &ledger).await;
             // The player may have left already.

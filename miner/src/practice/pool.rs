@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+use tokio::task::JoinSet;
 
 const JOB_EVERY: Duration = Duration::from_secs(2);
 const KEPT_JOBS: usize = 16;
@@ -66,14 +67,15 @@ impl Ledger {
     }
 }
 
-/// Starts the pool on the current runtime. It serves one miner at a time.
+/// Starts the pool, which lives as long as `tasks`. It serves one miner at a time.
 pub async fn start(
     policy: Policy,
     nfactor: NFactor,
     ledger: Arc<Mutex<Ledger>>,
+    tasks: &mut JoinSet<()>,
 ) -> io::Result<Address> {
     let (listener, address) = super::loopback::listen().await?;
-    tokio::spawn(async move {
+    tasks.spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
             // An error only means that this miner has left.
             let _ = Connection::new(policy, nfactor, Arc::clone(&ledger)).serve(stream).await;

@@ -1,12 +1,12 @@
 //! Finds the devices of a run, and carries what their threads report to the main thread.
 
-use super::signal::signal;
 use crate::net::unblock;
 use adit_common::fault::Fault;
 use adit_engine::algorithm::Algorithm;
 use adit_engine::context::{Outbox, Report};
 use adit_engine::device::{Choice, Device, Scope};
 use adit_engine::device_threads::DeviceThreads;
+use adit_engine::governor::Sensors;
 use adit_engine::settings::Settings;
 use adit_protocol::job::Share;
 use anyhow::Result;
@@ -24,27 +24,25 @@ pub struct Setup {
     pub settings: Settings,
 }
 
-/// Finds the devices, and then runs `body` with them and with a future that ends on a signal. It
-/// returns `None` if a signal comes first.
-pub fn with_devices<T>(
+/// Finds the devices, and then runs `body` with them and with `signal`. It returns `None` if the signal
+/// comes first.
+pub async fn with_devices<T>(
     setup: &Setup,
+    signal: impl Future<Output = ()>,
     body: impl AsyncFnOnce(&[Device], Pin<&mut dyn Future<Output = ()>>) -> Result<T>,
 ) -> Result<Option<T>> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(async {
-        let (mut signal, choice, drivers) =
-            (pin!(signal()?), setup.choice.clone(), setup.settings.drivers.clone());
-        let mut discovery =
-            pin!(unblock("discovery", move || choice.select(Scope::Best, &drivers)));
-        tokio::select! {
-            devices = &mut discovery => body(&devices??, signal).await.map(Some),
-            () = &mut signal => {
-                setup.settings.stop().set();
-                let _ = discovery.await;
-                Ok(None)
-            }
+    let (mut signal, choice, drivers) =
+        (pin!(signal), setup.choice.clone(), setup.settings.drivers.clone());
+    let mut discovery = pin!(unblock("discovery", move || choice.select(Scope::Best, &drivers)));
+    tokio::select! {
+        biased;
+        () = &mut signal => {
+            setup.settings.stop().set();
+            let _ = discovery.await;
+            Ok(None)
         }
-    })
+        devices = &mut discovery => body(&devices??, signal).await.map(Some),
+    }
 }
 
 /// Dropping this stops the devices. The fields are dropped in their order, so no thread is still
@@ -62,17 +60,14 @@ impl RunningDevices {
         algorithm: &A,
         devices: &[Device],
         settings: &Settings,
-        wants_sensors: bool,
+        sensors: Option<Sensors>,
     ) -> io::Result<Self> {
         let ((report_sender, reports), (share_sender, shares)) =
             (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
         let outbox: Arc<dyn Outbox> =
             Arc::new(Channels { reports: report_sender, shares: share_sender });
-        let mut running = Self {
-            reports,
-            shares,
-            threads: DeviceThreads::new(devices, settings, wants_sensors)?,
-        };
+        let mut running =
+            Self { reports, shares, threads: DeviceThreads::new(devices, settings, sensors)? };
         running.threads.start(algorithm, devices, settings, &outbox)?;
         Ok(running)
     }

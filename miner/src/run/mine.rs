@@ -5,7 +5,7 @@ use super::devices::{RunningDevices, Setup, with_devices};
 use super::hours::{Due, Hours};
 use super::options::RunOptions;
 use super::shared_engine::SharedEngine;
-use crate::output::{log, stderr};
+use crate::output::log;
 use crate::views::Link;
 use crate::views::api::Servers;
 use crate::views::dashboard::Dashboard;
@@ -13,10 +13,10 @@ use crate::views::log::LogView;
 use crate::views::summary::Summary;
 use adit_engine::algorithm::Algorithm;
 use adit_engine::device::Device;
+use adit_engine::governor::Sensors;
 use adit_engine::run::{AfterRun, Command, Engine};
 use anyhow::Result;
-use std::pin::pin;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 use tokio::time;
 
@@ -38,41 +38,42 @@ pub struct Finished {
     pub result: Result<AfterRun>,
 }
 
-/// Mines until a signal comes, a limit is reached, or mining is no longer possible. `options` is called
-/// once the devices are known.
-pub fn mine<A: Algorithm>(
+/// Mines until `signal` ends, a limit is reached, or mining is no longer possible. `options` is called
+/// once the devices are known, and `on_start` once there is an engine. An error means that the run
+/// could not begin.
+pub async fn mine<A: Algorithm>(
     algorithm: &A,
     setup: &Setup,
+    signal: impl Future<Output = ()>,
     options: impl AsyncFnOnce(&[Device]) -> Result<RunOptions>,
+    on_start: impl FnOnce(Weak<dyn Link>),
 ) -> Result<Finished> {
-    stderr::start_writer()?;
-    let finished = with_devices(setup, async |devices, signal| {
-        let options = options(devices).await?;
+    let finished = with_devices(setup, signal, async |devices, signal| {
+        let mut options = options(devices).await?;
         let servers = Servers::bind(&options.servers).await?;
         let dashboard = options.has_dashboard.then(Dashboard::open).transpose()?;
         let wants_sensors = dashboard.is_some() || servers.is_any();
-        let running = RunningDevices::start(algorithm, devices, &setup.settings, wants_sensors)?;
-        let engine = Engine::new(
-            A::NAME,
-            devices,
-            running.threads.controls.clone(),
-            options.rules,
-            Instant::now(),
-        );
+        let sensors = (options.sensors.take())
+            .or_else(|| wants_sensors.then(|| Sensors::watch(&setup.settings.drivers)));
+        let running = RunningDevices::start(algorithm, devices, &setup.settings, sensors)?;
+        let controls = running.threads.controls.clone();
+        let engine = Engine::new(A::NAME, devices, controls, options.rules, Instant::now());
+        let engine = Rc::new(SharedEngine::new(engine, LogView::new(options.is_quiet)));
+        on_start(Rc::<SharedEngine>::downgrade(&engine));
         Ok(run_to_the_end(engine, options, running, servers, dashboard, signal).await)
-    })?;
+    })
+    .await?;
     Ok(finished.unwrap_or(Finished { summary: None, seconds: 0.0, result: Ok(AfterRun::Exit) }))
 }
 
 async fn run_to_the_end(
-    engine: Engine,
+    engine: Rc<SharedEngine>,
     options: RunOptions,
     mut devices: RunningDevices,
     servers: Servers,
     mut dashboard: Option<Dashboard>,
-    mut signal: impl Future<Output = ()> + Unpin,
+    signal: impl Future<Output = ()>,
 ) -> Finished {
-    let engine = Rc::new(SharedEngine::new(engine, LogView::new(options.is_quiet)));
     for (upstream, quota) in options.upstreams {
         engine.send(Command::AddPool { upstream: Box::new(upstream), quota });
     }
@@ -80,19 +81,12 @@ async fn run_to_the_end(
         let mut clients = Clients::new(Rc::clone(&engine), options.trust);
         let result = tokio::select! {
             biased;
-            () = &mut signal => Ok(AfterRun::Exit),
+            () = signal => Ok(AfterRun::Exit),
             result = watch(&engine, options.hours, &mut devices, &mut clients, &mut dashboard) => result,
             () = servers.serve(&*engine) => Ok(AfterRun::Exit),
         };
-        let mut winding_down = pin!(wind_down(&engine, &mut devices, clients));
-        // A signal that comes now overrules a restart.
-        tokio::select! {
-            () = &mut winding_down => result,
-            () = signal, if matches!(result, Ok(AfterRun::Restart)) => {
-                winding_down.await;
-                Ok(AfterRun::Exit)
-            }
-        }
+        wind_down(&engine, &mut devices, clients).await;
+        result
     };
     let result = tokio::task::LocalSet::new().run_until(mine).await;
     drop((dashboard, devices));

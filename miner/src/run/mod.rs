@@ -8,6 +8,7 @@ mod devices;
 mod hours;
 mod mine;
 mod options;
+pub mod priority;
 mod shared_engine;
 pub mod signal;
 pub mod solve;

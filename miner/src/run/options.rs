@@ -3,6 +3,7 @@
 use super::hours::Hours;
 use crate::net::Trust;
 use crate::views::api;
+use adit_engine::governor::Sensors;
 use adit_engine::run::Rules;
 use adit_protocol::upstream::Upstream;
 
@@ -16,4 +17,6 @@ pub struct RunOptions {
     pub is_quiet: bool,
     pub has_dashboard: bool,
     pub servers: api::Config,
+    /// The sensors, if they are being read already.
+    pub sensors: Option<Sensors>,
 }

@@ -1,7 +1,7 @@
 //! The engine as the tasks of the main thread share it. Every event goes from here to the views.
 
-use crate::views::Link;
 use crate::views::log::LogView;
+use crate::views::{Link, share_log};
 use adit_engine::run::{Command, Engine, Snapshot};
 use std::cell::RefCell;
 use std::time::Instant;
@@ -26,6 +26,7 @@ impl SharedEngine {
         let result = change(engine, Instant::now());
         while let Some(event) = engine.poll_event() {
             self.log.borrow_mut().handle_event(&event, engine.snapshot());
+            share_log::handle_event(&event, engine.snapshot());
         }
         if engine.snapshot().ending.is_some() {
             self.ending.notify_one();

@@ -1,8 +1,16 @@
-//! The signals that end a run.
+//! The signals that end a run, and the one that has it read its config again.
 
 use adit_common::stop::Stop;
 use adit_common::threads;
 use std::io;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Signal {
+    /// The user or the system asks the program to stop, or its terminal is closed.
+    Stop,
+    #[cfg_attr(windows, allow(dead_code, reason = "Windows has no SIGHUP"))]
+    Reload,
+}
 
 /// Sets `stop` at the first [`signal`], for a command that has no runtime of its own. A second signal ends
 /// the program at once.
@@ -28,24 +36,76 @@ pub fn stop_on_signal(stop: &Stop) -> io::Result<()> {
     Ok(())
 }
 
-/// Ends when the user or the system asks the program to stop, or when its terminal is closed.
-/// It listens from the call on.
-#[cfg(unix)]
+/// Ends at the first [`Signal::Stop`]. It listens from the call on.
 pub fn signal() -> io::Result<impl Future<Output = ()>> {
-    use std::task::Poll;
-    use tokio::signal::unix::{SignalKind, signal};
+    let mut signals = Signals::listen(false)?;
+    Ok(async move { _ = signals.next().await })
+}
 
-    // A write beyond `ulimit -f` then fails as on a full disk, where it would kill the program.
-    // SAFETY: ignoring a signal runs no code.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-    // `nohup` starts a program with SIGHUP ignored, and it has to stay so.
-    let hangup = (!is_ignored(libc::SIGHUP)).then_some(SignalKind::hangup());
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup);
-    let mut signals: Vec<_> = kinds.map(signal).collect::<io::Result<_>>()?;
-    Ok(std::future::poll_fn(move |context| {
-        let has_come = signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready());
-        if has_come { Poll::Ready(()) } else { Poll::Pending }
-    }))
+#[cfg(unix)]
+pub struct Signals {
+    interrupt: tokio::signal::unix::Signal,
+    terminate: tokio::signal::unix::Signal,
+    hangup: tokio::signal::unix::Signal,
+    has_config: bool,
+    /// `nohup` starts a program with SIGHUP ignored, and that signal must not end such a program.
+    is_under_nohup: bool,
+    /// When the program last had a terminal.
+    terminal_seen: Option<std::time::Instant>,
+}
+
+#[cfg(unix)]
+impl Signals {
+    /// With a config, SIGHUP is a [`Signal::Reload`] unless it comes from a terminal that has closed.
+    pub fn listen(has_config: bool) -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+
+        // Listening replaces the handler, so only the first look tells how the program was started.
+        static IS_UNDER_NOHUP: std::sync::LazyLock<bool> =
+            std::sync::LazyLock::new(|| is_ignored(libc::SIGHUP));
+        // A write beyond `ulimit -f` then fails as on a full disk, where it would kill the program.
+        // SAFETY: ignoring a signal runs no code.
+        unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+        Ok(Self {
+            is_under_nohup: *IS_UNDER_NOHUP,
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hangup: signal(SignalKind::hangup())?,
+            has_config,
+            terminal_seen: None,
+        })
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        use std::time::{Duration, Instant};
+
+        const LOOK_INTERVAL: Duration = Duration::from_secs(1);
+        /// A terminal that went longer ago than this is not the sender. The program was disowned.
+        const HANGUP_DELAY: Duration = Duration::from_secs(5);
+        loop {
+            let had_terminal = has_terminal();
+            self.terminal_seen = had_terminal.then(Instant::now).or(self.terminal_seen);
+            tokio::select! {
+                biased;
+                _ = self.interrupt.recv() => return Signal::Stop,
+                _ = self.terminate.recv() => return Signal::Stop,
+                _ = self.hangup.recv() => {}
+                () = tokio::time::sleep(LOOK_INTERVAL), if had_terminal => continue,
+            }
+            let is_recent = |seen: Instant| had_terminal || seen.elapsed() < HANGUP_DELAY;
+            let has_closed = self.terminal_seen.is_some_and(is_recent) && !has_terminal();
+            if self.has_config && !has_closed {
+                return Signal::Reload;
+            } else if !self.is_under_nohup {
+                return Signal::Stop;
+            }
+        }
+    }
+}
+
+#[cfg(unix)]
+fn has_terminal() -> bool {
+    io::IsTerminal::is_terminal(&io::stderr()) || std::fs::File::open("/dev/tty").is_ok()
 }
 
 #[cfg(unix)]
@@ -58,18 +118,27 @@ fn is_ignored(signal: libc::c_int) -> bool {
     }
 }
 
-/// Ends when the user or the system asks the program to stop, or when its console is closed.
-/// It listens from the call on.
 #[cfg(windows)]
-pub fn signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
+pub struct Signals {
+    interrupt: tokio::signal::windows::CtrlC,
+    terminate: tokio::signal::windows::CtrlBreak,
+    close: tokio::signal::windows::CtrlClose,
+}
 
-    let (mut interrupt, mut terminate, mut close) = (ctrl_c()?, ctrl_break()?, ctrl_close()?);
-    Ok(async move {
+#[cfg(windows)]
+impl Signals {
+    pub fn listen(_has_config: bool) -> io::Result<Self> {
+        use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
+
+        Ok(Self { interrupt: ctrl_c()?, terminate: ctrl_break()?, close: ctrl_close()? })
+    }
+
+    pub async fn next(&mut self) -> Signal {
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = close.recv() => {}
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            _ = self.close.recv() => {}
         }
-    })
+        Signal::Stop
+    }
 }

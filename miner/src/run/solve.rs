@@ -1,6 +1,7 @@
 //! Finds a nonce with which one header meets its own target.
 
 use super::devices::{RunningDevices, Setup, with_devices};
+use super::signal::signal;
 use crate::views::log;
 use adit_common::text;
 use adit_engine::algorithm::Algorithm;
@@ -38,10 +39,15 @@ pub fn job(header: Header) -> Job {
 
 /// Returns `None` if a signal comes before a solution.
 pub fn run(algorithm: &impl Algorithm, job: Job, setup: &Setup) -> Result<Option<Share>> {
-    let solved = with_devices(setup, async |devices, mut signal| {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(solve(algorithm, job, setup))
+}
+
+async fn solve(algorithm: &impl Algorithm, job: Job, setup: &Setup) -> Result<Option<Share>> {
+    let solved = with_devices(setup, signal()?, async |devices, mut signal| {
         devices.iter().for_each(log::device_starting);
         let (mut availability, expected) = (Availability::new(devices), job.difficulty.hashes());
-        let mut running = RunningDevices::start(algorithm, devices, &setup.settings, false)?;
+        let mut running = RunningDevices::start(algorithm, devices, &setup.settings, None)?;
         running.threads.controls.scheduler.set(vec![Offer {
             pool: 0,
             assignment: Assignment::Job(Arc::new(job)),
@@ -92,7 +98,8 @@ pub fn run(algorithm: &impl Algorithm, job: Job, setup: &Setup) -> Result<Option
         };
         bar.finish_and_clear();
         Ok(share)
-    })?;
+    })
+    .await?;
     Ok(solved.flatten())
 }
 

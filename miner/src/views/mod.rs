@@ -6,6 +6,8 @@ pub mod dashboard;
 mod link;
 pub mod log;
 pub mod scoreboard;
+pub mod share_log;
 pub mod summary;
+pub mod web;
 
 pub use link::Link;

@@ -12,4 +12,5 @@ mod stderr_tail;
 mod worker;
 
 pub use host::{DriverHost, Isolation};
+pub use process::own_program;
 pub use serve::serve;

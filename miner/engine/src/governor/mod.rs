@@ -7,4 +7,5 @@ mod throttle;
 
 pub use control::start;
 pub use monitor::Sensors;
+pub use policy::Reason;
 pub use throttle::{Throttle, ThrottleState, earned_rest};

@@ -2,10 +2,10 @@
 //! worker of its own, with a time limit.
 
 use crate::drivers::DriverHost;
-use crate::sensors::{Readings, Source};
+use crate::sensors::{AppFeed, Readings, Source};
 use adit_common::threads;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 
@@ -17,10 +17,22 @@ type Latest = Option<Result<Readings, String>>;
 
 /// Keeps the readings fresh until the program stops.
 #[derive(Clone)]
-pub struct Sensors(Vec<(Source, Arc<Mutex<Latest>>)>);
+pub struct Sensors {
+    sources: Vec<(Source, Arc<Mutex<Latest>>)>,
+    app: Option<AppFeed>,
+}
 
 impl Sensors {
     pub fn watch(drivers: &DriverHost) -> Self {
+        Self::start(Source::present(), None, drivers)
+    }
+
+    /// The app's reports, and the chip's temperature on the phones that let an app read it.
+    pub fn in_app(app: AppFeed, drivers: &DriverHost) -> Self {
+        Self::start(vec![Source::Sysfs], Some(app), drivers)
+    }
+
+    fn start(sources: Vec<Source>, app: Option<AppFeed>, drivers: &DriverHost) -> Self {
         let watch = |source| {
             let (latest, drivers) = (
                 Arc::<Mutex<Latest>>::default(),
@@ -32,12 +44,12 @@ impl Sensors {
                 Err(error) => (source, Arc::new(Mutex::new(Some(Err(error.to_string()))))),
             }
         };
-        Self(Source::present().into_iter().map(watch).collect())
+        Self { sources: sources.into_iter().map(watch).collect(), app }
     }
 
     /// What each source says, or why it says nothing. Those that have not answered yet are left out.
     pub fn by_source(&self) -> Vec<(Source, Result<Readings, String>)> {
-        self.0
+        self.sources
             .iter()
             .filter_map(|(source, latest)| Some((*source, latest.lock().ok()?.clone()?)))
             .collect()
@@ -45,12 +57,14 @@ impl Sensors {
 
     /// Whether every source has answered or failed.
     pub fn is_settled(&self) -> bool {
-        self.by_source().len() == self.0.len()
+        self.by_source().len() == self.sources.len()
     }
 
     pub fn readings(&self) -> Readings {
         let all = self.by_source().into_iter().filter_map(|(_, readings)| readings.ok());
-        all.fold(Readings::default(), |earlier, more| Readings {
+        let from_app = self.app.as_ref().map(|app| app.readings(Instant::now()));
+        all.fold(from_app.unwrap_or_default(), |earlier, more| Readings {
+            app: earlier.app,
             sensors: [earlier.sensors, more.sensors].concat(),
             battery: earlier.battery.or(more.battery),
         })

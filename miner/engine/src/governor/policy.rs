@@ -1,7 +1,7 @@
 //! Decides from the readings how much of the time a device may work.
 
 use crate::limits::Limits;
-use crate::sensors::{Place, Readings};
+use crate::sensors::{AppState, Place, Readings};
 
 /// A lithium battery ages fast above this, so these limits apply to it whatever the user allows the chip.
 const BATTERY_TARGET: f64 = 40.0;
@@ -10,15 +10,35 @@ const BATTERY_CUTOFF: f64 = 44.0;
 const CHARGE_HYSTERESIS: f64 = 5.0;
 const MIN_DUTY: f64 = 0.1;
 const BLIND_DUTY: f64 = 0.5;
+/// At these two of Android's thermal statuses, the system slows the phone a little, and a lot.
+const THERMAL_MODERATE: u8 = 2;
+const THERMAL_SEVERE: u8 = 3;
+const MODERATE_DUTY: f64 = 0.5;
 
 /// Why a device is held back. The first is the most urgent.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
+    AppSilent,
+    NoNotification,
+    PhoneHot,
     Hot(f64),
     OnBattery,
     LowCharge(f64),
     Blind,
     Warm(f64),
+    PhoneWarm,
+}
+
+impl Reason {
+    /// Why no work at all may be done in the app just now, whatever the limits are.
+    pub fn of_app(app: AppState) -> Option<Self> {
+        match app {
+            AppState::Silent => Some(Self::AppSilent),
+            AppState::Unseen => Some(Self::NoNotification),
+            AppState::Watching { thermal_status: THERMAL_SEVERE.. } => Some(Self::PhoneHot),
+            AppState::Watching { .. } => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,17 +53,52 @@ pub struct Policy {
     place: Place,
     is_cooling: bool,
     is_charging: bool,
+    /// Whether Android has called the phone hot, and has not yet called it less than warm.
+    is_phone_cooling: bool,
     /// The duty that holds the target temperature.
     duty: f64,
 }
 
 impl Policy {
     pub fn new(limits: Limits, place: Place) -> Self {
-        Self { limits, place, is_cooling: false, is_charging: false, duty: 1.0 }
+        Self {
+            limits,
+            place,
+            is_cooling: false,
+            is_charging: false,
+            is_phone_cooling: false,
+            duty: 1.0,
+        }
+    }
+
+    /// New limits are judged afresh, so that a pause under the old ones does not go on.
+    pub fn set_limits(&mut self, limits: Limits) {
+        if limits != self.limits {
+            let is_phone_cooling = self.is_phone_cooling;
+            *self = Self { is_phone_cooling, ..Self::new(limits, self.place.clone()) };
+        }
     }
 
     /// Call this about once a second.
     pub fn judge(&mut self, readings: &Readings) -> Verdict {
+        let by_limits = self.judge_by_limits(readings);
+        let Some(app) = readings.app else { return by_limits };
+        let mut is_warm = false;
+        if let AppState::Watching { thermal_status } = app {
+            is_warm = thermal_status >= THERMAL_MODERATE;
+            self.is_phone_cooling =
+                thermal_status >= THERMAL_SEVERE || self.is_phone_cooling && is_warm;
+        }
+        match Reason::of_app(app).or(self.is_phone_cooling.then_some(Reason::PhoneHot)) {
+            None if is_warm && by_limits.duty > MODERATE_DUTY => {
+                Verdict { duty: MODERATE_DUTY, reason: Some(Reason::PhoneWarm) }
+            }
+            None => by_limits,
+            reason => Verdict { duty: 0.0, reason },
+        }
+    }
+
+    fn judge_by_limits(&mut self, readings: &Readings) -> Verdict {
         let limits @ Limits { cutoff, target, hysteresis, .. } = self.limits;
         // Each temperature that bears on the device, with its cutoff and its target.
         let (cutoff, target) =
@@ -117,7 +172,7 @@ mod tests {
                 celsius: Some(celsius),
                 watts: None,
             }],
-            battery: None,
+            ..Readings::default()
         }
     }
 
@@ -127,6 +182,23 @@ mod tests {
         let duties = [70.0, 71.0, 69.0, 80.0, 75.0, 68.0, 67.0, 60.0]
             .map(|celsius| (policy.judge(&at(Place::Chip, celsius)).duty * 100.0).round());
         assert_eq!(duties, [100.0, 90.0, 90.0, 0.0, 0.0, 0.0, 76.0, 79.0]);
+    }
+
+    #[test]
+    fn the_app_slows_and_pauses_a_device_that_has_no_limits() {
+        let mut policy = Policy::new(Limits::default(), Place::Chip);
+        let statuses = [1, 2, 3, 2, 1].map(|thermal_status| AppState::Watching { thermal_status });
+        let duties = (statuses.into_iter().chain([AppState::Silent, AppState::Unseen]))
+            .map(|app| policy.judge(&Readings { app: Some(app), ..Readings::default() }).duty);
+        assert_eq!(Vec::from_iter(duties), [1.0, 0.5, 0.0, 0.0, 1.0, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn a_pause_ends_when_its_limit_is_taken_away() {
+        let (mut policy, hot) = (Policy::new(LIMITS, Place::Chip), at(Place::Chip, 90.0));
+        assert_eq!(policy.judge(&hot).duty, 0.0);
+        policy.set_limits(Limits::default());
+        assert_eq!(policy.judge(&hot), Verdict { duty: 1.0, reason: None });
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! How hard one device may work. The governor and the user set it, and the device's thread reads it.
 
+use super::policy::Reason;
+use crate::limits::Limits;
 use crate::options::Intensity;
 use adit_common::stop::Stop;
 use std::sync::{Mutex, MutexGuard};
@@ -10,6 +12,9 @@ use std::time::{Duration, Instant};
 pub struct ThrottleState {
     /// The share of the time, from 0 to 1, for which the governor lets the device work.
     pub allowed_duty: f64,
+    /// Why that share is less than 1, or why the limits cannot be kept.
+    pub reason: Option<Reason>,
+    pub limits: Limits,
     /// Whether the user has paused the device.
     pub is_paused: bool,
     /// The intensity that the user last asked for.

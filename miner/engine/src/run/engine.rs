@@ -52,7 +52,6 @@ pub struct Engine {
     last_loss: Option<String>,
     first_ready: Option<Instant>,
     last_status: Instant,
-    is_off_hours: bool,
     has_had_a_job: bool,
     rounds_played: u64,
     failure: Option<Failure>,
@@ -79,6 +78,7 @@ impl Engine {
                 pools: Pools::new(rules.strategy, now),
                 offers: Vec::new(),
                 blocks_seen: 0,
+                is_off_hours: false,
                 ending: None,
             },
             scheduler,
@@ -92,7 +92,6 @@ impl Engine {
             last_loss: None,
             first_ready: None,
             last_status: now,
-            is_off_hours: false,
             has_had_a_job: false,
             rounds_played: 0,
             failure: None,
@@ -150,6 +149,10 @@ impl Engine {
                     pools.prefer(&numbers, now);
                 }
             }
+            Command::OrderPools(ids) => {
+                let numbers = Vec::from_iter(ids.iter().filter_map(|&id| pools.number_of(id)));
+                pools.put_first(&numbers);
+            }
             Command::SetPaused { device, is_paused } => {
                 self.throttles
                     .get(&device)
@@ -160,8 +163,11 @@ impl Engine {
                     .get(&device)
                     .inspect(|throttle| throttle.lock().intensity = Some(intensity));
             }
+            Command::SetLimits { device, limits } => {
+                self.throttles.get(&device).inspect(|throttle| throttle.lock().limits = limits);
+            }
             Command::SetOffHours(is_off_hours) => {
-                if mem::replace(&mut self.is_off_hours, is_off_hours) != is_off_hours {
+                if mem::replace(&mut self.state.is_off_hours, is_off_hours) != is_off_hours {
                     self.events.push_back(Event::OffHours(is_off_hours));
                 }
             }
@@ -292,7 +298,8 @@ impl Engine {
             pools.started = now;
         }
         for pool in &mut pools.list {
-            let may_play = self.first_ready.is_some() && !self.is_off_hours && pool.is_enabled;
+            let may_play =
+                self.first_ready.is_some() && !self.state.is_off_hours && pool.is_enabled;
             let is_wanted =
                 may_play || pool.has_given_up || !matches!(pool.upstream, Upstream::Exchange(_));
             if is_wanted && !pool.has_client {
@@ -346,11 +353,11 @@ impl Engine {
                 return pool.health.handle_verdict(verdict, now).then_some(Trouble::Rejecting);
             }
             UpstreamEvent::Lost { why, may_resume, .. } => {
-                pool.handle_loss(*may_resume, now);
+                pool.handle_loss(*may_resume, why, now);
                 self.last_loss = Some(why.clone());
             }
             UpstreamEvent::GaveUp(why) => {
-                pool.handle_loss(false, now);
+                pool.handle_loss(false, why, now);
                 (pool.has_given_up, self.last_loss) = (true, Some(why.clone()));
             }
             UpstreamEvent::Congested(is_congested) => pool.is_congested = *is_congested,
@@ -384,7 +391,7 @@ impl Engine {
     fn schedule(&mut self, now: Instant) {
         self.update_clients(now);
         let mut offers = self.state.pools.choose(now);
-        offers.retain(|_| !self.is_off_hours && self.state.ending.is_none());
+        offers.retain(|_| !self.state.is_off_hours && self.state.ending.is_none());
         let is_same = |(new, old): (&Offer, &Offer)| new.assignment.is_same(&old.assignment);
         if offers.len() == self.state.offers.len()
             && offers.iter().zip(&self.state.offers).all(is_same)

@@ -3,6 +3,7 @@
 
 use super::health::Trouble;
 use crate::context::Status;
+use crate::limits::Limits;
 use crate::options::Intensity;
 use adit_protocol::event::Event as UpstreamEvent;
 use adit_protocol::pow::Difficulty;
@@ -31,6 +32,8 @@ pub enum Command {
     },
     /// Gives these pools the highest priorities, in this order, and moves to the first if it is up.
     PreferPools(Vec<usize>),
+    /// Gives these pools the highest priorities, in this order, and leaves the choice to the strategy.
+    OrderPools(Vec<usize>),
     SetPaused {
         device: usize,
         is_paused: bool,
@@ -38,6 +41,11 @@ pub enum Command {
     SetIntensity {
         device: usize,
         intensity: Intensity,
+    },
+    /// It has an effect only in a run that reads the sensors.
+    SetLimits {
+        device: usize,
+        limits: Limits,
     },
     /// Says whether it is outside the hours in which the run may mine.
     SetOffHours(bool),

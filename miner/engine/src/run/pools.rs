@@ -71,6 +71,8 @@ pub struct Pool {
     pub health: Health,
     pub jobs: u64,
     pub losses: u64,
+    /// Why its connection last failed.
+    pub last_loss: Option<String>,
     pub counts: Counts,
 }
 
@@ -112,7 +114,8 @@ impl Pool {
         round.deadline().max(self.round_began).is_some_and(|last| now > last + MAX_ROUND_GAP)
     }
 
-    pub(super) fn handle_loss(&mut self, may_resume: bool, now: Instant) {
+    pub(super) fn handle_loss(&mut self, may_resume: bool, why: &str, now: Instant) {
+        self.last_loss = Some(why.into());
         let last =
             self.assignment.take().map(|(job, _)| (job, now + GRACE)).or(self.last_job.take());
         (self.last_job, self.is_connected) = (last.filter(|_| may_resume), false);
@@ -166,6 +169,7 @@ impl Pools {
             health: Health::default(),
             jobs: 0,
             losses: 0,
+            last_loss: None,
             counts: Counts::default(),
         });
         self.next_id += 1;
@@ -209,11 +213,16 @@ impl Pools {
         pool.is_up() && (pool.health.trouble(now).is_none() || !self.has_backup_for(number, now))
     }
 
-    /// Gives `pools` the highest priorities, in that order, and moves to the first at once if it is up.
-    pub(super) fn prefer(&mut self, pools: &[usize], now: Instant) {
+    /// Gives `pools` the highest priorities, in that order.
+    pub(super) fn put_first(&mut self, pools: &[usize]) {
         self.order.sort_by_key(|number| {
             pools.iter().position(|pool| pool == number).unwrap_or(usize::MAX)
         });
+    }
+
+    /// Does the same, and moves to the first at once if it is up.
+    pub(super) fn prefer(&mut self, pools: &[usize], now: Instant) {
+        self.put_first(pools);
         let first = &mut self.list[self.order[0]];
         (first.is_on_probation, first.health) = (false, Health::default());
         if first.is_up() {
@@ -308,7 +317,7 @@ mod tests {
             match &step[..1] {
                 "+" => pools.list[number]
                     .handle_assignment(Assignment::Job(Job::example(0, 4, 1.0)), now),
-                loss @ ("-" | "~") => pools.list[number].handle_loss(loss == "~", now),
+                loss @ ("-" | "~") => pools.list[number].handle_loss(loss == "~", "", now),
                 ">" => pools.prefer(&[number], now),
                 "!" => drop(pools.suspend(number, Trouble::Stalled, now)),
                 "x" => drop(pools.remove(number)),

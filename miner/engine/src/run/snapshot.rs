@@ -34,6 +34,8 @@ pub struct Snapshot {
     pub offers: Vec<Offer>,
     /// How often the work has moved to a new block.
     pub blocks_seen: u64,
+    /// Whether it is outside the hours in which the run may mine.
+    pub is_off_hours: bool,
     /// What follows the run, once something has asked for its end.
     pub ending: Option<AfterRun>,
 }

@@ -83,7 +83,8 @@ pub enum State {
     Starting,
     /// The text says how it runs.
     Ready(String),
-    Off,
+    /// The text says why.
+    Off(String),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -124,8 +125,8 @@ impl DeviceStats {
                 faults.while_working += 1;
                 (faults.last, faults.was_last_off) = (now, false);
             }
-            Status::Off { .. } => {
-                self.state = State::Off;
+            Status::Off { cause, .. } => {
+                self.state = State::Off(cause.clone());
                 faults.times_off += 1;
                 (faults.last, faults.was_last_off) = (now, true);
             }

@@ -53,6 +53,7 @@ fn from_dumpsys(battery: &str, thermal: &str) -> Readings {
     Readings {
         sensors: chips.chain(warmth).collect(),
         battery: percent.map(|percent| Battery { percent, is_plugged }),
+        app: None,
     }
 }
 
@@ -68,6 +69,7 @@ pub fn termux() -> Result<Readings, String> {
         sensors: warmth.into_iter().collect(),
         battery: battery
             .map(|(percent, plugged)| Battery { percent, is_plugged: plugged != "UNPLUGGED" }),
+        app: None,
     })
 }
 

@@ -16,7 +16,11 @@ pub fn read() -> Result<Readings, String> {
     let is_fed = |battery: &Battery| matches!(battery.state(), State::Charging | State::Full);
     let is_charger_online = cfg!(windows).then(|| found.iter().any(is_fed));
     let battery = batteries::combine(&packs, is_charger_online).ok_or("not found")?;
-    Ok(Readings { sensors: found.iter().filter_map(thermometer).collect(), battery: Some(battery) })
+    Ok(Readings {
+        sensors: found.iter().filter_map(thermometer).collect(),
+        battery: Some(battery),
+        app: None,
+    })
 }
 
 fn pack(battery: &Battery) -> Pack {

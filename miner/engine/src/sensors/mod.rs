@@ -1,6 +1,7 @@
 //! Temperatures, power and the battery, from whichever source answers.
 
 mod android;
+mod app;
 mod batteries;
 #[cfg(any(windows, target_os = "macos"))]
 mod laptop;
@@ -9,5 +10,6 @@ mod readings;
 mod source;
 mod sysfs;
 
-pub use readings::{Battery, Place, Readings, Sensor};
+pub use app::{AppFeed, AppReport};
+pub use readings::{AppState, Battery, Place, Readings, Sensor};
 pub use source::{Reader, Source};

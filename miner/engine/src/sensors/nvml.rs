@@ -46,7 +46,7 @@ impl Library {
         }
         match error {
             Some(error) if sensors.is_empty() => Err(error),
-            _ => Ok(Readings { sensors, battery: None }),
+            _ => Ok(Readings { sensors, ..Readings::default() }),
         }
     }
 }

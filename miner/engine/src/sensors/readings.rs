@@ -39,10 +39,24 @@ pub struct Battery {
     pub is_plugged: bool,
 }
 
+/// How things stand with the Android app that has started the program.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum AppState {
+    /// Its reports have stopped, or have not begun.
+    Silent,
+    /// It cannot show its notification.
+    Unseen,
+    Watching {
+        thermal_status: u8,
+    },
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Readings {
     pub sensors: Vec<Sensor>,
     pub battery: Option<Battery>,
+    /// This is `None` outside the app.
+    pub app: Option<AppState>,
 }
 
 impl Readings {

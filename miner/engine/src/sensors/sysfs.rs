@@ -125,6 +125,7 @@ pub fn read(root: &Path) -> Readings {
     });
     let packs: Vec<_> = batteries.iter().filter_map(|battery| pack(battery)).collect();
     Readings {
+        app: None,
         sensors: zones.chain(monitors).chain(warmths).collect(),
         battery: batteries::combine(&packs, is_charger_online(&supplies)),
     }

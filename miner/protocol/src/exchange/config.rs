@@ -2,7 +2,7 @@
 
 use crate::url::{Address, Transport};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Config {
     pub address: Address,
     pub transport: Transport,

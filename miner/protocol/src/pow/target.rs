@@ -67,6 +67,11 @@ impl Target {
         Self(digest.0)
     }
 
+    /// Its 32 bytes, least significant first.
+    pub fn to_bytes(self) -> [u8; 32] {
+        self.0.to_le_bytes()
+    }
+
     /// The most significant word. No hash with a higher one meets this target.
     pub fn top(self) -> u32 {
         self.0.limbs()[7]

@@ -3,7 +3,7 @@
 use crate::url::Address;
 use std::path::PathBuf;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Config {
     pub address: Address,
     pub login: Login,
@@ -11,7 +11,7 @@ pub struct Config {
     pub retries: Option<u32>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Login {
     /// `USER:PASSWORD`
     Password(String),
@@ -19,7 +19,7 @@ pub enum Login {
     Cookie(PathBuf),
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Options {
     pub payout: String,
     /// Text for the coinbase, of up to [`Self::MAX_SIGNATURE`] bytes.

@@ -5,7 +5,7 @@ use crate::url::{Address, Transport};
 use std::time::Duration;
 
 /// Which pool to mine on, and how. It has no `Debug`, because of the password.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Config {
     pub address: Address,
     pub transport: Transport,
@@ -17,7 +17,7 @@ pub struct Config {
 }
 
 /// What holds for every pool.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Options {
     pub suggest_difficulty: Option<Difficulty>,
     pub diff_multiplier: f64,

@@ -3,7 +3,7 @@
 use super::row::{Row, WEBGPU};
 use super::trial::Verdict;
 use crate::commands::kernels::{Folder, page};
-use crate::net::http_server::{self, Request, Response, plain, response};
+use crate::net::http_server::{self, Limits, Request, Response, plain, response};
 use adit_common::stop::Stop;
 use adit_common::text::printable;
 use anyhow::{Context, Result};
@@ -11,6 +11,7 @@ use hyper::{Method, StatusCode, header};
 use serde::Deserialize;
 use std::collections::HashMap;
 use std::net::{Ipv4Addr, TcpListener};
+use std::pin::pin;
 use std::time::Duration;
 use tokio::sync::mpsc::{self, Sender};
 use tracing::info;
@@ -20,6 +21,9 @@ const SENDS_NOWHERE: &str = r#"data-send-to="""#;
 const SENDS_HERE: &str = r#"data-send-to="results""#;
 /// How often the wait looks whether the program is stopping. The page's last request ends within it too.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+const LIMITS: Limits =
+    Limits { head_bytes: 64 << 10, body_bytes: 1 << 20, time: Duration::from_secs(30) };
 
 pub fn listen(port: u16) -> Result<TcpListener> {
     TcpListener::bind((Ipv4Addr::LOCALHOST, port))
@@ -43,16 +47,15 @@ pub fn verdicts(listener: TcpListener, folder: Folder, stop: &Stop) -> Result<Ve
     listener.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let rows = runtime.block_on(async {
-        tokio::spawn(http_server::serve(
-            tokio::net::TcpListener::from_std(listener)?,
-            move |request| site.answer(&request),
-        ));
+        let listener = tokio::net::TcpListener::from_std(listener)?;
+        let mut serving =
+            pin!(http_server::serve(&listener, LIMITS, |request| site.answer(&request)));
         info!(
             "Open http://{address}/ in a browser, and press the button there. Ctrl-C ends the wait"
         );
         loop {
             let rows = results.try_recv().ok();
-            tokio::time::sleep(POLL_INTERVAL).await;
+            let _ = tokio::time::timeout(POLL_INTERVAL, &mut serving).await;
             if rows.is_some() || stop.is_set() {
                 return anyhow::Ok(rows.unwrap_or_default());
             }
@@ -115,14 +118,7 @@ impl Site {
         let Some(contents) = self.files.get(name) else {
             return plain(StatusCode::NOT_FOUND, "There is no such file.");
         };
-        let content_type = match name.rsplit('.').next() {
-            Some("html") => "text/html; charset=utf-8",
-            Some("css") => "text/css",
-            Some("js") => "text/javascript",
-            Some("json") => "application/json",
-            _ => "text/plain; charset=utf-8",
-        };
-        response(StatusCode::OK, content_type, contents.clone())
+        response(StatusCode::OK, http_server::content_type(name), contents.clone())
     }
 
     fn take(&self, body: &[u8]) -> Response {

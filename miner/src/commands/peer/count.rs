@@ -23,7 +23,8 @@ async fn count(bench: &Bench, nfactor: NFactor) -> Result<Option<Ledger>> {
     let take =
         || std::mem::take(&mut *ledger.lock().expect("nothing panics while holding the ledger"));
     let policy = Policy::Fixed(bench.difficulty);
-    let address = pool::start(policy, nfactor, Arc::clone(&ledger)).await?;
+    let mut tasks = tokio::task::JoinSet::new();
+    let address = pool::start(policy, nfactor, Arc::clone(&ledger), &mut tasks).await?;
     let mut miner = Program::start(&bench.miner, &format!("stratum+tcp://{address}"))?;
     info!("Waiting for the miner's first share");
     // The clock starts at the first share, so that the miner's start-up does not count.

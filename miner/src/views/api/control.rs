@@ -7,10 +7,11 @@ use adit_engine::options::Intensity;
 use adit_engine::run::Command;
 use adit_engine::run::{DeviceStats, Pool, Snapshot};
 use adit_protocol::upstream::Upstream;
+use std::path::Path;
 use std::time::Instant;
 use tracing::info;
 
-const MAX_POOLS: usize = 64;
+pub const MAX_POOLS: usize = 64;
 
 /// What a client's command comes to: commands for the engine, and the reply.
 pub struct Change {
@@ -38,6 +39,7 @@ pub fn find(name: &str) -> Option<Control> {
         "gpudisable" => |parameter, run, _| set_paused(parameter, run, true),
         "gpuintensity" => set_intensity,
         "zero" => zero,
+        "save" => save,
         _ => return None,
     })
 }
@@ -201,4 +203,14 @@ fn zero(parameter: &str, run: &Snapshot, _: &Api) -> Result<Change, Reply> {
         return Err(Reply::error(76, "Invalid parameter should be true or false"));
     };
     change(command, reply)
+}
+
+fn save(parameter: &str, _: &Snapshot, api: &Api) -> Result<Change, Reply> {
+    let save = api.save.as_ref().ok_or(Reply::error(43, "A demo has no settings to save"))?;
+    let path =
+        save(Some(Path::new(parameter)).filter(|_| !parameter.is_empty())).map_err(|why| {
+            Reply::error(43, format!("Can't open or create save file '{parameter}': {why:#}"))
+        })?;
+    let reply = Reply::success(44, format!("Configuration saved to file '{}'", path.display()));
+    Ok(Change { commands: Vec::new(), reply })
 }

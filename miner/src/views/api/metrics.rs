@@ -1,18 +1,23 @@
 //! Prometheus's text format, at `/metrics`.
 
+use crate::net::http_server::{Limits, Request, Response, plain, response};
+use crate::views::link::Link;
 use adit_engine::run::{Counts, DeviceStats, Snapshot, State};
+use hyper::{Method, StatusCode};
+use std::time::Duration;
 
-pub fn is_whole(request: &[u8]) -> bool {
-    request.ends_with(b"\r\n\r\n") || request.ends_with(b"\n\n")
-}
+pub const LIMITS: Limits =
+    Limits { head_bytes: 8 << 10, body_bytes: 8 << 10, time: Duration::from_secs(5) };
 
-pub fn answer(request: &[u8], run: &Snapshot) -> Vec<u8> {
-    let is_wanted =
-        [&b"GET /metrics "[..], b"GET /metrics?"].iter().any(|start| request.starts_with(start));
-    let (status, body) =
-        if is_wanted { ("200 OK", page(run)) } else { ("404 Not Found", "See /metrics\n".into()) };
-    let headers = "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\nConnection: close";
-    format!("HTTP/1.1 {status}\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).into()
+pub fn answer(request: &Request, link: &dyn Link) -> Response {
+    if request.uri().path() != "/metrics" || ![Method::GET, Method::HEAD].contains(request.method())
+    {
+        return plain(
+            StatusCode::NOT_FOUND,
+            "See /metrics. For a page, start adit with --web PORT.",
+        );
+    }
+    response(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", page(&link.snapshot()))
 }
 
 fn quoted(text: &str) -> String {

@@ -12,4 +12,5 @@ pub mod wire;
 
 pub use access::Rule;
 pub use config::{Api, Config};
+pub use control::MAX_POOLS;
 pub use server::Servers;

@@ -135,7 +135,7 @@ pub fn device(run: &Snapshot, position: usize, stats: &DeviceStats) -> Value {
         "Status": match stats.state {
             State::Starting => "Initialising",
             State::Ready(_) => "Alive",
-            State::Off => "Dead",
+            State::Off(_) => "Dead",
         },
         "Temperature": real(stats.celsius.unwrap_or(0.0)),
         "Power": real(stats.watts.unwrap_or(0.0)),

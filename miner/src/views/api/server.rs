@@ -3,6 +3,7 @@
 use super::access::{self, Access, Rule};
 use super::config::{Api, Config};
 use super::{commands, metrics, wire};
+use crate::net::http_server;
 use crate::views::link::Link;
 use anyhow::{Context, Result};
 use std::collections::VecDeque;
@@ -57,15 +58,12 @@ impl Servers {
     pub async fn serve(&self, link: &dyn Link) {
         let api = async {
             let Some((listener, api)) = &self.api else { return };
-            let answer = |request: &[u8], access| {
-                commands::answer(request, access == Access::Control, api, link)
-            };
-            serve(listener, |peer| access::of(&api.rules, peer), wire::is_whole, answer).await;
+            serve_api(listener, api, link).await;
         };
         let metrics = async {
             let Some(listener) = &self.metrics else { return };
-            let answer = |request: &[u8], _| metrics::answer(request, &link.snapshot());
-            serve(listener, |_| Some(Access::Read), metrics::is_whole, answer).await;
+            let answer = |request| metrics::answer(&request, link);
+            http_server::serve(listener, metrics::LIMITS, answer).await;
         };
         tokio::join!(api, metrics, std::future::pending::<()>());
     }
@@ -73,24 +71,19 @@ impl Servers {
 
 /// One request and one answer on each connection. Reading and writing are tasks of their own, so a
 /// slow client holds up no other.
-async fn serve(
-    listener: &TcpListener,
-    admits: impl Fn(SocketAddr) -> Option<Access>,
-    is_whole: fn(&[u8]) -> bool,
-    answer: impl Fn(&[u8], Access) -> Vec<u8>,
-) {
+async fn serve_api(listener: &TcpListener, api: &Api, link: &dyn Link) {
     let (mut tasks, mut open) = (JoinSet::new(), VecDeque::<AbortHandle>::new());
     loop {
         tokio::select! {
             accepted = listener.accept() => match accepted {
-                Ok((stream, peer)) => if let Some(access) = admits(peer) {
-                    open.push_back(tasks.spawn(read(stream, access, is_whole)));
+                Ok((stream, peer)) => if let Some(access) = access::of(&api.rules, peer) {
+                    open.push_back(tasks.spawn(read(stream, access)));
                 },
                 // The system may be out of descriptors for a while.
                 Err(_) => sleep(Duration::from_millis(100)).await,
             },
             Some(done) = tasks.join_next() => if let Ok(Some((mut stream, access, request))) = done {
-                let answer = answer(&request, access);
+                let answer = commands::answer(&request, access == Access::Control, api, link);
                 // An answer that ends the run has to be on its way before this is dropped.
                 let sent = stream.try_write(&answer).unwrap_or(0);
                 let finish = async move { timeout(TIME_LIMIT, stream.write_all(&answer[sent..])).await.ok().and(None) };
@@ -105,16 +98,12 @@ async fn serve(
 }
 
 /// Returns `None` for a request that is too slow or too long.
-async fn read(
-    mut stream: TcpStream,
-    access: Access,
-    is_whole: fn(&[u8]) -> bool,
-) -> Option<(TcpStream, Access, Vec<u8>)> {
+async fn read(mut stream: TcpStream, access: Access) -> Option<(TcpStream, Access, Vec<u8>)> {
     let mut request = Vec::with_capacity(MAX_REQUEST + 1);
     let fill = async {
         while stream.read_buf(&mut request).await.ok()? > 0
             && request.len() <= MAX_REQUEST
-            && !is_whole(&request)
+            && !wire::is_whole(&request)
         {}
         Some(())
     };

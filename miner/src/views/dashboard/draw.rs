@@ -95,7 +95,7 @@ fn headline(run: &Snapshot, is_wide: bool) -> Vec<Line<'static>> {
 fn device_lines(stats: &DeviceStats) -> Vec<Line<'static>> {
     let state = match (&stats.state, stats.throttle.duty()) {
         (State::Starting, _) => "starting".yellow(),
-        (State::Off, _) => "off".red(),
+        (State::Off(_), _) => "off".red(),
         (_, 0.0) => "paused".yellow(),
         _ => text::rate(stats.rate()).cyan(),
     };

@@ -181,7 +181,7 @@ impl<'c> Session<'c> {
         let Some((job, difficulty)) = self.live.taking(share) else {
             return self.events.push_back(Event::Verdict(Receipt::of(share), Verdict::Discarded));
         };
-        let receipt = Receipt { difficulty, ..Receipt::of(share) };
+        let receipt = Receipt { difficulty, target: difficulty.target(), ..Receipt::of(share) };
         let [time, nonce] = [job.template.time, share.nonce].map(|word| format!("{word:08x}"));
         let params =
             json!([self.config.user, job.id, hex::encode(&share.extranonce2), time, nonce]);
