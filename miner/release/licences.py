@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,3 +65,7 @@ def third_party_licences(target: str) -> str:
         users[MINGW_NOTICE.read_text("utf-8").strip()].append("the MinGW-w64 runtime")
     sections = [f"{RULE}\nUsed by {', '.join(names)}\n{RULE}\n\n{text}" for text, names in users.items()]
     return "\n\n".join([PREFACE, "\n".join(lines), *sections]) + "\n"
+
+
+if __name__ == "__main__":
+    sys.stdout.write(third_party_licences(target=sys.argv[1]))
