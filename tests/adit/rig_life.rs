@@ -102,8 +102,8 @@ fn resize(terminal: &File, columns: u16) {
     assert_eq!(unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSWINSZ, &size) }, 0);
 }
 
-/// A miner whose dashboard is up, and the user's end of its terminal.
-fn on_a_terminal(adit: &Adit, pool: &Pool) -> (Process, File) {
+/// A miner that has shown `awaited`, and the user's end of its terminal.
+fn on_a_terminal(adit: &Adit, flags: &str, awaited: &str) -> (Process, File) {
     let mut options = File::options();
     let mut terminal =
         options.read(true).write(true).custom_flags(libc::O_NOCTTY).open("/dev/ptmx").unwrap();
@@ -123,7 +123,7 @@ fn on_a_terminal(adit: &Adit, pool: &Pool) -> (Process, File) {
         }
         Ok(())
     };
-    let process = adit.start_with(&format!("{} {SMALL}", pool.flags()), |command| {
+    let process = adit.start_with(&format!("{flags} {SMALL}"), |command| {
         let end = || inner.try_clone().unwrap();
         command.env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end());
         // SAFETY: both calls may be made between fork and exec.
@@ -131,7 +131,7 @@ fn on_a_terminal(adit: &Adit, pool: &Pool) -> (Process, File) {
     });
     drop(inner);
     let mut screen = Vec::new();
-    while !String::from_utf8_lossy(&screen).contains("quit") {
+    while !String::from_utf8_lossy(&screen).contains(awaited) {
         let mut bytes = [0; 4096];
         let count = terminal.read(&mut bytes).unwrap();
         screen.extend(&bytes[..count]);
@@ -142,7 +142,7 @@ fn on_a_terminal(adit: &Adit, pool: &Pool) -> (Process, File) {
 #[test]
 fn closing_the_dashboards_terminal_ends_the_run_in_good_order() {
     let (pool, adit) = (Pool::new(), Adit::new());
-    let (process, terminal) = on_a_terminal(&adit, &pool);
+    let (process, terminal) = on_a_terminal(&adit, &pool.flags(), "quit");
     let mut miner = pool.start("aa", 0.005);
     miner.accept_shares(2);
     drop(terminal);
@@ -150,9 +150,20 @@ fn closing_the_dashboards_terminal_ends_the_run_in_good_order() {
 }
 
 #[test]
+fn closing_the_terminal_ends_a_run_that_would_otherwise_reload_its_config() {
+    let (pool, adit) = (Pool::new(), Adit::new());
+    adit.write("rig.conf", &format!(r#"{{"url": "{}", "user": "worker"}}"#, pool.url()));
+    let (process, terminal) = on_a_terminal(&adit, "-T -c rig.conf", "passed the self-test");
+    let mut miner = pool.start("aa", 0.005);
+    miner.accept_shares(1);
+    drop(terminal);
+    process.wait().exits(0);
+}
+
+#[test]
 fn ctrl_c_is_seen_when_it_comes_with_a_resize() {
     let (pool, adit) = (Pool::new(), Adit::new());
-    let (process, mut terminal) = on_a_terminal(&adit, &pool);
+    let (process, mut terminal) = on_a_terminal(&adit, &pool.flags(), "quit");
     process.signal(libc::SIGSTOP);
     resize(&terminal, 60);
     terminal.write_all(b"\x03").unwrap();

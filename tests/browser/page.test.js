@@ -5,21 +5,13 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
-import os from "node:os";
 import path from "node:path";
 import test from "node:test";
-import { chromium } from "playwright-core";
+import { ADIT, newPage, photograph, scratch } from "./helpers.js";
 
-const { ADIT, SCREENSHOTS } = process.env;
 /** Far beyond what anything takes. It only turns a hang into a failure. */
 const PATIENCE = 900_000;
 const SMALL = ["--scrypt", "--form", "plain", "--nfactor", "6"];
-
-function scratch(t) {
-  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "adit-page-"));
-  t.after(() => fs.rmSync(folder, { recursive: true }));
-  return folder;
-}
 
 /** Exports the page, and serves it as any static host would. */
 async function host(t, flags) {
@@ -40,10 +32,7 @@ async function host(t, flags) {
 
 /** `prepare` runs in the page before its own scripts. */
 async function open(t, url, prepare = () => {}) {
-  const args = ["--enable-unsafe-webgpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
-  const browser = await chromium.launch({ executablePath: "/usr/bin/chromium", args });
-  t.after(() => browser.close());
-  const page = await browser.newPage();
+  const page = await newPage(t, ["--enable-unsafe-webgpu"]);
   const [requests, errors] = [[], []];
   page.setDefaultTimeout(PATIENCE);
   page.on("request", (request) => requests.push(`${request.method()} ${request.url().replace(url, "")}`));
@@ -57,17 +46,6 @@ async function open(t, url, prepare = () => {}) {
     return page.innerText("main");
   };
   return { page, requests, press };
-}
-
-async function photograph(page, name) {
-  for (const width of [1280, 360]) {
-    for (const colorScheme of ["light", "dark"]) {
-      await page.setViewportSize({ width, height: 720 });
-      await page.emulateMedia({ colorScheme });
-      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width);
-      await page.screenshot({ path: path.join(SCREENSHOTS, `${name}-${width}-${colorScheme}.png`), fullPage: true });
-    }
-  }
 }
 
 test("compare --browser adds a row for every form, and each agrees", async (t) => {
