@@ -25,6 +25,16 @@ fn the_log_file_keeps_within_its_size_even_when_the_terminal_is_silent() {
 }
 
 #[test]
+fn capital_l_is_ccminers_lookup_gap_or_bfgminers_log_file() {
+    let adit = Adit::new();
+    for flags in ["-L 2", "-L2,4", "-L apart.log", "-Ljoined.log", "-L"] {
+        adit.run(&format!("devices --backend cpu {flags}")).exits(0);
+    }
+    let exists = ["2", "2,4", "apart.log", "joined.log"].map(|name| adit.path(name).exists());
+    assert_eq!(exists, [false, false, true, true]);
+}
+
+#[test]
 fn a_log_file_that_cannot_be_written_is_an_error_only_on_the_command_line() {
     let (pool, adit) = (Pool::new(), Adit::new());
     adit.run("demo --log-file missing/rig.log")
@@ -41,7 +51,7 @@ fn a_log_file_that_cannot_be_written_is_an_error_only_on_the_command_line() {
         .wait()
         .exits(0)
         .logs("cannot open the log file")
-        .logs("\"cpu-priority\" is ignored");
+        .logs("--cpu-priority 9 is ignored");
     assert_eq!(ended.log.matches("cannot write to /dev/full").count(), 1);
 }
 

@@ -108,11 +108,11 @@ fn on_a_terminal(adit: &Adit, flags: &str, awaited: &str) -> (Process, File) {
     let mut terminal =
         options.read(true).write(true).custom_flags(libc::O_NOCTTY).open("/dev/ptmx").unwrap();
     // Another program may have left a terminal non-blocking, so this one is.
-    let flags = libc::O_RDWR | libc::O_NOCTTY | libc::O_CLOEXEC | libc::O_NONBLOCK;
+    let mode = libc::O_RDWR | libc::O_NOCTTY | libc::O_CLOEXEC | libc::O_NONBLOCK;
     // SAFETY: neither call takes a pointer, and the second gives a descriptor that nothing else owns.
     let inner = unsafe {
         assert_eq!(libc::unlockpt(terminal.as_raw_fd()), 0);
-        File::from_raw_fd(libc::ioctl(terminal.as_raw_fd(), libc::TIOCGPTPEER, flags))
+        File::from_raw_fd(libc::ioctl(terminal.as_raw_fd(), libc::TIOCGPTPEER, mode))
     };
     resize(&terminal, 80);
     let take_terminal = || {

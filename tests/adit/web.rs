@@ -1,13 +1,15 @@
 //! The server behind the page: who may use it, and what its actions do. `tests/browser` drives the page itself.
 
-use crate::api::ask;
+use crate::api::{self, ask};
 use crate::mock_node::{Node, Version};
 use crate::mock_pool::Pool;
 use crate::program::{Adit, Process, eventually, has_backend};
 use crate::saved_configs::saved;
 use serde_json::{Value, json};
-use std::io::Read;
+use std::fs;
+use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
 
 const SMALL: &str = "--backend cpu -t 1 --no-tune";
 
@@ -18,13 +20,17 @@ struct Page {
 
 fn start(adit: &Adit, flags: &str) -> (Process, Page) {
     let process = adit.start(&format!("{flags} --web 0"));
-    let link = process.word_after("Serving the page on http://");
-    let (address, token) = link.split_once("/#token=").unwrap();
-    let page = Page { address: address.into(), token: token.into() };
+    let page = Page::of(&process);
     (process, page)
 }
 
 impl Page {
+    fn of(process: &Process) -> Self {
+        let link = process.word_after("Serving the page on http://");
+        let (address, token) = link.split_once("/#token=").unwrap();
+        Self { address: address.into(), token: token.into() }
+    }
+
     /// `head` is the request line and any headers but Host. The reply is its status and all its text.
     fn send(&self, host: &str, head: &str, body: &str) -> (u16, String) {
         let length = body.len();
@@ -140,10 +146,11 @@ fn a_request_is_limited_and_idle_clients_make_way() {
         page.address
     );
     assert!(ask(&page.address, &huge).starts_with("HTTP/1.1 413"));
-    assert!(
-        !ask(&page.address, &format!("GET / HTTP/1.1\r\nA: {}\r\n\r\n", "a".repeat(99_999)))
-            .contains("200")
-    );
+    let long_head = |bytes| {
+        format!("GET / HTTP/1.1\r\nHost: {}\r\nA: {}\r\n\r\n", page.address, "a".repeat(bytes))
+    };
+    assert!(ask(&page.address, &long_head(9_999)).starts_with("HTTP/1.1 200"));
+    assert!(!ask(&page.address, &long_head(99_999)).starts_with("HTTP/1.1 200"));
 
     let idle: Vec<_> = (0..100).map(|_| TcpStream::connect(&page.address).unwrap()).collect();
     assert_eq!(page.get("/healthz").0, 503);
@@ -171,7 +178,7 @@ fn it_starts_pauses_and_stops_only_when_told_and_keeps_what_is_saved() {
     assert_eq!(saved(&adit, ".config/adit/adit.conf")["pools"], pools);
 
     let (process, page) = start(&adit, "");
-    page.await_status(|status| status["devices"] != json!([]));
+    assert_eq!(page.await_status(|status| status["devices"] != json!([]))["task"], "idle");
     assert!(!pool.was_called() && page.get("/healthz").0 == 503);
     page.press("start");
     let mut miner = pool.start("aa", 0.01);
@@ -245,6 +252,96 @@ fn a_block_that_waits_outlasts_a_stop_and_is_sent_after_the_next_start() {
 }
 
 #[test]
+fn a_nodes_cookie_and_address_go_to_nothing_that_is_typed_later() {
+    let (node, pool, adit) = (Node::new(Version::V0_21), Pool::new(), Adit::new());
+    adit.write("cookie", "miner:hunter22");
+    let flags = format!("-o {} --coinbase-addr first --cookie-file cookie {SMALL}", node.url());
+    let (_process, page) = start(&adit, &flags);
+    page.act(&json!({ "action": "add_pool", "url": format!("127.0.0.1:{}", pool.port()), "user": "worker" }));
+    let _miner = pool.start("aa", 0.01);
+    page.press("stop");
+    let saved_node = || {
+        page.press("save");
+        let mut config = saved(&adit, ".config/adit/adit.conf");
+        assert!(config["cookie-file"].is_null() && config["pools"][1]["coinbase-addr"].is_null());
+        config["pools"][0].take()
+    };
+    assert!(saved_node()["cookie-file"].is_string());
+
+    let id = page.status()["pools"][0]["id"].take();
+    let mut edit = json!({ "action": "edit_pool", "id": id, "url": "http://127.0.0.2:1", "user": "a", "payout": "first" });
+    assert_eq!(page.try_to(&edit)["field"], "password");
+    edit["password"] = "other".into();
+    page.act(&edit);
+    assert!(saved_node()["cookie-file"].is_null());
+}
+
+#[test]
+fn saving_loses_no_config_and_sighup_reads_the_saved_one() {
+    let (adit, own) = (Adit::new(), ".config/adit/adit.conf");
+    let cgminers = r#"{"url": "127.0.0.1:1", "user": "first", "gpu-fan": "80"}"#;
+    adit.write(".cgminer/cgminer.conf", cgminers);
+    let (_process, page) = start(&adit, SMALL);
+    page.press("save");
+    assert_eq!(fs::read_to_string(adit.path(".cgminer/cgminer.conf")).unwrap(), cgminers);
+    for user in ["second", "third"] {
+        let (_process, page) = start(&adit, &format!("{SMALL} -o 127.0.0.1:1 -u {user}"));
+        page.press("save");
+        page.press("save");
+    }
+    let users = [".bak", ".2.bak", ""]
+        .map(|end| saved(&adit, &format!("{own}{end}"))["pools"][0]["user"].take());
+    assert_eq!(users, ["first", "second", "third"]);
+
+    let adit = Adit::new();
+    let (process, page) = start(&adit, SMALL);
+    page.press("save");
+    adit.write(own, cgminers);
+    process.signal(libc::SIGHUP);
+    assert_eq!(page.await_status(|status| status["pools"][0]["user"] == "first")["task"], "idle");
+}
+
+#[test]
+fn a_change_keeps_a_piped_password_a_disabled_pool_and_a_pause() {
+    let (pools, adit) = ([Pool::new(), Pool::new()], Adit::new());
+    let flags = format!("-o {} -u a -o {} -u b", pools[0].url(), pools[1].url());
+    adit.write("rig.conf", r#"{"threads": 1}"#);
+    let api = "--api-listen --api-port 0 --api-allow W:127.0.0.1";
+    let flags =
+        format!("{flags} --backend cpu --no-tune -c rig.conf --pass-file /dev/stdin {api} --web 0");
+    let (password, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(b"hunter22\n").unwrap();
+    drop(writer);
+    let process = adit.start_with(&flags, |command| _ = command.stdin(password));
+    let page = Page::of(&process);
+    let api = process.word_after("the API on ");
+    let _miners = [pools[0].start("aa", 0.01), pools[1].start("bb", 0.01)];
+    assert_eq!(api::status(&api, "disablepool|1"), "S 48");
+    page.act(&json!({ "action": "set_limits", "temp_target": "", "temp_cutoff": "199", "min_charge": "", "pause_on_battery": false }));
+    assert_eq!(api::status(&api, "enablepool|1"), "S 47");
+    assert_eq!(api::status(&api, "gpudisable|0"), "I 12");
+
+    adit.write("rig.conf", r#"{"threads": 2}"#);
+    process.signal(libc::SIGHUP);
+    let mut miner = pools[0].accept();
+    miner.subscribe("cc");
+    assert_eq!(miner.answer("mining.authorize", &json!(true)), json!(["a", "hunter22"]));
+    assert_eq!(page.status()["state"], "paused");
+}
+
+#[test]
+fn the_token_is_kept_from_a_log_file_that_others_can_read() {
+    let adit = Adit::new();
+    adit.write("open.log", "");
+    fs::set_permissions(adit.path("open.log"), fs::Permissions::from_mode(0o644)).unwrap();
+    for (name, has_token) in [("new.log", true), ("open.log", false)] {
+        let (process, page) = start(&adit, &format!("{SMALL} --log-file {name}"));
+        process.stop().exits(0);
+        assert_eq!(fs::read_to_string(adit.path(name)).unwrap().contains(&page.token), has_token);
+    }
+}
+
+#[test]
 fn limits_and_devices_are_set_from_the_page() {
     let (pool, adit) = (Pool::new(), Adit::new());
     adit.write("sys/class/thermal/thermal_zone0/type", "cpu-0");
@@ -266,7 +363,11 @@ fn limits_and_devices_are_set_from_the_page() {
     miner.notify("2", true);
     miner.await_job("2");
 
-    let cpu = page.status()["devices"].as_array().unwrap().len() - 1;
+    let cpu = page.await_status(|status| status["devices"] != json!([]))["devices"]
+        .as_array()
+        .unwrap()
+        .len()
+        - 1;
     let turn = |number: usize, is_on: bool| {
         page.try_to(&json!({ "action": "set_device", "number": number, "is_on": is_on }))
     };

@@ -41,6 +41,7 @@ final class ServiceTest {
             ServiceTest android7 = new ServiceTest(Path.of(arguments[0]), 24);
             android7.itMinesOnlyAfterStartAndUnderANotification();
             android7.itMinesOnWithoutTheActivityUntilStopIsPressed();
+            android7.aTestEndsAtAHotBatteryAndItsReportWaitsForTheUser();
             android7.aMinerThatCannotStartIsQuoted();
         } catch (Throwable failure) {
             failure.printStackTrace();
@@ -57,12 +58,17 @@ final class ServiceTest {
         check(phone.notification().button.title.equals("Stop"), "the notification has Stop");
     }
 
-    /** At full speed the pool gets many shares a second. */
+    /** The miner's own count is looked at too, since a busy machine can hold shares back. */
     private void awaitQuiet() throws Exception {
-        phone.await("no more shares come", () -> {
+        awaitQuiet(Phone.link());
+    }
+
+    private void awaitQuiet(String link) throws Exception {
+        phone.await("it does no more work", () -> {
             int before = pool.shares.get();
             Thread.sleep(1000);
-            return pool.shares.get() == before;
+            return pool.shares.get() == before && Phone.ask(link, "api/status", null, true)
+                    .contains("\"hashes_per_second\":0.0,\"hashes\"");
         });
     }
 
@@ -84,8 +90,11 @@ final class ServiceTest {
         check(Phone.ask(Phone.link(), "api/status", null, false).startsWith("401"), "other apps can read nothing");
         String status = Phone.ask(Phone.link(), "api/status", null, true);
         check(status.contains("\"charge_percent\":80.0,\"is_plugged\":true,\"celsius\":30.0"), "it shows the battery");
+        check(status.contains("\"task\":\"idle\""), "the miner is idle too");
         phone.press(START);
         awaitMining();
+        String stat = Files.readString(Path.of("/proc/" + miner().pid() + "/stat"));
+        check(Integer.parseInt(stat.split(" ")[18]) > 0, "the miner gives way to other apps");
     }
 
     private void itPausesOffTheChargerAndLetsThePhoneSleep() throws Exception {
@@ -132,7 +141,7 @@ final class ServiceTest {
         Phone.onMainThread(() -> {
             try {
                 phone.await("it pauses", () -> Phone.ask(link, "healthz", null, true).contains("stopped reporting"));
-                awaitQuiet();
+                awaitQuiet(link);
             } catch (Exception error) {
                 throw new AssertionError(error);
             }
@@ -159,16 +168,18 @@ final class ServiceTest {
     /** A killed app leaves its files as they are at that moment. */
     private void aKilledAppSaysSoAtItsNextStart() throws Exception {
         File leftBehind = Files.createTempDirectory(home.toPath().getParent(), "home").toFile();
-        check(new ProcessBuilder("cp", "-r", home + "/.", leftBehind.getPath()).start().waitFor() == 0, "cp works");
+        ProcessBuilder copy = new ProcessBuilder("cp", "-r", "busy", ".config", leftBehind.getPath()).directory(home);
+        check(copy.start().waitFor() == 0, "cp works");
         phone.tell(MinerService.STOP);
         phone.awaitText("until you press Start");
         phone.tell(MinerService.STOP);
         awaitEnd();
 
         phone = new Phone(libraries, leftBehind);
-        check(Phone.message().startsWith("Android has ended the miner"), "it tells of the kill");
+        check(Phone.message().startsWith("The app was ended"), "it tells of the kill");
         phone.press(START);
         awaitMining();
+        check(Phone.message().equals("null"), "new work takes the message away");
     }
 
     private void itMinesOnWithoutTheActivityUntilStopIsPressed() throws Exception {
@@ -179,6 +190,25 @@ final class ServiceTest {
         phone.tell(phone.notification().button.intent.intent.getAction());
         awaitEnd();
         check(phone.service.notifications.shown.isEmpty(), "a stop is no failure");
+    }
+
+    /** Android 7 has no thermal status. */
+    private void aTestEndsAtAHotBatteryAndItsReportWaitsForTheUser() throws Exception {
+        phone = new Phone(libraries, home);
+        phone.awaitText("until you press Start");
+        phone.await("the battery is known", () -> Phone.ask(Phone.link(), "api/status", null, true).contains("80.0"));
+        phone.press("{'action':'run','tool':'compare'}");
+        phone.awaitText("Checking each device");
+        Phone.onMainThread(() -> {
+            check(Screen.isTesting, "the screen is kept on");
+            Screen.viewer = null;
+        });
+        phone.tell(MinerService.LEAVE);
+        phone.setBattery(true, 45);
+        phone.awaitText("until you press Start");
+        check(Phone.ask(Phone.link(), "api/status", null, true).contains("the battery is too hot"), "the report says why");
+        phone.tell(MinerService.STOP);
+        awaitEnd();
     }
 
     private void aMinerThatCannotStartIsQuoted() throws Exception {

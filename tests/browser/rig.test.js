@@ -10,7 +10,7 @@ import { ADIT, newPage, photograph, scratch } from "./helpers.js";
 import { Pool } from "./pool.js";
 
 /** Far beyond what anything takes. It only turns a hang into a failure. */
-const PATIENCE = Number(process.env.PATIENCE ?? 300_000);
+const PATIENCE = 300_000;
 const SMALL = ["--backend", "cpu", "-t", "1", "--no-tune"];
 
 function write(folder, files) {
@@ -144,6 +144,8 @@ test("the page follows a failover, and changes the pools and the limits", async 
   await page.fill("[name=temp_cutoff]", "55");
   await press("Set the limits");
   await shows("#sentence", "Paused, because it is too hot.");
+  // The log has gone on through each change of the window's width.
+  await shows("#log", "The limits were changed");
   await photograph(page, "rig-hot");
 });
 

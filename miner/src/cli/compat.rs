@@ -106,7 +106,7 @@ pub fn add_to(command: Command) -> Command {
 }
 
 /// Substitutes the long flag for each short one whose value shows that it is not meant as cgminer means it:
-/// cpuminer's `-T 120`, ccminer's `-l T14x24` and `-m 256`, and bfgminer's `-S opencl:auto` and `-L FILE`.
+/// cpuminer's `-T 120`, ccminer's `-l T14x24`, `-m 256` and `-L 2`, and bfgminer's `-S opencl:auto` and `-L FILE`.
 pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
     let is_number = |text: &str| text.parse::<f64>().is_ok();
     let meant = |short: &str, value: &str| match short {
@@ -118,6 +118,7 @@ pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
         }
         "-m" if is_number(value) => Some("--diff-multiplier"),
         "-S" => Some("--scan"),
+        "-L" if value.split(',').all(is_number) => Some("--lookup-gap"),
         "-L" => Some("--log-file"),
         _ => None,
     };
@@ -129,7 +130,7 @@ pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
         let (short, joined) = text(at).split_at_checked(2).unwrap_or_default();
         if let Some(long) = meant(short, text(at + 1)).filter(|_| joined.is_empty()) {
             resolved[at] = long.into();
-        } else if let Some(long) = meant(short, joined).filter(|_| !["-S", "-L"].contains(&short)) {
+        } else if let Some(long) = meant(short, joined).filter(|_| short != "-S") {
             resolved[at] = format!("{long}={joined}").into();
         }
     }

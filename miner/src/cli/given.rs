@@ -61,6 +61,11 @@ impl GivenFlags {
         value.map(|value| value.to_string_lossy().into()).unwrap_or_default()
     }
 
+    /// Takes a flag away, and returns its value.
+    pub fn take(&mut self, name: &str) -> Option<OsString> {
+        self.0.remove(name)?.pop()
+    }
+
     pub fn set_switch(&mut self, name: &str, is_on: bool) {
         self.0.remove(name);
         self.0.extend(is_on.then(|| (name.into(), Vec::new())));

@@ -9,7 +9,6 @@ use crate::net::Trust;
 use crate::run::{Hours, RunOptions};
 use crate::views::api::{self, Rule};
 use crate::views::dashboard::Dashboard;
-use adit_common::store;
 use adit_engine::run::{Rules, Strategy};
 use adit_protocol::pow::Difficulty;
 use adit_protocol::solo;
@@ -273,7 +272,7 @@ impl Mine {
         let mut trust = Trust::default();
         trust.pins.clone_from(&self.tls_fingerprint);
         if let Some(path) = &self.cert {
-            let pem = store::read_text(path, 1 << 20).map_err(Into::into);
+            let pem = sources::read_text(path, 1 << 20).map_err(Into::into);
             pem.and_then(|pem| trust.add_authorities(&pem))
                 .with_context(|| format!("cannot use {}", path.display()))?;
         }
@@ -328,7 +327,7 @@ impl Mine {
         );
         let spare = match &self.pass_file {
             Some(path) => {
-                let text = store::read_text(path, 1 << 12)
+                let text = sources::read_text(path, 1 << 12)
                     .with_context(|| format!("cannot read {}", path.display()))?;
                 Some(text.lines().next().unwrap_or_default().to_owned())
             }

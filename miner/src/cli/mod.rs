@@ -15,7 +15,7 @@ pub mod save;
 mod sources;
 mod spelling;
 mod usage;
-mod values;
+pub mod values;
 
 pub use commands::{Bench, Cli, Command, Compare, Demo, Family, Hash, Indices, Kernels, Language};
 pub use devices::{WORKER_ARGUMENT, default_limits};
@@ -24,6 +24,6 @@ pub use help::{OVERVIEW, documented};
 pub use mine::Until;
 #[cfg(any(test, fuzzing))]
 pub use request::definition;
-pub use request::{Request, RigRequest, parse};
+pub use request::{ConfigFiles, Request, RigRequest, parse};
 pub use sources::check_usable;
 pub use usage::{Usage, explain};

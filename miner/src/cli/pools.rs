@@ -155,7 +155,7 @@ impl Listed {
     }
 
     /// The same pool, with the login and the options of its URL also in their own fields.
-    pub fn unfolded(&self) -> Self {
+    pub fn with_url_fields(&self) -> Self {
         let pool = self.clone();
         let Some(Ok(url)) = self.url.as_deref().map(str::parse::<Url>) else { return pool };
         Self {

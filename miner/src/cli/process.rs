@@ -6,7 +6,7 @@ use crate::output::line_file::LineFile;
 use crate::output::log;
 use crate::run::priority;
 use crate::views::share_log;
-use clap::{Args, value_parser};
+use clap::Args;
 use std::path::PathBuf;
 use tracing::warn;
 
@@ -23,8 +23,8 @@ pub struct ProcessFlags {
     #[arg(long, global = true, value_name = "FILE", value_parser = path())]
     sharelog: Option<PathBuf>,
     /// The program's priority, from 0 (only when the machine is idle) through 2 (normal) to 5
-    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u8).range(0..=5))]
-    cpu_priority: Option<u8>,
+    #[arg(long, global = true, value_name = "N", allow_negative_numbers = true)]
+    cpu_priority: Option<String>,
     /// Whether the log file comes from a config, which may have been written for another machine.
     #[arg(skip)]
     pub(super) is_log_file_optional: bool,
@@ -48,13 +48,19 @@ impl ProcessFlags {
                 |error: &_| warn!("cannot open the share log {}: {error}", path.display());
             share_log::open(path).inspect_err(complain).ok()
         }));
-        if let Some(level) = self.cpu_priority
-            && let Err(error) = priority::set(level)
-        {
-            warn!(
-                "--cpu-priority {level} is ignored, because only an administrator may raise a priority: {error}"
-            );
-        }
+        self.cpu_priority.as_deref().inspect(|level| set_priority(level));
         Ok(())
     }
+}
+
+/// A miner can do without its priority, so a failure is only a warning.
+fn set_priority(level: &str) {
+    let why = match level.trim().parse() {
+        Ok(level @ 0..=5) => match priority::set(level) {
+            Ok(()) => return,
+            Err(error) => format!("only an administrator may raise a priority: {error}"),
+        },
+        _ => "it is not a number from 0 to 5".into(),
+    };
+    warn!("--cpu-priority {level} is ignored, because {why}");
 }

@@ -28,10 +28,39 @@ pub struct Request {
 pub struct RigRequest {
     pub flags: GivenFlags,
     pub pools: Vec<Listed>,
-    /// The config files that were read, without those that they include.
-    pub files: Vec<PathBuf>,
+    pub files: ConfigFiles,
     /// Whether mining waits for the page's Start button.
     pub starts_idle: bool,
+}
+
+/// The config files of a command line, without those that they include.
+#[derive(Default)]
+pub struct ConfigFiles {
+    /// Those of `-c`.
+    pub named: Vec<PathBuf>,
+    /// The places to look in when the command line names neither a file nor a pool.
+    usual: Vec<PathBuf>,
+}
+
+impl ConfigFiles {
+    fn of(mine: &Mine, cli: &Cli) -> Self {
+        // With a pool on the command line, no other is contacted unless its file is named too.
+        if !mine.config.is_empty() || mine.has_url() || cli.bitecoin || mine.write_config.is_some()
+        {
+            return Self { named: mine.config.clone(), usual: Vec::new() };
+        }
+        let own = config::page_path().filter(|_| mine.run.web.is_some());
+        Self { named: Vec::new(), usual: own.into_iter().chain(config::cgminer_path()).collect() }
+    }
+
+    fn default_file(&self) -> Option<&PathBuf> {
+        self.usual.iter().find(|path| path.exists())
+    }
+
+    /// The files that would be read now.
+    pub fn to_read(&self) -> Vec<PathBuf> {
+        self.named.iter().chain(self.default_file()).cloned().collect()
+    }
 }
 
 /// Every flag, other miners' included.
@@ -88,16 +117,6 @@ fn mark_other_hashes(pools: &mut [Listed], config: &Config, cli: &Cli, given: &A
     }
 }
 
-/// The config that is read when the command line names neither a file nor a pool.
-fn default_file(mine: &Mine, cli: &Cli) -> Option<PathBuf> {
-    // With a pool on the command line, no other is contacted unless its file is named too.
-    if !mine.config.is_empty() || mine.has_url() || cli.bitecoin || mine.write_config.is_some() {
-        return None;
-    }
-    let own = config::page_path().filter(|_| mine.run.web.is_some());
-    own.into_iter().chain(config::cgminer_path()).find(|path| path.exists())
-}
-
 /// A request for help is a `clap::Error`.
 pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
     let mut arguments = compat::resolve_clashes(arguments);
@@ -123,12 +142,15 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
     };
 
     let (mut config, mut pools, is_mining) = (Config::default(), Vec::new(), mine.is_some());
-    let (mut files, mut starts_idle) = (Vec::new(), false);
+    let (mut files, mut starts_idle) = (ConfigFiles::default(), false);
     if let Some(mine) = mine {
-        let default = default_file(mine, &cli);
-        default.iter().for_each(|path| info!("Reading {}", path.display()));
-        files.extend(mine.config.iter().cloned().chain(default));
-        files.iter().try_for_each(|path| config.read(path, &definition())).map_err(usage)?;
+        files = ConfigFiles::of(mine, &cli);
+        files.default_file().inspect(|path| info!("Reading {}", path.display()));
+        files
+            .to_read()
+            .iter()
+            .try_for_each(|path| config.read(path, &definition()))
+            .map_err(usage)?;
         starts_idle =
             mine.app || mine.run.web.is_some() && mine.config.is_empty() && !mine.has_url();
         config.warn_of_missing_profiles();

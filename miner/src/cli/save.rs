@@ -14,15 +14,21 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use tracing::info;
 
-/// Returns the whole path of the file. It replaces only a config. If adit has not written that one, it
-/// may have comments and keys that the new one lacks, so it is kept as `FILE.bak`.
-pub fn write(path: &Path, flags: &GivenFlags, pools: &[Listed]) -> Result<PathBuf> {
+/// Returns the whole path of the file. It replaces only a config, and keeps a copy of that unless all of it is
+/// in these settings. That is so if adit has written it, and it is among the files that they come `from`.
+pub fn write(
+    path: &Path,
+    flags: &GivenFlags,
+    pools: &[Listed],
+    from: &[PathBuf],
+) -> Result<PathBuf> {
     let write = || {
         let json = format!("{:#}\n", to_json(flags, pools)?);
         // A link stays a link.
-        let path = path.canonicalize().unwrap_or(absolute(path));
+        let real = |path: &Path| path.canonicalize().unwrap_or(absolute(path));
+        let path = real(path);
         if path.exists() {
-            keep_copy(&path)?;
+            keep_copy(&path, from.iter().any(|source| real(source) == path))?;
         }
         store::write_private(&path, json.as_bytes())?;
         anyhow::Ok(path)
@@ -30,19 +36,26 @@ pub fn write(path: &Path, flags: &GivenFlags, pools: &[Listed]) -> Result<PathBu
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn keep_copy(path: &Path) -> Result<()> {
+fn keep_copy(path: &Path, is_source: bool) -> Result<()> {
     ensure!(path.is_file(), "it is not a file");
     let bytes = store::read(path, MAX_FILE_BYTES)?;
     let is_ours =
         serde_json::from_slice::<Value>(&bytes).is_ok_and(|json| json.get(FORMAT_KEY).is_some());
-    if is_ours || bytes.trim_ascii().is_empty() {
+    if is_ours && is_source || bytes.trim_ascii().is_empty() {
         return Ok(());
     }
     let text = adit_common::text::decode(&bytes).unwrap_or_default();
     let is_config = text.trim_start().starts_with('{')
         || serde_json_lenient::from_str::<Map<String, Value>>(&text).is_ok();
     ensure!(is_config, "a file of that name exists, and it is not a config");
-    let copy = PathBuf::from([path.as_os_str(), OsStr::new("bak")].join(OsStr::new(".")));
+    let name = |number| {
+        let ending = if number == 1 { "bak".into() } else { format!("{number}.bak") };
+        PathBuf::from([path.as_os_str(), OsStr::new(&ending)].join(OsStr::new(".")))
+    };
+    let is_free = |copy: &PathBuf| {
+        !copy.exists() || store::read(copy, MAX_FILE_BYTES).is_ok_and(|old| old == bytes)
+    };
+    let copy = (1..u32::MAX).map(name).find(is_free).context("there is no name left for a copy")?;
     store::write_private(&copy, &bytes)?;
     info!("The config that was there is now {}", copy.display());
     Ok(())

@@ -2,9 +2,14 @@
 //! warning, as long as another can.
 
 use super::pools::{Listed, NO_POOL};
+use adit_common::store;
 use adit_protocol::upstream::{Options, Upstream};
 use adit_protocol::url::Url;
 use anyhow::{Context, Result, bail, ensure};
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use tracing::info;
 
 /// The values of a flag that is given once for all nodes, or once for each.
@@ -58,6 +63,19 @@ pub fn upstream(
         config.extranonce_subscribe |= pool.extranonce_subscribe.unwrap_or(extranonce_subscribe);
     }
     Ok(upstream)
+}
+
+/// Reads a file that a flag names. That is done again after each change of the settings, so the text of a
+/// pipe, which can be read only once, is kept.
+pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    static PIPES: Mutex<BTreeMap<PathBuf, String>> = Mutex::new(BTreeMap::new());
+    let mut pipes = PIPES.lock().expect("nothing panics while holding the texts");
+    if let Some(text) = pipes.get(path) {
+        return Ok(text.clone());
+    }
+    let text = store::read_text(path, limit)?;
+    pipes.extend((!path.is_file()).then(|| (path.into(), text.clone())));
+    Ok(text)
 }
 
 /// Logs why pools are skipped, and fails if all of them are. Each pool comes with the reason why it

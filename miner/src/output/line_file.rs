@@ -19,6 +19,7 @@ const MAX_BACKLOG: usize = 16 << 20;
 pub struct LineFile {
     lines: Sender<String>,
     backlog: Arc<AtomicUsize>,
+    is_private: bool,
 }
 
 impl LineFile {
@@ -26,12 +27,15 @@ impl LineFile {
     /// `PATH.1`, and another is begun.
     pub fn open(path: &Path, max_bytes: Option<u64>) -> io::Result<Self> {
         let (file, name) = (append_to(path)?, path.display().to_string());
-        match max_bytes.filter(|_| path.is_file()) {
+        let is_private = is_private(&file);
+        let mut opened = match max_bytes.filter(|_| path.is_file()) {
             Some(max_bytes) => {
                 Self::start(Rotating { file, path: path.canonicalize()?, max_bytes }, name)
             }
             None => Self::start(file, name),
-        }
+        }?;
+        opened.is_private = is_private;
+        Ok(opened)
     }
 
     pub fn standard_output() -> io::Result<Self> {
@@ -42,7 +46,12 @@ impl LineFile {
         let ((lines, taken), backlog) = (mpsc::channel(), Arc::<AtomicUsize>::default());
         let shared = Arc::clone(&backlog);
         threads::spawn("file", move || write_lines(file, &name, &taken, &shared))?;
-        Ok(Self { lines, backlog })
+        Ok(Self { lines, backlog, is_private: false })
+    }
+
+    /// Whether only its owner can read it.
+    pub fn is_private(&self) -> bool {
+        self.is_private
     }
 
     pub fn write(&self, line: &str) {
@@ -84,6 +93,19 @@ fn append_to(path: &Path) -> io::Result<File> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.append(true).create(true).open(path)
+}
+
+#[cfg(unix)]
+fn is_private(file: &File) -> bool {
+    use std::os::unix::fs::MetadataExt;
+
+    file.metadata().is_ok_and(|metadata| metadata.mode() & 0o077 == 0)
+}
+
+/// On Windows a file has the rights of its folder, which are not looked at.
+#[cfg(windows)]
+fn is_private(_: &File) -> bool {
+    false
 }
 
 struct Rotating {

@@ -86,10 +86,11 @@ pub(super) fn vital_line(message: impl Display) {
     }
 }
 
-/// Writes a line that holds the page's token, even if the log is silenced. The page never shows it.
+/// Writes a line that holds the page's token, even if the log is silenced. The page never shows it, and
+/// the log file gets it only if no one else can read that.
 pub fn secret_line(message: impl Display) {
     let line = stamped(message);
-    copies().file.iter().for_each(|file| file.write_vital(&line));
+    copies().file.iter().filter(|file| file.is_private()).for_each(|file| file.write_vital(&line));
     write_vital(&line);
 }
 

@@ -24,24 +24,24 @@ pub struct Setup {
     pub settings: Settings,
 }
 
-/// Finds the devices, and then runs `body` with them and with `signal`. It returns `None` if the signal
-/// comes first.
+/// Finds the devices, and then runs `body` with them and with `interruption`. It returns `None` if
+/// that comes first.
 pub async fn with_devices<T>(
     setup: &Setup,
-    signal: impl Future<Output = ()>,
+    interruption: impl Future<Output = ()>,
     body: impl AsyncFnOnce(&[Device], Pin<&mut dyn Future<Output = ()>>) -> Result<T>,
 ) -> Result<Option<T>> {
-    let (mut signal, choice, drivers) =
-        (pin!(signal), setup.choice.clone(), setup.settings.drivers.clone());
+    let (mut interruption, choice, drivers) =
+        (pin!(interruption), setup.choice.clone(), setup.settings.drivers.clone());
     let mut discovery = pin!(unblock("discovery", move || choice.select(Scope::Best, &drivers)));
     tokio::select! {
         biased;
-        () = &mut signal => {
+        () = &mut interruption => {
             setup.settings.stop().set();
             let _ = discovery.await;
             Ok(None)
         }
-        devices = &mut discovery => body(&devices??, signal).await.map(Some),
+        devices = &mut discovery => body(&devices??, interruption).await.map(Some),
     }
 }
 

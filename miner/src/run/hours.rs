@@ -28,6 +28,11 @@ impl Hours {
         Self { start, stop, seen: None }
     }
 
+    /// The same hours for a run that takes over from one whose time had come.
+    pub fn without_lone_start(self) -> Self {
+        Self { start: self.start.filter(|_| self.stop.is_some()), ..self }
+    }
+
     pub fn due(&mut self, now: Time) -> Due {
         // A clock that is set back a little has not gone nearly all the way round.
         let seen = self
@@ -63,5 +68,9 @@ mod tests {
         assert_eq!(day(Some(22), Some(6)), [Wait, Wait, Mine, Mine, Wait]);
         assert_eq!(day(Some(22), None), [Wait, Wait, Mine, Mine, Mine]);
         assert_eq!(day(None, Some(6)), [Mine, Mine, Mine, Mine, End]);
+        let again = |stop: Option<i8>| {
+            Hours::new(Some(at(22)), stop.map(at)).without_lone_start().due(at(7))
+        };
+        assert_eq!([again(None), again(Some(6))], [Mine, Wait]);
     }
 }

@@ -38,17 +38,17 @@ pub struct Finished {
     pub result: Result<AfterRun>,
 }
 
-/// Mines until `signal` ends, a limit is reached, or mining is no longer possible. `options` is called
+/// Mines until `interruption` ends, a limit is reached, or mining is no longer possible. `options` is called
 /// once the devices are known, and `on_start` once there is an engine. An error means that the run
 /// could not begin.
 pub async fn mine<A: Algorithm>(
     algorithm: &A,
     setup: &Setup,
-    signal: impl Future<Output = ()>,
+    interruption: impl Future<Output = ()>,
     options: impl AsyncFnOnce(&[Device]) -> Result<RunOptions>,
     on_start: impl FnOnce(Weak<dyn Link>),
 ) -> Result<Finished> {
-    let finished = with_devices(setup, signal, async |devices, signal| {
+    let finished = with_devices(setup, interruption, async |devices, interruption| {
         let mut options = options(devices).await?;
         let servers = Servers::bind(&options.servers).await?;
         let dashboard = options.has_dashboard.then(Dashboard::open).transpose()?;
@@ -60,7 +60,7 @@ pub async fn mine<A: Algorithm>(
         let engine = Engine::new(A::NAME, devices, controls, options.rules, Instant::now());
         let engine = Rc::new(SharedEngine::new(engine, LogView::new(options.is_quiet)));
         on_start(Rc::<SharedEngine>::downgrade(&engine));
-        Ok(run_to_the_end(engine, options, running, servers, dashboard, signal).await)
+        Ok(run_to_the_end(engine, options, running, servers, dashboard, interruption).await)
     })
     .await?;
     Ok(finished.unwrap_or(Finished { summary: None, seconds: 0.0, result: Ok(AfterRun::Exit) }))
@@ -72,7 +72,7 @@ async fn run_to_the_end(
     mut devices: RunningDevices,
     servers: Servers,
     mut dashboard: Option<Dashboard>,
-    signal: impl Future<Output = ()>,
+    interruption: impl Future<Output = ()>,
 ) -> Finished {
     for (upstream, quota) in options.upstreams {
         engine.send(Command::AddPool { upstream: Box::new(upstream), quota });
@@ -81,7 +81,7 @@ async fn run_to_the_end(
         let mut clients = Clients::new(Rc::clone(&engine), options.trust);
         let result = tokio::select! {
             biased;
-            () = signal => Ok(AfterRun::Exit),
+            () = interruption => Ok(AfterRun::Exit),
             result = watch(&engine, options.hours, &mut devices, &mut clients, &mut dashboard) => result,
             () = servers.serve(&*engine) => Ok(AfterRun::Exit),
         };

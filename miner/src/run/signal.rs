@@ -38,8 +38,8 @@ pub fn stop_on_signal(stop: &Stop) -> io::Result<()> {
 
 /// Ends at the first [`Signal::Stop`]. It listens from the call on.
 pub fn signal() -> io::Result<impl Future<Output = ()>> {
-    let mut signals = Signals::listen(false)?;
-    Ok(async move { _ = signals.next().await })
+    let mut signals = Signals::listen()?;
+    Ok(async move { _ = signals.next(|| false).await })
 }
 
 #[cfg(unix)]
@@ -47,7 +47,6 @@ pub struct Signals {
     interrupt: tokio::signal::unix::Signal,
     terminate: tokio::signal::unix::Signal,
     hangup: tokio::signal::unix::Signal,
-    has_config: bool,
     /// `nohup` starts a program with SIGHUP ignored, and that signal must not end such a program.
     is_under_nohup: bool,
     /// When the program last had a terminal.
@@ -56,8 +55,7 @@ pub struct Signals {
 
 #[cfg(unix)]
 impl Signals {
-    /// With a config, SIGHUP is a [`Signal::Reload`] unless it comes from a terminal that has closed.
-    pub fn listen(has_config: bool) -> io::Result<Self> {
+    pub fn listen() -> io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
 
         // Listening replaces the handler, so only the first look tells how the program was started.
@@ -71,12 +69,12 @@ impl Signals {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
             hangup: signal(SignalKind::hangup())?,
-            has_config,
             terminal_seen: None,
         })
     }
 
-    pub async fn next(&mut self) -> Signal {
+    /// With a config, SIGHUP is a [`Signal::Reload`] unless it comes from a terminal that has closed.
+    pub async fn next(&mut self, has_config: impl Fn() -> bool) -> Signal {
         use std::time::{Duration, Instant};
 
         const LOOK_INTERVAL: Duration = Duration::from_secs(1);
@@ -94,7 +92,7 @@ impl Signals {
             }
             let is_recent = |seen: Instant| had_terminal || seen.elapsed() < HANGUP_DELAY;
             let has_closed = self.terminal_seen.is_some_and(is_recent) && !has_terminal();
-            if self.has_config && !has_closed {
+            if has_config() && !has_closed {
                 return Signal::Reload;
             } else if !self.is_under_nohup {
                 return Signal::Stop;
@@ -127,13 +125,13 @@ pub struct Signals {
 
 #[cfg(windows)]
 impl Signals {
-    pub fn listen(_has_config: bool) -> io::Result<Self> {
+    pub fn listen() -> io::Result<Self> {
         use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
 
         Ok(Self { interrupt: ctrl_c()?, terminate: ctrl_break()?, close: ctrl_close()? })
     }
 
-    pub async fn next(&mut self) -> Signal {
+    pub async fn next(&mut self, _has_config: impl Fn() -> bool) -> Signal {
         tokio::select! {
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}

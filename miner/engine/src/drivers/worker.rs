@@ -23,7 +23,7 @@ const MAX_LINE: u64 = 64 << 20;
 
 const PHANTOM_ADVICE: &str = ". From version 12 on, Android kills an app's busy child processes as \
     phantom processes. To stop that, turn on the developer option \"Disable child process restrictions\", \
-    or run `adb shell settings put global settings_enable_monitor_phantom_procs false`";
+    or from 12L on run `adb shell settings put global settings_enable_monitor_phantom_procs false`";
 
 pub struct Worker {
     /// This is `None` only while the worker is being dropped.

@@ -7,5 +7,5 @@ mod throttle;
 
 pub use control::start;
 pub use monitor::Sensors;
-pub use policy::Reason;
+pub use policy::{BATTERY_CUTOFF, Reason};
 pub use throttle::{Throttle, ThrottleState, earned_rest};

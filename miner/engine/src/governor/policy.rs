@@ -5,7 +5,7 @@ use crate::sensors::{AppState, Place, Readings};
 
 /// A lithium battery ages fast above this, so these limits apply to it whatever the user allows the chip.
 const BATTERY_TARGET: f64 = 40.0;
-const BATTERY_CUTOFF: f64 = 44.0;
+pub const BATTERY_CUTOFF: f64 = 44.0;
 /// How far above its limit the charge has to be before work resumes, in percent.
 const CHARGE_HYSTERESIS: f64 = 5.0;
 const MIN_DUTY: f64 = 0.1;
@@ -34,8 +34,8 @@ impl Reason {
     pub fn of_app(app: AppState) -> Option<Self> {
         match app {
             AppState::Silent => Some(Self::AppSilent),
-            AppState::Unseen => Some(Self::NoNotification),
-            AppState::Watching { thermal_status: THERMAL_SEVERE.. } => Some(Self::PhoneHot),
+            AppState::Watching { thermal_status: THERMAL_SEVERE.., .. } => Some(Self::PhoneHot),
+            AppState::Watching { has_notification: false, .. } => Some(Self::NoNotification),
             AppState::Watching { .. } => None,
         }
     }
@@ -84,7 +84,7 @@ impl Policy {
         let by_limits = self.judge_by_limits(readings);
         let Some(app) = readings.app else { return by_limits };
         let mut is_warm = false;
-        if let AppState::Watching { thermal_status } = app {
+        if let AppState::Watching { thermal_status, .. } = app {
             is_warm = thermal_status >= THERMAL_MODERATE;
             self.is_phone_cooling =
                 thermal_status >= THERMAL_SEVERE || self.is_phone_cooling && is_warm;
@@ -187,8 +187,10 @@ mod tests {
     #[test]
     fn the_app_slows_and_pauses_a_device_that_has_no_limits() {
         let mut policy = Policy::new(Limits::default(), Place::Chip);
-        let statuses = [1, 2, 3, 2, 1].map(|thermal_status| AppState::Watching { thermal_status });
-        let duties = (statuses.into_iter().chain([AppState::Silent, AppState::Unseen]))
+        let statuses = [1, 2, 3, 2, 1]
+            .map(|thermal_status| AppState::Watching { thermal_status, has_notification: true });
+        let unseen = AppState::Watching { thermal_status: 0, has_notification: false };
+        let duties = (statuses.into_iter().chain([AppState::Silent, unseen]))
             .map(|app| policy.judge(&Readings { app: Some(app), ..Readings::default() }).duty);
         assert_eq!(Vec::from_iter(duties), [1.0, 0.5, 0.0, 0.0, 1.0, 0.0, 0.0]);
     }

@@ -39,9 +39,9 @@ impl AppFeed {
         Readings {
             sensors: Vec::from_iter(report.battery_celsius.and_then(thermometer)),
             battery: report.battery,
-            app: Some(match report.has_notification {
-                true => AppState::Watching { thermal_status: report.thermal_status },
-                false => AppState::Unseen,
+            app: Some(AppState::Watching {
+                thermal_status: report.thermal_status,
+                has_notification: report.has_notification,
             }),
         }
     }
@@ -63,7 +63,7 @@ mod tests {
             [9, 10].map(|seconds| feed.readings(start + Duration::from_secs(seconds)));
         assert_eq!(
             (fresh.app, fresh.battery),
-            (Some(AppState::Watching { thermal_status: 1 }), battery)
+            (Some(AppState::Watching { thermal_status: 1, has_notification: true }), battery)
         );
         assert_eq!((old.app, old.battery), (Some(AppState::Silent), None));
     }

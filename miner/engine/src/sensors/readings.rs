@@ -44,10 +44,9 @@ pub struct Battery {
 pub enum AppState {
     /// Its reports have stopped, or have not begun.
     Silent,
-    /// It cannot show its notification.
-    Unseen,
     Watching {
         thermal_status: u8,
+        has_notification: bool,
     },
 }
 

@@ -88,11 +88,13 @@ impl web::Rig for Rig {
                 return Ok(());
             }
             Action::AddPool { form, algorithm } => {
+                plan.move_node_flags_into_pools();
                 edited = Some(add_pool(&mut plan, &form, algorithm.as_deref())?);
                 "A pool was added"
             }
             Action::EditPool { id, form } => {
                 let place = place_of(id, &plan)?;
+                plan.move_node_flags_into_pools();
                 plan.pools[place].listed = pool_form::pool(&form, Some(&plan.pools[place]))?;
                 edited = Some(place);
                 "A pool was changed"

@@ -76,6 +76,9 @@ fn news(rig: &Rig) -> String {
     let view = rig.view();
     let Headline { state, sentence } = Headline::of(&view);
     match (state, view.run) {
+        // The app would let the phone sleep, while a block may still be on its way to its node.
+        (State::Idle, _) if rig.state().is_interrupted => "working Stopping.".into(),
+        (State::Testing, _) => format!("testing {sentence}"),
         (State::Idle, _) => format!("idle {sentence}"),
         (State::Failed, _) => format!("failed {sentence}"),
         (State::Paused, _) => format!("paused {sentence}"),

@@ -1,6 +1,7 @@
 //! A rig's settings: its flags and its pools, and what they come to.
 
 use crate::cli::pools::Listed;
+use crate::cli::values::expand_home;
 use crate::cli::{self, GivenFlags, RigRequest, Usage};
 use crate::views::Link;
 use crate::views::web::PoolView;
@@ -10,6 +11,7 @@ use adit_engine::limits::Limits;
 use adit_engine::run::{Command, Pool, Snapshot};
 use adit_engine::settings::for_device;
 use adit_protocol::upstream::Upstream;
+use adit_protocol::url::Url;
 use anyhow::{Result, ensure};
 use std::path::{Path, PathBuf};
 
@@ -35,7 +37,7 @@ impl Entry {
     }
 
     pub fn view(&self) -> PoolView {
-        let Listed { user, payout, .. } = self.listed.unfolded();
+        let Listed { user, payout, .. } = self.listed.with_url_fields();
         let payout = match &self.upstream {
             Ok(node @ Upstream::Node(_)) => node.user(),
             Ok(_) => String::new(),
@@ -94,6 +96,20 @@ impl Plan {
         self.pools.iter().map(|entry| entry.listed.clone()).collect()
     }
 
+    /// Moves `--coinbase-addr` and `--cookie-file` into the nodes that they hold for. A pool that is typed
+    /// later is then not taken for a node, and is sent no other node's cookie.
+    pub fn move_node_flags_into_pools(&mut self) {
+        let [payout, cookie] = ["coinbase-addr", "cookie-file"].map(|name| self.flags.take(name));
+        for Entry { listed, .. } in &mut self.pools {
+            if listed.url.as_deref().is_some_and(Url::may_be_node) {
+                let payout = payout.as_ref().map(|payout| payout.to_string_lossy().into());
+                listed.payout = listed.payout.take().or(payout);
+                listed.cookie =
+                    listed.cookie.take().or(cookie.clone().map(|path| expand_home(path.into())));
+            }
+        }
+    }
+
     pub fn limits_for(&self, device: usize) -> Limits {
         for_device(&self.limits, device).unwrap_or_default()
     }
@@ -120,9 +136,17 @@ impl Plan {
     /// keeps its connection and its counts.
     pub fn send_pools(&mut self, link: &dyn Link) {
         let before = link.snapshot().pools;
-        let first_before = before.order.first().map(|&number| before.list[number].id);
+        let mut in_order = before.order.iter().map(|&number| &before.list[number]);
+        let first_before = in_order.find(|pool| pool.is_enabled).map(|pool| pool.id);
         let mut spare = before.list;
         for entry in &mut self.pools {
+            // A pool that the API has disabled stays in the run, where the API can enable it again.
+            let is_resting =
+                |pool: &Pool| entry.listed.is_disabled && entry.id_in_run == Some(pool.id);
+            if let Some(place) = spare.iter().position(is_resting) {
+                spare.remove(place);
+                continue;
+            }
             let quota = entry.listed.quota.unwrap_or(1);
             entry.id_in_run = entry.upstream.as_ref().ok().map(|upstream| {
                 let is_same = |pool: &Pool| {
@@ -140,12 +164,17 @@ impl Plan {
         spare.iter().for_each(|pool| link.send(Command::RemovePool(pool.id)));
         let ids = Vec::from_iter(self.pools.iter().filter_map(|entry| entry.id_in_run));
         // A pool that the user has moved to the top takes over at once.
-        let has_new_first = ids.first().copied() != first_before;
-        link.send(if has_new_first { Command::PreferPools(ids) } else { Command::OrderPools(ids) });
+        if let Some(Entry { id_in_run: Some(first), .. }) =
+            self.pools.iter().find(|entry| entry.upstream.is_ok())
+            && Some(*first) != first_before
+        {
+            link.send(Command::PreferPools(vec![*first]));
+        }
+        link.send(Command::OrderPools(ids));
     }
 
     /// Takes over what the API and the dashboard have done to the pools of the run.
-    pub fn follow(&mut self, run: &Snapshot) {
+    pub fn take_pools_from(&mut self, run: &Snapshot) {
         let old = std::mem::take(&mut self.pools);
         for pool in run.pools.order.iter().map(|&number| &run.pools.list[number]) {
             let known = old.iter().find(|entry| entry.id_in_run == Some(pool.id)).cloned();
@@ -166,10 +195,13 @@ impl Plan {
 }
 
 /// `--write-config`. Settings that a run would refuse are not written.
-pub fn write_config(RigRequest { flags, pools, .. }: RigRequest, path: &Path) -> Result<PathBuf> {
+pub fn write_config(
+    RigRequest { flags, pools, files, .. }: RigRequest,
+    path: &Path,
+) -> Result<PathBuf> {
     let plan = Plan::new(flags, pools)?;
     if !plan.pools.is_empty() {
         plan.check_pools()?;
     }
-    cli::save::write(path, &plan.flags, &plan.listed())
+    cli::save::write(path, &plan.flags, &plan.listed(), &files.to_read())
 }

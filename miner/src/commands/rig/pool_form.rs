@@ -3,7 +3,6 @@
 use super::plan::Entry;
 use crate::cli::pools::Listed;
 use crate::views::web::{Mistake, PoolForm};
-use adit_protocol::solo::Login;
 use adit_protocol::upstream::Upstream;
 use adit_protocol::url::{Scheme, Url};
 
@@ -42,7 +41,7 @@ pub fn pool(form: &PoolForm, old: Option<&Entry>) -> Result<Listed, Mistake> {
     }
 
     let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
-    let mut pool = old.map(|old| old.listed.unfolded()).unwrap_or_default();
+    let mut pool = old.map(|old| old.listed.with_url_fields()).unwrap_or_default();
     let has_same_url = old.is_some_and(|old| old.url() == text);
     pool.flaw = pool.flaw.filter(|_| has_same_url);
     pool.needs_tls &= has_same_url;
@@ -52,13 +51,13 @@ pub fn pool(form: &PoolForm, old: Option<&Entry>) -> Result<Listed, Mistake> {
     let old_url = old.and_then(|old| old.listed.url.as_deref()?.parse::<Url>().ok());
     let has_same_host = old_url.is_some_and(|old| old.address.host == url.address.host);
     match given(&form.password).or(url.password) {
-        Some(typed) => pool.password = Some(typed),
+        Some(typed) => (pool.password, pool.cookie) = (Some(typed), None),
         None if has_same_host => {}
         None if old.is_some_and(has_secret) => {
             let why = "type the password again, because it would go to another host";
             return Err(Mistake::in_field("password", why));
         }
-        None if is_node && pool.cookie.is_none() => {
+        None if is_node => {
             return Err(Mistake::in_field("password", "type the node's RPC password"));
         }
         None => pool.password = Some(NO_PASSWORD.into()),
@@ -75,9 +74,11 @@ pub fn pool(form: &PoolForm, old: Option<&Entry>) -> Result<Listed, Mistake> {
 fn has_secret(entry: &Entry) -> bool {
     match &entry.upstream {
         Ok(Upstream::Pool(config)) => config.password != NO_PASSWORD,
-        Ok(Upstream::Node(config)) => matches!(config.login, Login::Password(_)),
+        Ok(Upstream::Node(_)) => true,
         Ok(Upstream::Exchange(_)) => false,
-        Err(_) => entry.listed.unfolded().password.is_some_and(|password| password != NO_PASSWORD),
+        Err(_) => {
+            entry.listed.with_url_fields().password.is_some_and(|password| password != NO_PASSWORD)
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a rig is to be doing, and with which settings. The page, the API and the signals change it.
 
 use super::plan::Plan;
-use crate::cli::{self, RigRequest, config};
+use crate::cli::{self, ConfigFiles, RigRequest, config};
 use crate::run::{self, Finished, RunOptions, Setup};
 use crate::views::Link;
 use crate::views::web::{Report, Task};
@@ -35,8 +35,7 @@ const LIMIT_FLAGS: [&str; 6] = [
 pub struct Rig {
     /// The command line, which a reload reads again.
     arguments: Vec<OsString>,
-    /// The config files that it names.
-    files: Vec<PathBuf>,
+    files: ConfigFiles,
     /// The sensors, which are read all the time if there is a page.
     pub sensors: Option<Sensors>,
     pub is_in_app: bool,
@@ -51,6 +50,12 @@ pub struct State {
     pub task_after_tool: Task,
     /// Whether the user has paused mining. That outlasts a restart of the run.
     pub is_paused: bool,
+    /// The devices that are paused in the run, whoever has paused them. That outlasts a restart too.
+    paused_devices: Vec<usize>,
+    /// Whether there has been mining, so that a lone `--sched-start` has had its effect.
+    pub has_mined: bool,
+    /// The config files that the settings were read from, or have been saved in.
+    sources: Vec<PathBuf>,
     pub is_exiting: bool,
     /// Whether the task that is under way has to end.
     pub is_interrupted: bool,
@@ -71,9 +76,14 @@ impl State {
     }
 
     pub fn set_paused(&mut self, is_paused: bool) {
-        self.is_paused = is_paused;
+        (self.is_paused, self.paused_devices) = (is_paused, Vec::new());
+        self.send_pauses();
+    }
+
+    fn send_pauses(&self) {
         let Some(link) = self.link() else { return };
         for &device in link.snapshot().stats.devices.keys() {
+            let is_paused = self.is_paused || self.paused_devices.contains(&device);
             link.send(Command::SetPaused { device, is_paused });
         }
     }
@@ -82,7 +92,7 @@ impl State {
 impl Rig {
     pub fn new(
         arguments: &[OsString],
-        files: Vec<PathBuf>,
+        files: ConfigFiles,
         plan: Plan,
         task: Task,
         sensors: Option<Sensors>,
@@ -93,6 +103,9 @@ impl Rig {
             task,
             task_after_tool: Task::Idle,
             is_paused: false,
+            paused_devices: Vec::new(),
+            has_mined: false,
+            sources: files.to_read(),
             is_exiting: false,
             is_interrupted: false,
             link: None,
@@ -113,10 +126,18 @@ impl Rig {
         if let Some(run) = state.link().map(|link| link.snapshot()) {
             state.counts = run.stats.counts;
             if state.task == Task::Mine {
-                state.plan.follow(&run);
+                state.plan.take_pools_from(&run);
+                let paused =
+                    run.stats.devices.iter().filter(|(_, device)| device.throttle.is_paused);
+                state.paused_devices = paused.map(|(&number, _)| number).collect();
+                state.has_mined |= run.stats.hashes() > 0;
             }
         }
         state
+    }
+
+    pub fn has_config(&self) -> bool {
+        !self.files.to_read().is_empty()
     }
 
     pub fn has_page(&self) -> bool {
@@ -168,7 +189,7 @@ impl Rig {
         state.link = Some(weak);
         state.plan.send_limits(&*link);
         if state.task == Task::Mine {
-            state.set_paused(state.is_paused);
+            state.send_pauses();
             state.plan.send_pools(&*link);
         }
     }
@@ -180,12 +201,13 @@ impl Rig {
         let needs_restart = plan.flags.without(&live) != state.plan.flags.without(&live);
         let is_mining = state.task == Task::Mine;
         state.before_reload = None;
+        let is_rescheduled = plan.flags.text("sched-start") != state.plan.flags.text("sched-start");
         if is_mining && (needs_restart || !plan.has_usable_pool()) {
             drop(state);
             self.switch_to(if plan.has_usable_pool() { Task::Mine } else { Task::Idle });
-            self.state().plan = plan;
-            return;
+            state = self.state();
         }
+        state.has_mined &= !is_rescheduled;
         state.plan = plan;
         if let Some(link) = state.link() {
             state.plan.send_limits(&*link);
@@ -211,14 +233,20 @@ impl Rig {
             {
                 warn!("the page's address and token change only when adit is started again");
             }
+            // Settings from a reload that have not yet done any work are none to go back to.
+            let older =
+                self.state().before_reload.take().filter(|(_, when)| when.elapsed() < PROBATION);
+            let has_worked =
+                self.state().link().is_some_and(|link| link.snapshot().stats.hashes() > 0);
+            let before = older.filter(|_| !has_worked).map_or(before, |(plan, _)| plan);
             self.adopt(plan);
             let mut state = self.state();
-            (state.before_reload, state.has_unsaved_changes) =
-                (Some((before, Instant::now())), false);
+            state.before_reload = Some((before, Instant::now()));
+            (state.sources, state.has_unsaved_changes) = (self.files.to_read(), false);
             anyhow::Ok(())
         };
         match reload() {
-            Ok(()) if self.files.is_empty() => {}
+            Ok(()) if !self.has_config() => {}
             Ok(()) => info!("The config has been reloaded"),
             Err(why) => warn!("the config was not reloaded, so the old settings stay: {why:#}"),
         }
@@ -243,7 +271,7 @@ impl Rig {
             true => config::page_path(),
             false => config::cgminer_path(),
         };
-        match &self.files[..] {
+        match &self.files.named[..] {
             [] => usual.context("there is no home folder to save the settings in"),
             [file] => Ok(file.clone()),
             _ => bail!(
@@ -256,7 +284,11 @@ impl Rig {
     pub fn save(&self, path: Option<&Path>) -> Result<PathBuf> {
         let mut state = self.state();
         let file = path.map_or_else(|| self.config_path(&state.plan), |path| Ok(path.into()))?;
-        let file = cli::save::write(&file, &state.plan.flags, &state.plan.listed())?;
+        let file =
+            cli::save::write(&file, &state.plan.flags, &state.plan.listed(), &state.sources)?;
+        if !state.sources.contains(&file) {
+            state.sources.push(file.clone());
+        }
         state.has_unsaved_changes &= path.is_some();
         Ok(file)
     }

@@ -47,7 +47,7 @@ pub fn run(
     stderr::start_writer()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
-        let signals = Signals::listen(!files.is_empty())?;
+        let signals = Signals::listen()?;
         let page = match mine.run.web {
             Some(address) => {
                 Some(Page::bind(address, mine.run.web_token_file.as_deref(), is_in_app).await?)
@@ -87,7 +87,7 @@ pub fn run(
 
 async fn obey(mut signals: Signals, rig: &Rig) -> Infallible {
     loop {
-        match signals.next().await {
+        match signals.next(|| rig.has_config()).await {
             Signal::Reload if !rig.state().is_exiting => rig.reload(),
             _ => rig.exit(),
         }
@@ -120,9 +120,12 @@ async fn do_tasks(rig: &Rc<Rig>, mut own_demo: Option<Box<Demo>>) -> Result<()> 
             Some(Ok(AfterRun::Exit)) if !is_interrupted => break,
             Some(Ok(AfterRun::Restart)) if !is_interrupted => {
                 info!("Restarting");
+                rig.state().set_paused(false);
                 rig.reload();
                 continue;
             }
+            // The run that has failed was being replaced anyway.
+            Some(Err(why)) if is_interrupted && !rig.state().is_exiting => warn!("{why:#}"),
             Some(Err(why)) if rig.undo_reload(&why) => {}
             Some(Err(why)) if is_fatal => return Err(why),
             Some(Err(why)) => {
@@ -180,6 +183,9 @@ async fn mine_or_practise(rig: &Rc<Rig>, demo: Option<&Demo>) -> Result<Finished
     let bitecoin = || Bitecoin::new(setup.settings.cache_folder.clone());
     let Some(demo) = demo else {
         let mut options = mine.run_options(is_bitecoin)?;
+        if rig.state().has_mined {
+            options.hours = options.hours.without_lone_start();
+        }
         if let Some(api) = &mut options.servers.api {
             let rig = Rc::clone(rig);
             api.save = Some(Rc::new(move |path| rig.save(path)));

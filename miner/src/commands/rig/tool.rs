@@ -3,7 +3,8 @@
 use super::state::Rig;
 use adit_common::text;
 use adit_engine::drivers::own_program;
-use adit_engine::governor::Reason;
+use adit_engine::governor::{BATTERY_CUTOFF, Reason, Sensors};
+use adit_engine::sensors::Place;
 use anyhow::{Result, bail, ensure};
 use std::process::Stdio;
 use std::time::Duration;
@@ -32,19 +33,23 @@ pub async fn run(rig: &Rig, command: &str) -> Result<()> {
     }
 }
 
-/// These commands have no governor, so on a phone they end where mining would pause for heat.
+/// These commands have no governor, so in the app they end when the phone or its battery is too hot.
 async fn guard_phone(rig: &Rig) -> Result<()> {
     loop {
-        let app = rig.sensors.as_ref().and_then(|sensors| sensors.readings().app);
-        match app.and_then(Reason::of_app) {
-            Some(Reason::PhoneHot) => {
-                bail!("The test was stopped, because Android says that the phone is too hot.")
+        let readings = rig.sensors.as_ref().map(Sensors::readings).unwrap_or_default();
+        let battery = readings.celsius(&Place::Battery).filter(|_| rig.is_in_app);
+        let why = match readings.app.and_then(Reason::of_app) {
+            Some(Reason::PhoneHot) => "Android says that the phone is too hot",
+            Some(Reason::AppSilent) => "the app no longer reports the temperature",
+            _ if battery.is_some_and(|celsius| celsius >= BATTERY_CUTOFF) => {
+                "the battery is too hot"
             }
-            Some(Reason::AppSilent) => {
-                bail!("The test was stopped, because the app no longer reports the temperature.")
+            _ => {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                continue;
             }
-            _ => tokio::time::sleep(Duration::from_secs(1)).await,
-        }
+        };
+        bail!("The test was stopped, because {why}.")
     }
 }
 

@@ -92,7 +92,7 @@ export function showPools(status) {
   rowsFor(find("#pools"), pools.map((pool) => pool.id), poolRow).forEach((row, place) => {
     const { url, user, payout, state, problem, difficulty, shares } = pools[place];
     setText(find(".url", row), url);
-    showState(row, state);
+    showState(row, state === "mining" && status.state !== "mining" ? "ready" : state);
     const counts = shares && `${shares.accepted} accepted, ${shares.rejected} rejected`;
     const needed = difficulty !== null && `difficulty ${Number(difficulty.toPrecision(3))}`;
     setText(find(".facts", row), joined([payout ? `pays ${payout}` : user, counts, needed]));
@@ -123,9 +123,10 @@ export function showDevices({ devices, drivers, may_control }) {
     const device = devices[place];
     Object.assign(find("input", row), { checked: device.is_on, disabled: !may_control });
     setText(find(".name", row), device.name);
-    showState(row, device.hashes_per_second > 0 && device.state === "ready" ? "mining" : device.state);
+    const isMining = device.hashes_per_second > 0 && device.state === "ready";
+    showState(row, isMining ? "mining" : device.state);
     const facts = [
-      device.hashes_per_second > 0 && rateText(device.hashes_per_second),
+      isMining && rateText(device.hashes_per_second),
       device.celsius !== null && `${device.celsius.toFixed(0)} °C`,
       device.watts !== null && `${device.watts.toFixed(0)} W`,
       device.wrong_results > 0 && `${device.wrong_results} wrong results`,

@@ -19,6 +19,8 @@ const TOOLS = { demo: "The demo", compare: "The comparison", bench: "The measure
 let latest = null;
 /** @type {?number} The seconds that the charts show, once the user has chosen. */
 let chosenSpan = null;
+/** Where the page itself has last scrolled the log to. */
+let logTop = 0;
 
 /** @param {import("./miner.js").Answer} answer */
 export function show(answer) {
@@ -47,7 +49,7 @@ export function show(answer) {
   showLimits(latest);
   showReport(latest);
   showSettings(latest);
-  showLog(latest.log.join("\n"));
+  showLog(latest.log.join("\n") || "Nothing has happened yet.");
   showCharts();
 }
 
@@ -94,7 +96,8 @@ function showState({ version, algorithm, state, sentence, task, is_paused, hashe
 function showNumbers({ algorithm, shares, blocks, celsius, battery }) {
   const playsRounds = algorithm === "bitecoin";
   const texts = {
-    "accepted-name": playsRounds ? "Bids on time" : "Accepted shares",
+    "work-title": playsRounds ? "Rounds" : "Shares and hashrate",
+    "accepted-name": playsRounds ? "Bids on time" : "Accepted",
     accepted: shares.accepted,
     rejected: shares.rejected,
     "stale-name": playsRounds ? "Late" : "Stale",
@@ -102,7 +105,7 @@ function showNumbers({ algorithm, shares, blocks, celsius, battery }) {
     "blocks-name": playsRounds ? "Best score" : "Blocks",
     blocks: playsRounds ? shares.best : blocks,
     celsius: celsius === null ? "" : `${celsius.toFixed(0)} °C`,
-    "battery-name": battery && battery.is_plugged ? "Battery, plugged in" : "Battery",
+    "battery-name": battery && battery.is_plugged ? "Plugged in" : "On battery",
     battery: battery ? `${battery.charge_percent.toFixed(0)}%` : "",
   };
   Object.entries(texts).forEach(([id, text]) => setText(find(`#${id}`), String(text)));
@@ -181,9 +184,11 @@ function showSettings({ config, has_unsaved_changes, is_in_app, may_control }) {
 /** @param {string} text */
 function showLog(text) {
   const [log, selection] = [find("#log"), window.getSelection()];
-  const isAtEnd = log.scrollTop + log.clientHeight >= log.scrollHeight - 8;
+  // A window that gets narrower also moves the end out of sight, so that alone is no sign of a reader.
+  const hasScrolledUp = log.scrollTop < logTop - 8 && log.scrollTop + log.clientHeight < log.scrollHeight - 8;
   // Whoever has scrolled up or selected something is reading, so the lines hold still.
-  if (!isAtEnd || (selection && !selection.isCollapsed && log.contains(selection.anchorNode))) return;
+  if (hasScrolledUp || (selection && !selection.isCollapsed && log.contains(selection.anchorNode))) return;
   setText(log, text);
   log.scrollTop = log.scrollHeight;
+  logTop = log.scrollTop;
 }

@@ -6,6 +6,7 @@ import android.os.Build;
 import android.os.Bundle;
 import android.view.View;
 import android.webkit.JavascriptInterface;
+import android.webkit.RenderProcessGoneDetail;
 import android.webkit.WebChromeClient;
 import android.webkit.WebView;
 import android.webkit.WebViewClient;
@@ -22,8 +23,10 @@ public final class MainActivity extends Activity {
 
     private TextView message;
     private Button button;
+    private LinearLayout layout;
     private WebView page;
     private String shownLink;
+    private boolean isInFront;
 
     private final Runnable viewer = new Runnable() {
         @Override
@@ -61,15 +64,14 @@ public final class MainActivity extends Activity {
                 tellService(MinerService.OPEN);
             }
         });
-        page = newPage();
 
-        LinearLayout layout = new LinearLayout(this);
+        layout = new LinearLayout(this);
         layout.setOrientation(LinearLayout.VERTICAL);
         // From Android 15 on, an app is drawn beneath the system's bars unless it makes room for them.
         layout.setFitsSystemWindows(true);
         layout.addView(message);
         layout.addView(button);
-        layout.addView(page, new LinearLayout.LayoutParams(LinearLayout.LayoutParams.MATCH_PARENT, 0, 1));
+        addPage();
         setContentView(layout);
 
         Screen.viewer = viewer;
@@ -82,7 +84,9 @@ public final class MainActivity extends Activity {
     @Override
     protected void onResume() {
         super.onResume();
+        isInFront = true;
         page.onResume();
+        show();
         if (Screen.message == null) {
             tellService(MinerService.OPEN);
         }
@@ -90,6 +94,7 @@ public final class MainActivity extends Activity {
 
     @Override
     protected void onPause() {
+        isInFront = false;
         page.onPause();
         super.onPause();
     }
@@ -107,7 +112,7 @@ public final class MainActivity extends Activity {
     }
 
     @SuppressWarnings("deprecation")
-    private WebView newPage() {
+    private void addPage() {
         WebView view = new WebView(this);
         view.getSettings().setJavaScriptEnabled(true);
         view.getSettings().setAllowFileAccess(false);
@@ -121,8 +126,21 @@ public final class MainActivity extends Activity {
             public boolean shouldOverrideUrlLoading(WebView unused, String url) {
                 return true;
             }
+
+            /** From Android 8 on, the whole app is killed with the page's process unless this is here. */
+            public boolean onRenderProcessGone(WebView gone, RenderProcessGoneDetail unused) {
+                layout.removeView(gone);
+                gone.destroy();
+                if (!isDestroyed()) {
+                    addPage();
+                    show();
+                }
+                return true;
+            }
         });
-        return view;
+        layout.addView(view, new LinearLayout.LayoutParams(LinearLayout.LayoutParams.MATCH_PARENT, 0, 1));
+        page = view;
+        shownLink = null;
     }
 
     private void tellService(String action) {
@@ -143,7 +161,9 @@ public final class MainActivity extends Activity {
         message.setVisibility(visibility);
         button.setVisibility(visibility);
         page.setVisibility(link == null ? View.INVISIBLE : View.VISIBLE);
-        if (link == null ? shownLink != null : !link.equals(shownLink)) {
+        // Some drivers finish no work while the screen is off, which a test would report as their fault.
+        layout.setKeepScreenOn(Screen.isTesting);
+        if (isInFront && (link == null ? shownLink != null : !link.equals(shownLink))) {
             page.loadUrl(link == null ? "about:blank" : link);
             shownLink = link;
         }

@@ -29,7 +29,9 @@ final class MinerProcess {
 
     /** The miner keeps its settings, its caches and its blocks under {@code home}. */
     MinerProcess(File program, File home) throws IOException {
-        ProcessBuilder builder = new ProcessBuilder(program.getPath(), "--app", "--web", "0").directory(home);
+        // The child would otherwise keep the raised priority of an app's main thread, and starve the screen.
+        ProcessBuilder builder = new ProcessBuilder(program.getPath(), "--app", "--web", "0", "--cpu-priority", "1");
+        builder.directory(home);
         builder.environment().put("HOME", home.getPath());
         builder.environment().put("TMPDIR", home.getPath());
         process = builder.start();

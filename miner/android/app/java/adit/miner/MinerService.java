@@ -6,6 +6,7 @@ import android.content.Context;
 import android.content.Intent;
 import android.content.IntentFilter;
 import android.os.BatteryManager;
+import android.os.Build;
 import android.os.Handler;
 import android.os.IBinder;
 import android.os.Looper;
@@ -26,10 +27,12 @@ public final class MinerService extends Service {
     static final String STOP = "stop";
 
     private static final long REPORT_INTERVAL_MILLISECONDS = 2000;
-    private static final String KILLED = "Android has ended the miner, so it is not mining. From Android 14 on,"
-            + " turn on \"Disable child process restrictions\" in the developer options. On Android 12L and 13,"
-            + " run: adb shell settings put global settings_enable_monitor_phantom_procs false."
-            + " Also set adit's battery use to \"Unrestricted\" in its app settings.";
+    private static final String BATTERY_REMEDY = "Set adit's battery use to \"Unrestricted\" or \"Not optimised\" in"
+            + " Android's settings, and close other apps to free memory.";
+    private static final String ENDED = "The app was ended while it was at work, so it is not mining. If that was"
+            + " not a restart of the phone, an update or your own doing, Android did it. " + BATTERY_REMEDY;
+    private static final int ANDROID_12L = 32;
+    private static final int ANDROID_14 = 34;
     /** A child that SIGKILL has ended has one of these two codes, by the version of Android. */
     private static final int SIGKILL = 9;
     private static final int BY_SIGNAL = 128;
@@ -43,7 +46,7 @@ public final class MinerService extends Service {
     private MinerProcess miner;
     /** The latest broadcast about the battery. */
     private Intent battery;
-    /** What the miner last said: "idle", "paused" or "working", and a sentence. */
+    /** What the miner last said: "idle", "paused", "testing" or "working", and a sentence. */
     private String state = "idle";
     private String sentence = "Starting.";
 
@@ -70,7 +73,7 @@ public final class MinerService extends Service {
         notices = new Notices(this);
         busyMark = new File(getNoBackupFilesDir(), "busy");
         if (busyMark.delete()) {
-            Screen.show(null, KILLED);
+            Screen.show(null, ENDED);
         }
         battery = registerReceiver(batteryReceiver, new IntentFilter(Intent.ACTION_BATTERY_CHANGED));
     }
@@ -93,7 +96,7 @@ public final class MinerService extends Service {
     public void onDestroy() {
         unregisterReceiver(batteryReceiver);
         // Android destroys a busy service only to save the battery.
-        close(isBusy() ? KILLED : Screen.message);
+        close(isBusy() ? ENDED : Screen.message);
     }
 
     @Override
@@ -105,9 +108,26 @@ public final class MinerService extends Service {
         return !state.equals("idle");
     }
 
+    /** From version 12 on, Android kills an app's busy child processes. Version 12 itself has no way to stop that. */
+    private static String killed() {
+        String remedy = "";
+        if (Build.VERSION.SDK_INT >= ANDROID_14) {
+            remedy = "Turn on \"Disable child process restrictions\" in the developer options. ";
+        } else if (Build.VERSION.SDK_INT >= ANDROID_12L) {
+            remedy = "From a computer, run \"adb shell settings put global settings_enable_monitor_phantom_procs false\". ";
+        }
+        return "Android has ended the miner, so it is not mining. " + remedy + BATTERY_REMEDY;
+    }
+
     private void open() {
-        startForeground(Notices.STATE_ID, notices.state(sentence, isBusy()));
         if (miner != null) {
+            return;
+        }
+        try {
+            startForeground(Notices.STATE_ID, notices.state(sentence, isBusy()));
+        } catch (IllegalStateException behindTheLockScreen) {
+            // The activity asks again when it comes to the front.
+            close(Screen.message);
             return;
         }
         try {
@@ -142,7 +162,7 @@ public final class MinerService extends Service {
                     public void run() {
                         if (miner == child) {
                             boolean wasKilled = code == SIGKILL || code == BY_SIGNAL + SIGKILL;
-                            close(wasKilled ? KILLED : "The miner has ended with code " + code + ". " + lastLogLine);
+                            close(wasKilled ? killed() : "The miner has ended with code " + code + ". " + lastLogLine);
                         }
                     }
                 });
@@ -153,15 +173,20 @@ public final class MinerService extends Service {
     private void handleLine(String word, String rest) {
         if (word.equals("page")) {
             Screen.show(rest, Screen.message);
-        } else if (word.equals("idle") && Screen.viewer == null) {
+        } else if (word.equals("idle") && Screen.viewer == null && !state.equals("testing")) {
+            // After a test the miner stays, since it holds the report.
             close(null);
         } else if (word.equals("failed") && Screen.viewer == null) {
             // Mining has stopped by itself, and the user has to learn why.
             close(rest);
         } else {
             boolean isNew = !word.equals(state) || !word.equals("working");
+            boolean wasBusy = isBusy();
             state = word.equals("failed") ? "idle" : word;
             sentence = rest;
+            Screen.isTesting = word.equals("testing");
+            // Whoever starts new work has seen what went wrong with the old.
+            Screen.show(Screen.link, isBusy() && !wasBusy ? null : Screen.message);
             if (isBusy()) {
                 busyMark.mkdir();
             } else {
@@ -196,7 +221,7 @@ public final class MinerService extends Service {
         miner.send("phone " + charge + " " + isPlugged + " " + celsius + " " + LaterApis.thermalStatus(power)
                 + " " + notices.areShown());
         // A phone that is paused on its battery may sleep. Plugging it in wakes it.
-        if (state.equals("working") || isBusy() && isPlugged) {
+        if (isBusy() && (isPlugged || !state.equals("paused"))) {
             wakeLock.acquire();
         } else {
             wakeLock.release();
@@ -211,11 +236,12 @@ public final class MinerService extends Service {
             miner.close();
             miner = null;
         }
-        if (message != null && isBusy() && !message.equals(Screen.message)) {
+        if (message != null && isBusy()) {
             notices.showFailure(message);
         }
         state = "idle";
         sentence = "Starting.";
+        Screen.isTesting = false;
         busyMark.delete();
         wakeLock.release();
         // Its successor, which takes a number, came with API 24.

@@ -6,6 +6,8 @@ final class Screen {
     static String link;
     /** What has gone wrong, until the user has read it. */
     static String message;
+    /** Whether a test of the phone is running. */
+    static boolean isTesting;
     /** The activity's way to hear of a change, while there is an activity. */
     static Runnable viewer;
 
