@@ -21,7 +21,7 @@ final class Phone {
     Phone(File libraries, File home) throws Exception {
         service.info.nativeLibraryDir = libraries.getPath();
         service.home = home;
-        service.battery = battery(true, 30);
+        service.stickyBattery = battery(true, 30);
         onMainThread(() -> {
             Screen.show(null, null);
             Screen.viewer = () -> {};

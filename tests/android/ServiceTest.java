@@ -54,7 +54,7 @@ final class ServiceTest {
         phone.awaitText("H/s. Mining on " + pool.url());
         int before = pool.shares.get();
         phone.await("shares come", () -> pool.shares.get() > before);
-        phone.await("the phone is kept awake", () -> phone.service.power.isAwake);
+        phone.await("the phone is kept awake", () -> phone.service.powerManager.isAwake);
         check(phone.notification().button.title.equals("Stop"), "the notification has Stop");
     }
 
@@ -79,14 +79,14 @@ final class ServiceTest {
     private void awaitEnd() throws Exception {
         phone.await("the service stops", () -> phone.service.isStopped);
         Phone.onMainThread(phone.service::onDestroy);
-        check(phone.notification() == null && !phone.service.power.isAwake, "it leaves nothing behind");
+        check(phone.notification() == null && !phone.service.powerManager.isAwake, "it leaves nothing behind");
         phone.await("the miner ends", () -> ProcessHandle.current().children().count() == 0);
     }
 
     private void itMinesOnlyAfterStartAndUnderANotification() throws Exception {
         phone.press("{'action':'add_pool','url':'" + pool.url() + "','user':'worker','password':'hunter22'}");
         phone.awaitText("until you press Start");
-        check(pool.connections.get() == 0 && !phone.service.power.isAwake, "it is idle");
+        check(pool.connections.get() == 0 && !phone.service.powerManager.isAwake, "it is idle");
         check(Phone.ask(Phone.link(), "api/status", null, false).startsWith("401"), "other apps can read nothing");
         String status = Phone.ask(Phone.link(), "api/status", null, true);
         check(status.contains("\"charge_percent\":80.0,\"is_plugged\":true,\"celsius\":30.0"), "it shows the battery");
@@ -100,10 +100,10 @@ final class ServiceTest {
     private void itPausesOffTheChargerAndLetsThePhoneSleep() throws Exception {
         phone.setBattery(false, 30);
         phone.awaitText("the charger is not plugged in");
-        phone.await("the phone may sleep", () -> !phone.service.power.isAwake);
+        phone.await("the phone may sleep", () -> !phone.service.powerManager.isAwake);
         awaitQuiet();
         phone.setBattery(true, 30);
-        check(phone.service.power.isAwake, "the charger keeps the phone awake for the miner");
+        check(phone.service.powerManager.isAwake, "the charger keeps the phone awake for the miner");
         awaitMining();
     }
 
@@ -116,10 +116,10 @@ final class ServiceTest {
     }
 
     private void itPausesWhenAndroidCallsThePhoneHot() throws Exception {
-        phone.service.power.thermalStatus = 3;
+        phone.service.powerManager.thermalStatus = 3;
         phone.awaitText("Paused, because Android says that the phone is too hot");
         awaitQuiet();
-        phone.service.power.thermalStatus = 0;
+        phone.service.powerManager.thermalStatus = 0;
         awaitMining();
     }
 

@@ -6,15 +6,15 @@ import android.os.PowerManager;
 import java.io.File;
 
 public class Context {
-    public final PowerManager power = new PowerManager();
+    public final PowerManager powerManager = new PowerManager();
     public final NotificationManager notifications = new NotificationManager();
     public final ApplicationInfo info = new ApplicationInfo();
     public File home;
-    public Intent battery;
+    public Intent stickyBattery;
     public BroadcastReceiver receiver;
 
     public Object getSystemService(String name) {
-        return name.equals("power") ? power : notifications;
+        return name.equals("power") ? powerManager : notifications;
     }
 
     public ApplicationInfo getApplicationInfo() {
@@ -27,7 +27,7 @@ public class Context {
 
     public Intent registerReceiver(BroadcastReceiver newReceiver, IntentFilter filter) {
         receiver = newReceiver;
-        return battery;
+        return stickyBattery;
     }
 
     public void unregisterReceiver(BroadcastReceiver oldReceiver) {
