@@ -199,6 +199,9 @@ fn it_starts_pauses_and_stops_only_when_told_and_keeps_what_is_saved() {
     miner.subscribe("bb");
     miner.answer("mining.authorize", &json!(false));
     assert_eq!(page.await_sentence("Mining has stopped.")["state"], "failed");
+    let id = page.status()["pools"][0]["id"].take();
+    page.act(&json!({ "action": "edit_pool", "id": id, "url": pool.url(), "user": "worker", "pass": "right" }));
+    assert_eq!(page.status()["sentence"], "Not mining until you press Start.");
     process.stop().exits(0).prints("Mined for");
 }
 
@@ -217,7 +220,12 @@ fn pools_change_within_the_run_and_a_password_never_follows_to_another_host() {
     let edit = |url: &str| {
         page.try_to(&json!({ "action": "edit_pool", "id": id(1), "url": url, "user": "worker" }))
     };
-    for (url, field) in [("", "url"), ("127.0.0.1", "url"), ("127.0.0.2:1", "password")] {
+    for (url, field) in [
+        ("", "url"),
+        ("127.0.0.1", "url"),
+        ("http://127.0.0.1:1", "payout"),
+        ("127.0.0.2:1", "password"),
+    ] {
         assert_eq!(edit(url)["field"], field, "{url}");
     }
     assert_eq!(edit(&pools[2].url()), json!({}));
@@ -246,6 +254,7 @@ fn a_block_that_waits_outlasts_a_stop_and_is_sent_after_the_next_start() {
     page.press("start");
     let block = node.first_block();
     page.press("stop");
+    page.await_status(|status| status["waiting_blocks"].as_u64().unwrap() > 0);
     node.mend();
     page.press("start");
     node.await_accepted(&block);
@@ -321,8 +330,11 @@ fn a_change_keeps_a_piped_password_a_disabled_pool_and_a_pause() {
     assert_eq!(api::status(&api, "enablepool|1"), "S 47");
     assert_eq!(api::status(&api, "gpudisable|0"), "I 12");
 
+    let id = page.status()["pools"][0]["id"].take();
     adit.write("rig.conf", r#"{"threads": 2}"#);
     process.signal(libc::SIGHUP);
+    process.await_log("which changes --allow-battery, --temp-cutoff, --threads", 1);
+    assert!(process.has_logged("had not been saved") && page.status()["pools"][0]["id"] == id);
     let mut miner = pools[0].accept();
     miner.subscribe("cc");
     assert_eq!(miner.answer("mining.authorize", &json!(true)), json!(["a", "hunter22"]));
@@ -354,7 +366,10 @@ fn limits_and_devices_are_set_from_the_page() {
         page.try_to(&json!({ "action": "set_limits", "temp_target": "", "temp_cutoff": cutoff, "min_charge": "", "pause_on_battery": false }))
     };
     assert_eq!(limit("hot")["field"], "temp_cutoff");
-    assert_eq!(limit("70"), json!({}));
+    for (typed, taken) in [("99,5", "99.5"), ("90,95", "90,95"), ("70 °C", "70")] {
+        assert_eq!(limit(typed), json!({}));
+        assert_eq!(page.status()["limits"]["temp_cutoff"], taken);
+    }
     page.await_sentence("Paused, because it is too hot");
     page.await_status(|status| {
         status["history"]["day"]["points"].as_array().unwrap().iter().any(|point| point[2] == 75.0)
@@ -400,6 +415,7 @@ fn a_tool_takes_the_devices_for_a_while_and_leaves_a_report() {
     drop(pool.start("aa", 0.001));
     page.act(&json!({ "action": "run", "tool": "demo" }));
     page.await_sentence("the practice pool");
+    assert_eq!(page.get("/healthz").0, 503);
     page.press("stop");
     assert_eq!(page.status()["task"], "idle");
 }

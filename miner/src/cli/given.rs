@@ -6,7 +6,7 @@ use super::devices::Devices;
 use super::usage::{Usage, complaint};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, CommandFactory, Parser};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
 
@@ -49,6 +49,13 @@ impl GivenFlags {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&String, &Vec<OsString>)> {
         self.0.iter()
+    }
+
+    /// The flags that are not the same in `other`.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let names = BTreeSet::from_iter(self.0.keys().chain(other.0.keys()));
+        let changed = names.into_iter().filter(|&name| self.0.get(name) != other.0.get(name));
+        changed.map(|name| format!("--{name}")).collect()
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -237,14 +237,18 @@ impl Run {
 }
 
 impl Solo {
+    fn block_folder(&self) -> PathBuf {
+        let usual = || dirs::data_local_dir().unwrap_or_default().join("adit/blocks");
+        self.block_dir.clone().unwrap_or_else(usual)
+    }
+
     /// What holds for a node that pays `payout`.
     fn options(&self, payout: &str, cookie: Option<&PathBuf>) -> solo::Options {
-        let usual = || dirs::data_local_dir().unwrap_or_default().join("adit/blocks");
         solo::Options {
             payout: payout.trim().into(),
             signature: self.coinbase_sig.clone(),
             cookie: cookie.cloned(),
-            folder: self.block_dir.clone().unwrap_or_else(usual),
+            folder: self.block_folder(),
         }
     }
 
@@ -266,6 +270,10 @@ impl Solo {
 impl Mine {
     pub fn has_url(&self) -> bool {
         !self.url.is_empty() || !self.quota.is_empty()
+    }
+
+    pub fn block_folder(&self) -> PathBuf {
+        self.solo.block_folder()
     }
 
     fn trust(&self) -> Result<Trust> {

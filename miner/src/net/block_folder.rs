@@ -3,6 +3,7 @@
 use adit_common::store;
 use adit_protocol::solo::block::{Block, FORMAT};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
 /// It holds the largest block that a node's reply can describe.
@@ -25,13 +26,21 @@ pub fn save(folder: &Path, block: &Block) -> io::Result<PathBuf> {
     store::write(folder, &name, &serde_json::to_vec_pretty(block)?)
 }
 
-/// The blocks that earlier runs have left. A file that cannot be read is named and left alone.
-pub fn load(folder: &Path, mut notify: impl FnMut(String)) -> Vec<(PathBuf, Block)> {
+fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_block = |path: &PathBuf| {
+    paths.filter(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         name.starts_with("block-") && name.ends_with(".json")
-    };
+    })
+}
+
+/// How many blocks have been here for longer than a node that is up takes to judge one.
+pub fn count_overdue(folder: &Path) -> usize {
+    files(folder).filter(|path| !store::is_younger_than(path, Duration::from_secs(5))).count()
+}
+
+/// The blocks that earlier runs have left. A file that cannot be read is named and left alone.
+pub fn load(folder: &Path, mut notify: impl FnMut(String)) -> Vec<(PathBuf, Block)> {
     let load_one = |path: PathBuf| match read(&path) {
         Ok(block) => Some((path, block)),
         Err(why) => {
@@ -39,7 +48,7 @@ pub fn load(folder: &Path, mut notify: impl FnMut(String)) -> Vec<(PathBuf, Bloc
             None
         }
     };
-    paths.filter(is_block).filter_map(load_one).collect()
+    files(folder).filter_map(load_one).collect()
 }
 
 fn read(path: &Path) -> io::Result<Block> {

@@ -95,6 +95,7 @@ impl Signals {
             if has_config() && !has_closed {
                 return Signal::Reload;
             } else if !self.is_under_nohup {
+                tracing::info!("Ending because of SIGHUP");
                 return Signal::Stop;
             }
         }

@@ -26,6 +26,7 @@ impl web::Rig for Rig {
             run: state.link().map(|link| link.snapshot()),
             counts: state.counts,
             problem: state.problem.clone(),
+            block_folder: plan.block_folder.clone(),
             pools: plan
                 .pools
                 .iter()
@@ -214,15 +215,24 @@ fn set_device(
     plan.flags.set("device", &list).map_err(Mistake::new)
 }
 
+/// A number as people type it: perhaps with its unit, or with a decimal comma. `70,75` stays a list.
+fn number(text: &str) -> String {
+    let text = text.trim_end_matches([' ', '°', 'C', 'c', '%']);
+    match text.split_once(',') {
+        Some((whole, tenths)) if tenths.len() == 1 => format!("{whole}.{tenths}"),
+        _ => text.into(),
+    }
+}
+
 fn set_limits(plan: &mut Plan, form: &LimitsForm) -> Result<(), Mistake> {
     let flags = &mut plan.flags;
     flags
-        .set("temp-target", &form.temp_target)
+        .set("temp-target", &number(&form.temp_target))
         .map_err(|why| Mistake::in_field("temp_target", why))?;
     flags
-        .set("temp-cutoff", &form.temp_cutoff)
+        .set("temp-cutoff", &number(&form.temp_cutoff))
         .map_err(|why| Mistake::in_field("temp_cutoff", why))?;
-    (flags.set("min-charge", &form.min_charge))
+    (flags.set("min-charge", &number(&form.min_charge)))
         .map_err(|_| Mistake::in_field("min_charge", "expected a whole number from 0 to 100"))?;
     flags.set_switch("pause-on-battery", form.pause_on_battery);
     flags.set_switch("allow-battery", !form.pause_on_battery);

@@ -61,6 +61,7 @@ pub struct Plan {
     /// In the order of their priority.
     pub pools: Vec<Entry>,
     pub choice: Choice,
+    pub block_folder: PathBuf,
     /// By device number. The last entry also covers all later devices.
     limits: Vec<Limits>,
 }
@@ -81,6 +82,7 @@ impl Plan {
             );
             let setup = cli.devices.resolve()?;
             (self.choice, self.limits) = (setup.choice, setup.settings.limits);
+            self.block_folder = cli.mine.block_folder();
             cli.mine.run_options(cli.bitecoin)?;
             let upstreams = cli.mine.upstreams(&self.listed(), cli.bitecoin)?;
             for (entry, upstream) in self.pools.iter_mut().zip(upstreams) {
@@ -106,6 +108,17 @@ impl Plan {
                 listed.payout = listed.payout.take().or(payout);
                 listed.cookie =
                     listed.cookie.take().or(cookie.clone().map(|path| expand_home(path.into())));
+            }
+        }
+    }
+
+    /// A pool that is also in the plan `before` keeps its id, so that an open form or a script still finds it.
+    pub fn keep_ids_of(&mut self, before: &Self) {
+        let mut old = Vec::from_iter(&before.pools);
+        for entry in &mut self.pools {
+            let name = |entry: &Entry| (entry.url(), entry.listed.with_url_fields().user);
+            if let Some(place) = old.iter().position(|old| name(old) == name(entry)) {
+                entry.id = old.remove(place).id;
             }
         }
     }

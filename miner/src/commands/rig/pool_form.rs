@@ -32,11 +32,20 @@ pub fn pool(form: &PoolForm, old: Option<&Entry>) -> Result<Listed, Mistake> {
     if text.is_empty() {
         return Err(Mistake::in_field("url", "type the address, with its port, as HOST:PORT"));
     }
-    let url: Url = text.parse().map_err(|why| Mistake::in_field("url", why))?;
+    let url: Url = text.parse().map_err(|why| {
+        Mistake::in_field(
+            "url",
+            format!("{why}. An address looks like stratum+tcp://pool.example:3333"),
+        )
+    })?;
     let is_node = !payout.is_empty();
     if is_node && url.scheme != Scheme::Http {
         let why = "this is only for your own node, whose address starts with http://. A pool that pays \
             an address takes it as the user name";
+        return Err(Mistake::in_field("payout", why));
+    } else if !is_node && url.scheme == Scheme::Http {
+        let why = "type the address that your node's blocks are to pay. If this is a pool, start its \
+            address with stratum+tcp:// instead of http://";
         return Err(Mistake::in_field("payout", why));
     }
 

@@ -208,6 +208,8 @@ impl Rig {
             state = self.state();
         }
         state.has_mined &= !is_rescheduled;
+        // The change may be the remedy.
+        state.problem = None;
         state.plan = plan;
         if let Some(link) = state.link() {
             state.plan.send_limits(&*link);
@@ -222,7 +224,9 @@ impl Rig {
         let reload = || {
             let request = cli::parse(self.arguments.clone())?;
             let RigRequest { flags, pools, .. } = request.rig;
-            let (plan, before) = (Plan::new(flags, pools)?, self.state().plan.clone());
+            let (mut plan, before) = (Plan::new(flags, pools)?, self.state().plan.clone());
+            plan.keep_ids_of(&before);
+            let changed = plan.flags.differences(&before.flags);
             if self.state().task == Task::Mine {
                 plan.check_pools()?;
             }
@@ -242,12 +246,20 @@ impl Rig {
             self.adopt(plan);
             let mut state = self.state();
             state.before_reload = Some((before, Instant::now()));
-            (state.sources, state.has_unsaved_changes) = (self.files.to_read(), false);
-            anyhow::Ok(())
+            state.sources = self.files.to_read();
+            if std::mem::take(&mut state.has_unsaved_changes) {
+                warn!(
+                    "what was changed on the page had not been saved, so the reload has undone it"
+                );
+            }
+            anyhow::Ok(changed)
         };
         match reload() {
-            Ok(()) if !self.has_config() => {}
-            Ok(()) => info!("The config has been reloaded"),
+            Ok(_) if !self.has_config() => {}
+            Ok(changed) if changed.is_empty() => info!("The config has been reloaded"),
+            Ok(changed) => {
+                info!("The config has been reloaded, which changes {}", changed.join(", "))
+            }
             Err(why) => warn!("the config was not reloaded, so the old settings stay: {why:#}"),
         }
     }

@@ -59,6 +59,10 @@ impl Headline {
             (Task::Idle, ..) if view.pools.is_empty() => {
                 Self::new(State::Idle, "Not mining, because there is no pool yet.")
             }
+            (Task::Idle, ..) if view.pools.iter().all(|pool| pool.flaw.is_some()) => Self::new(
+                State::Idle,
+                "Not mining, because no pool can be used. Edit one, or add one.",
+            ),
             (Task::Idle, ..) => Self::new(State::Idle, "Not mining until you press Start."),
             (Task::Tool(Tool::Compare), ..) => {
                 Self::new(State::Testing, "Checking each device and driver against the CPU.")
@@ -89,7 +93,10 @@ impl Headline {
         } else if !working().any(is_ready) {
             Self::new(State::Starting, "Starting the devices and checking their answers.")
         } else if run.offers.is_empty() {
-            Self::new(State::Waiting, format!("Not mining, because no {noun} has given any work."))
+            Self::new(
+                State::Waiting,
+                format!("Not mining, because no {noun} has work for it just now."),
+            )
         } else if run.stats.rate() == 0.0 && !run.plays_rounds() {
             Self::new(State::Starting, "Waiting for the devices to finish their work.")
         } else {

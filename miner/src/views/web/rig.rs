@@ -51,6 +51,8 @@ pub struct View {
     pub counts: Counts,
     /// Why mining has stopped by itself.
     pub problem: Option<String>,
+    /// Where blocks wait for their node.
+    pub block_folder: PathBuf,
     /// In the order of their priority.
     pub pools: Vec<PoolView>,
     /// This is `None` until the drivers have answered.
@@ -125,6 +127,7 @@ pub struct PoolForm {
     pub url: String,
     pub user: String,
     /// In an edit, an empty one keeps the password as it is.
+    #[serde(alias = "pass")]
     pub password: String,
     /// The address that a node's blocks pay.
     pub payout: String,

@@ -3,7 +3,7 @@
 use super::access::Access;
 use super::headline::{Headline, State};
 use super::history::History;
-use super::rig::{Mistake, Rig};
+use super::rig::{Mistake, Rig, Task, View};
 use super::status;
 use crate::net::http_server::{self, Limits, Request, Response, plain, response};
 use crate::output::log;
@@ -137,10 +137,7 @@ impl Page {
                     &status::json(&rig.view(), &self.history.borrow(), may_control),
                 )
             }
-            "/healthz" => match Headline::of(&rig.view()) {
-                Headline { state: State::Mining, sentence } => plain(StatusCode::OK, &sentence),
-                Headline { sentence, .. } => plain(StatusCode::SERVICE_UNAVAILABLE, &sentence),
-            },
+            "/healthz" => health(&rig.view()),
             "/" => file("index.html"),
             path => file(path.trim_start_matches('/')),
         }
@@ -160,6 +157,13 @@ impl Page {
             Err(mistake) => json_response(StatusCode::UNPROCESSABLE_ENTITY, &json!(mistake)),
         }
     }
+}
+
+/// The demo is no work for a rig that has pools of its own.
+fn health(view: &View) -> Response {
+    let Headline { state, sentence } = Headline::of(view);
+    let is_working = state == State::Mining && (view.task == Task::Mine || view.pools.is_empty());
+    plain(if is_working { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, &sentence)
 }
 
 fn file(name: &str) -> Response {

@@ -3,6 +3,7 @@
 use super::headline::{Headline, why_held_back};
 use super::history::History;
 use super::rig::{PoolView, Task, View, sentence};
+use crate::net::block_folder;
 use crate::output::log;
 use adit_common::system::unix_time;
 use adit_common::text;
@@ -52,6 +53,7 @@ pub fn json(view: &View, history: &History, may_control: bool) -> Value {
         "celsius": celsius(view),
         "shares": shares(view.counts),
         "blocks": view.counts.blocks,
+        "waiting_blocks": block_folder::count_overdue(&view.block_folder),
         "pools": Value::from_iter(view.pools.iter().map(|pool| pool_json(pool, run))),
         "devices": Value::from_iter(devices.iter().map(|device| device_json(device, view))),
         "drivers": drivers(probes),

@@ -78,7 +78,7 @@ export function poolForm(pool, close) {
     for (const name of /** @type {const} */ (["url", "user", "payout"])) input(form, name).value = pool[name];
     setText(find(".password-note", form), "leave it empty to keep it");
     setText(find(".submit", form), "Change the pool");
-    find(".cost", form).remove();
+    form.dataset.isEdit = "yes";
   }
   const submit = () => {
     const [url, user, password] = ["url", "user", "password"].map((name) => input(form, name).value);
@@ -96,6 +96,7 @@ export function poolForm(pool, close) {
 function fitToKind(form) {
   const isExchange = find("select", form, HTMLSelectElement).value === "bitecoin";
   find(".payout", form).hidden = isExchange;
+  find(".cost", form).hidden = isExchange || Boolean(form.dataset.isEdit);
   input(form, "url").placeholder = isExchange ? "HOST:PORT" : "stratum+tcp://HOST:PORT";
 }
 
@@ -136,6 +137,8 @@ export function setUpLimits() {
 /** @param {Status} status */
 export function showLimits(status) {
   const form = find("#limits");
+  const lacking = [status.celsius === null && "temperature", !status.battery && "battery"].filter(Boolean);
+  setText(find("#blind"), lacking.length ? `No ${lacking.join(" or ")} can be read here, so those limits have no effect.` : "");
   for (const name of LIMIT_FIELDS) {
     const [field, usual] = [input(form, name), status.default_limits[name]];
     field.placeholder = usual === null ? "no limit" : String(usual);

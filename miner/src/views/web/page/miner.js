@@ -13,7 +13,7 @@
  * @typedef {{tool: string, text: string, has_passed: ?boolean}} Report
  * @typedef {{version: string, time: number, state: string, sentence: string, task: string, is_paused: boolean,
  *   algorithm: string, hashes_per_second: number, celsius: ?number, shares: Shares, blocks: number,
- *   pools: Pool[], devices: Device[], drivers: Driver[],
+ *   waiting_blocks: number, pools: Pool[], devices: Device[], drivers: Driver[],
  *   battery: ?{charge_percent: number, is_plugged: boolean}, limits: Limits,
  *   default_limits: Record<string, ?number>, report: ?Report, config: ?string, has_unsaved_changes: boolean,
  *   is_in_app: boolean, may_control: boolean, history: {hour: Series, day: Series}, log: string[]}} Status

@@ -93,7 +93,7 @@ function showState({ version, algorithm, state, sentence, task, is_paused, hashe
 }
 
 /** @param {Status} status */
-function showNumbers({ algorithm, shares, blocks, celsius, battery }) {
+function showNumbers({ algorithm, shares, blocks, waiting_blocks: waiting, celsius, battery }) {
   const playsRounds = algorithm === "bitecoin";
   const texts = {
     "work-title": playsRounds ? "Rounds" : "Shares and hashrate",
@@ -109,6 +109,9 @@ function showNumbers({ algorithm, shares, blocks, celsius, battery }) {
     battery: battery ? `${battery.charge_percent.toFixed(0)}%` : "",
   };
   Object.entries(texts).forEach(([id, text]) => setText(find(`#${id}`), String(text)));
+  const which = waiting === 1 ? "A block that was found is" : `${waiting} blocks that were found are`;
+  setText(find("#waiting-blocks"), waiting ? `${which} saved, and waiting for a node. adit tries to send each block while it mines on that node.` : "");
+  find("#waiting-blocks").hidden = !waiting;
   find("#celsius-tile").hidden = celsius === null;
   find("#battery-tile").hidden = !battery;
 }
