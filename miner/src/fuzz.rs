@@ -81,6 +81,8 @@ impl IdleEngine {
         let device = Device { number: 0, name: "a|b,\"c\"=\\".into(), adapters: Vec::new() };
         let controls = Controls { throttles: vec![Default::default()], ..Controls::default() };
         let rules = Rules {
+            block_limit: None,
+            block_interval: None,
             strategy: Strategy::RoundRobin,
             share_limit: None,
             time_limit: None,

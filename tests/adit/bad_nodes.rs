@@ -139,10 +139,10 @@ fn every_block_on_the_tip_is_sent_however_fast_the_templates_come() {
     // Each accepted block brings a new template, and this tip never moves.
     let (node, adit) = (Node::new(Version::V0_21), Adit::new());
     node.state().advances = false;
-    let process = adit.start(&node.flags());
+    let process = adit.start(&format!("{} --sharelog -", node.flags()));
     process.await_log("was accepted", 22);
-    let ended = process.stop().exits(0).prints(" 0 rejected, 0 stale");
-    assert!(!ended.out.contains("too late to send"), "{}", ended.out);
+    let ended = process.stop().exits(0).prints(" 0 rejected, 0 stale").prints(",accept,");
+    assert!(!ended.out.contains(",discard,"), "{}", ended.out);
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn each_mistake_gets_one_line_that_names_it() {
         ("demo --seconds 0", "expected a number of seconds above 0"),
         ("demo --seconds NaN", "expected a number of seconds above 0"),
         ("demo --difficulty inf", "expected a number above 0"),
-        ("demo --json", "--json works with devices, bench and compare"),
+        ("demo --json", "--json works with devices, bench, compare, solve and genesis"),
         ("--shares 1 demo", "the command has to come before its flags"),
         ("bench --isa scalar --form sse2", "name different instruction sets"),
         ("bench --isa mmx", "possible values: avx512"),

@@ -48,7 +48,7 @@ pub struct Node {
     state: Arc<Mutex<State>>,
 }
 
-fn sha256d(bytes: &[u8]) -> Vec<u8> {
+pub fn sha256d(bytes: &[u8]) -> Vec<u8> {
     Sha256::digest(Sha256::digest(bytes)).to_vec()
 }
 

@@ -40,6 +40,10 @@ impl Node {
         let flags = flags.replace("AUTH", &password_digest());
         let mut command = self.command("litecoind");
         self.process = Some(command.args(flags.split(' ')).stdout(Stdio::null()).spawn().unwrap());
+        self.add_peer();
+    }
+
+    pub fn add_peer(&self) {
         self.call(&format!("-rpcwait addnode {} onetry", self.peer.local_addr().unwrap()));
         eventually(|| "a peer".into(), || (self.call("getconnectioncount") == 1).then_some(()));
     }
@@ -72,6 +76,10 @@ impl Node {
 
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}", self.port)
+    }
+
+    pub fn folder(&self) -> &std::path::Path {
+        self.folder.path()
     }
 
     pub fn cookie(&self) -> String {

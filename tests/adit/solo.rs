@@ -2,7 +2,7 @@
 
 use crate::hashes::oracle;
 use crate::node::Node;
-use crate::program::{Adit, has_tool};
+use crate::program::{Adit, eventually, has_tool, succeed};
 
 fn flags(node: &Node, address: &str) -> String {
     let (url, cookie) = (node.url(), node.cookie());
@@ -94,6 +94,87 @@ fn a_block_that_an_earlier_run_saved_is_sent() {
         .exits(0);
     assert_eq!(node.text("getblockhash 1"), hash);
     assert!(!adit.path("saved/block-1.json").exists());
+}
+
+#[test]
+fn a_paced_chain_gets_just_its_blocks_and_the_run_speaks_of_them() {
+    if !has_tool("litecoind") {
+        return;
+    }
+    let node = Node::new(110);
+    let payment = node.text(&format!("sendtoaddress {} 1", node.address("bech32")));
+    let fee = -node.call(&format!("gettransaction {payment}"))["fee"].as_f64().unwrap();
+    let conf =
+        format!("regtest=1\r\n[regtest]\r\nrpcport={}\r\n", node.url().rsplit(':').next().unwrap());
+    std::fs::write(node.folder().join("litecoin.conf"), conf).unwrap();
+    let flags = format!(
+        "--datadir {} --coinbase-addr {} -G -t 1",
+        node.folder().display(),
+        node.address("legacy")
+    );
+    let started = std::time::Instant::now();
+    Adit::new()
+        .run(&format!("{flags} --blocks 3 --block-interval 1.5"))
+        .exits(0)
+        .logs("Block difficulty 4.66e-10")
+        .logs("Block 113 from CPU pays 50 coins, including 0 in fees, and matures at height 213")
+        .never_logs("share")
+        .never_logs("New block")
+        .never_logs("another miner")
+        .prints("blocks      3 accepted, 0 rejected, 0 stale\n")
+        .prints(&format!("including {fee} in fees; the last matures at height 213"));
+    assert!(node.height() == 113 && started.elapsed().as_secs() >= 3);
+
+    let adit = Adit::new();
+    let process = adit.start(&format!("{flags} --block-interval 100000"));
+    process.await_log("Block 114 from", 1);
+    node.generate(1);
+    process.await_log("another miner has found block 115", 1);
+}
+
+#[test]
+fn each_remedy_for_a_fresh_node_is_given_once_and_works_when_pasted() {
+    if !has_tool("litecoind") {
+        return;
+    }
+    let (node, adit) = (Node::new(0), Adit::new());
+    node.call(&format!("disconnectnode {}", node.call("getpeerinfo")[0]["addr"].as_str().unwrap()));
+    eventually(|| "no peer".into(), || (node.call("getconnectioncount") == 0).then_some(()));
+    std::os::unix::fs::symlink(node.folder(), adit.path("chain")).unwrap();
+    let flags = format!(
+        "--datadir chain -o {} --coinbase-addr {} -G -t 1",
+        node.url(),
+        node.address("legacy")
+    );
+    let process = adit.start(&format!("{flags} --log-file log --block-interval 0.5"));
+    let command_after = |start: &str| {
+        let read = || {
+            Some(
+                std::fs::read_to_string(adit.path("log"))
+                    .ok()?
+                    .split_once(start)?
+                    .1
+                    .split_once('\n')?
+                    .0
+                    .to_owned(),
+            )
+        };
+        eventually(|| start.into(), read)
+    };
+    let paste = |command: &str| succeed(std::process::Command::new("sh").args(["-c", command]));
+    // The test's own silent peer stands in for the second node, which would outlive the test.
+    assert!(command_after("run this on its machine: ").starts_with("litecoind -regtest"));
+    node.add_peer();
+    paste(&command_after("To give it a new one, run: "));
+    process.await_log("was accepted", 1);
+    process.signal(libc::SIGSTOP);
+    node.generate(420 - node.height() as u32);
+    process.signal(libc::SIGCONT);
+    let peg_in = command_after("from the node's wallet, run: ");
+    process.await_log("bad-txns-vin-empty", 2);
+    paste(&peg_in);
+    process.await_log("Block 432 from", 1);
+    assert_eq!(process.count(", run"), 3);
 }
 
 /// Litecoin's genesis header up to its time, which is followed by its nBits and its nonce.

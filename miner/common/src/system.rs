@@ -101,6 +101,27 @@ pub fn unix_time() -> i64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs() as i64)
 }
 
+/// Raises the limit on open files towards `wanted`, and returns the limit that then holds.
+#[cfg(unix)]
+#[allow(clippy::useless_conversion, reason = "a limit has 32 bits on some systems")]
+pub fn allow_open_files(wanted: u32) -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: each pointer is to a whole `rlimit`.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
+        limit.rlim_cur = limit.rlim_cur.max(wanted.into()).min(limit.rlim_max);
+        libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
+    }
+    limit.rlim_cur.into()
+}
+
+/// Windows has no such limit on sockets.
+#[cfg(windows)]
+pub fn allow_open_files(wanted: u32) -> u64 {
+    wanted.into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -27,8 +27,12 @@ pub fn one_line(text: &str) -> String {
 
 /// Text from a pool or a driver as one line of limited length.
 pub fn printable(text: &str) -> String {
+    printable_up_to(MAX_SHOWN_CHARS, text)
+}
+
+pub fn printable_up_to(most_chars: usize, text: &str) -> String {
     let mut line = one_line(text.trim());
-    if let Some((cut, _)) = line.char_indices().nth(MAX_SHOWN_CHARS) {
+    if let Some((cut, _)) = line.char_indices().nth(most_chars) {
         line.replace_range(cut.., "...");
     }
     line

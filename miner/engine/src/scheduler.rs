@@ -103,7 +103,12 @@ impl Scheduler {
     /// Moves the cursor to a random place, before any job is set. A pool may give the same work to a
     /// miner that has restarted, which would otherwise find the same shares again.
     pub fn start_anywhere(&self) {
-        self.state().cursor = fastrand::u64(..).into();
+        self.start_at(fastrand::u64(..));
+    }
+
+    /// Moves the cursor, before any job is set. The low half of `place` is a nonce, and the high half an extranonce2.
+    pub fn start_at(&self, place: u64) {
+        self.state().cursor = place.into();
     }
 
     /// Changes the work. With no offer, the devices idle. Of several rounds, only the first is played.

@@ -1,8 +1,9 @@
 //! What a pool, a node or an exchange tells the miner, and what becomes of a share.
 
-use crate::job::{Job, Share};
+use crate::job::{AuxWork, Job, Prize, Share};
 use crate::pow::{Difficulty, Digest, Header, Target};
 use crate::round::{Ending, Round};
+use crate::url::Address;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,12 +13,21 @@ pub enum Event {
     /// The connection is made. The text names the server, and the user or the chain.
     Connected(String),
     Job(Arc<Job>),
+    /// The last job is of no more use, and there is no other yet.
+    NoJob,
+    /// A node's chain has a new block, which is none of those that await their verdicts.
+    NewTip {
+        hash: [u8; 32],
+        height: u32,
+    },
+    /// News from the aux node at this address.
+    Aux(Address, AuxNews),
     Verdict(Receipt, Verdict),
     /// An exchange has begun a round. Its client sends the round's best bid in time by itself.
     RoundBegun(Arc<Round>),
     RoundEnded(Box<Ending>),
     Notice(String),
-    /// News of a block that was found solo. It is never left out of the log.
+    /// News of a block that was found solo, or of what keeps one from being found. It is never left out of the log.
     Block(String),
     /// News that holds the only copy of a block.
     UnsavedBlock(String),
@@ -36,6 +46,25 @@ pub enum Event {
     },
 }
 
+/// What happens on a chain that is merge-mined.
+#[derive(Debug)]
+pub enum AuxNews {
+    Connecting,
+    /// `is_first` says that the node has just come up.
+    Work {
+        work: Arc<AuxWork>,
+        is_first: bool,
+    },
+    /// The node gives no work. It is asked again, unless the reason `is_final`.
+    Lost {
+        why: String,
+        is_final: bool,
+    },
+    /// News of a block that was found.
+    Block(String),
+    Verdict(Box<Receipt>, Verdict),
+}
+
 /// What is kept of a share until the pool has answered.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Receipt {
@@ -45,6 +74,8 @@ pub struct Receipt {
     pub difficulty: Difficulty,
     pub target: Target,
     pub meets_block_target: bool,
+    /// Only a block for a node has one.
+    pub prize: Option<Prize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,14 +98,17 @@ pub enum Verdict {
 
 impl Receipt {
     pub fn of(share: &Share) -> Self {
-        let meets_block_target = share.digest.meets(Target::from_nbits(share.job.template.nbits));
+        let (job, prize) = (&share.job, share.job.body.as_ref().map(|body| body.prize));
+        // A merged job's own target may be that of an aux chain.
+        let own = prize.map(|_| Target::from_nbits(job.template.nbits));
         Self {
             device: share.device,
-            header: share.job.header(&share.extranonce2).with_nonce(share.nonce),
+            header: share.header(),
             digest: share.digest,
-            target: share.job.target,
-            difficulty: share.job.difficulty,
-            meets_block_target,
+            target: own.unwrap_or(job.target),
+            difficulty: own.map_or(job.difficulty, Target::difficulty),
+            meets_block_target: share.meets_block_target(),
+            prize,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A job: the recipe for headers, and how low their hashes have to be.
 
+use crate::coins::Coins;
 use crate::pow::{Difficulty, Digest, Header, Target};
 use sha2::{Digest as _, Sha256};
 use std::sync::Arc;
@@ -44,7 +45,9 @@ pub struct Job {
     pub target: Target,
     pub fingerprint: Fingerprint,
     /// A job from a node has this, so a share of it makes a block however old the job is.
-    pub body: Option<BlockBody>,
+    pub body: Option<Arc<BlockBody>>,
+    /// The aux blocks that its coinbase commits to. The job's target is the easiest of theirs and its own.
+    pub aux: Vec<AuxLeaf>,
 }
 
 /// What a block has besides its header and its coinbase.
@@ -52,11 +55,55 @@ pub struct Job {
 pub struct BlockBody {
     /// The node's name for its chain.
     pub chain: String,
-    pub height: u32,
+    pub prize: Prize,
     /// How many transactions there are, the coinbase included.
     pub transactions: usize,
     /// All the bytes after the coinbase.
     pub bytes: Vec<u8>,
+}
+
+/// What a block pays, and when.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Prize {
+    pub height: u32,
+    /// It includes the fees.
+    pub reward: Coins,
+    /// An aux node does not tell them.
+    pub fees: Option<Coins>,
+    /// The height of the first block in which the reward can be spent.
+    pub matures_at: u32,
+}
+
+impl Prize {
+    pub fn new(height: u32, reward: Coins, fees: Option<Coins>, maturity: u32) -> Self {
+        Self { height, reward, fees, matures_at: height.saturating_add(maturity) }
+    }
+
+    /// What this block and a `later` one pay together, and when all of that has matured.
+    pub fn plus(self, later: Self) -> Self {
+        let fees = self.fees.zip(later.fees).map(|(one, other)| one.saturating_add(other));
+        Self { reward: self.reward.saturating_add(later.reward), fees, ..later }
+    }
+}
+
+/// A block that an aux node has made, and that lacks only its proof of work.
+#[derive(Debug, PartialEq)]
+pub struct AuxWork {
+    /// Its bytes are in the order of a header.
+    pub hash: [u8; 32],
+    pub chain_id: u32,
+    pub target: Target,
+    pub prize: Prize,
+}
+
+/// An aux block's place in the tree that a coinbase commits to.
+#[derive(Debug)]
+pub struct AuxLeaf {
+    /// The place of its chain among those of the parent's node.
+    pub chain: usize,
+    pub work: Arc<AuxWork>,
+    pub index: u32,
+    pub branch: Vec<[u8; 32]>,
 }
 
 pub fn sha256d(parts: &[&[u8]]) -> [u8; 32] {
@@ -73,7 +120,16 @@ impl Job {
     ) -> Self {
         let fingerprint = Fingerprint([0; 32]);
         let (target, body) = (difficulty.target(), None);
-        let job = Self { id, template, extranonce, difficulty, target, fingerprint, body };
+        let job = Self {
+            id,
+            template,
+            extranonce,
+            difficulty,
+            target,
+            fingerprint,
+            body,
+            aux: Vec::new(),
+        };
         Self { fingerprint: Fingerprint(sha256d(&[&job.header(&job.extranonce2(0)).0])), ..job }
     }
 
@@ -123,6 +179,17 @@ pub struct Share {
     pub digest: Digest,
     /// The number of the device that found it.
     pub device: usize,
+}
+
+impl Share {
+    /// Whether it meets the target of its header's own nBits.
+    pub fn meets_block_target(&self) -> bool {
+        self.digest.meets(Target::from_nbits(self.job.template.nbits))
+    }
+
+    pub fn header(&self) -> Header {
+        self.job.header(&self.extranonce2).with_nonce(self.nonce)
+    }
 }
 
 impl Job {

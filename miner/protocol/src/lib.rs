@@ -7,8 +7,10 @@
 #![doc(hidden)]
 
 pub mod backoff;
+pub mod coins;
 pub mod event;
 pub mod exchange;
+pub mod genesis;
 pub mod job;
 pub mod pow;
 pub mod puzzle;

@@ -12,11 +12,16 @@ const MAX_BACKSLASHES: usize = 15;
 /// `foreign` as [printable](text::printable) text, with `***` for each of the `secrets` in it.
 /// A secret is also found where it is escaped for JSON, even several times, or for the web.
 pub fn masked(foreign: &str, secrets: &[&str]) -> String {
+    masked_up_to(text::MAX_SHOWN_CHARS, foreign, secrets)
+}
+
+/// The same, cut off after `most` characters. That is at most 4000.
+pub fn masked_up_to(most: usize, foreign: &str, secrets: &[&str]) -> String {
     let secrets = secrets.iter().filter(|secret| secret.len() >= MIN_MASKED_LENGTH);
     let line = text::one_line(&String::from_iter(foreign.chars().take(MAX_SEARCHED_CHARS)));
     let (mut rest, mut shown) = (line.as_str(), String::new());
     // What lies beyond this is cut off below, since a character has at most four bytes.
-    while shown.len() <= 4 * text::MAX_SHOWN_CHARS
+    while shown.len() <= 4 * most
         && let Some(next) = rest.chars().next()
     {
         let ways = secrets.clone().flat_map(|secret| [(secret, false), (secret, true)]);
@@ -29,7 +34,7 @@ pub fn masked(foreign: &str, secrets: &[&str]) -> String {
             }
         }
     }
-    text::printable(&shown)
+    text::printable_up_to(most, &shown)
 }
 
 /// What follows `secret`, if `text` starts with it. Each round of escaping adds backslashes, so

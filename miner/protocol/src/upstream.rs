@@ -37,7 +37,9 @@ impl Upstream {
             format!("invalid pool URL \"{shown}\"")
         };
         let url: Url = url.parse().with_context(invalid)?;
-        let user = user.map(String::from).or(url.user).filter(|user| !user.is_empty());
+        // Only a node may have an empty user name. Debian's sets up just a password.
+        let node_user = user.map(String::from).or(url.user);
+        let user = node_user.clone().filter(|user| !user.is_empty());
         let (password, proxy) =
             (password.map(String::from).or(url.password), url.proxy.or(options.proxy.clone()));
         if options.is_exchange {
@@ -55,7 +57,7 @@ impl Upstream {
         }
         if let (Scheme::Unnamed | Scheme::Http, Some(solo)) = (url.scheme, &options.solo) {
             ensure!(proxy.is_none(), "a node cannot be reached through a proxy");
-            let login = match (&solo.cookie, user.zip(password)) {
+            let login = match (&solo.cookie, node_user.zip(password)) {
                 (Some(path), _) => solo::Login::Cookie(path.clone()),
                 (None, Some((user, password))) => {
                     solo::Login::Password(format!("{user}:{password}"))
@@ -93,6 +95,10 @@ impl Upstream {
             Self::Exchange(config) => Some(&config.transport),
             Self::Node(_) => None,
         }
+    }
+
+    pub fn is_node(&self) -> bool {
+        matches!(self, Self::Node(_))
     }
 
     /// What it is called at the start of a sentence.

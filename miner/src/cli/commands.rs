@@ -1,15 +1,18 @@
 //! The commands and their own flags. Help text comes from the comments here.
 
 use super::devices::Devices;
+use super::genesis::GenesisFlags;
 use super::mine::{self, Mine};
 use super::process::ProcessFlags;
 use super::usage::Usage;
-use super::values::{bytes, difficulty, integer, path, seconds, step_range, steps};
+use super::values::{bytes, difficulty, integer, listen_address, path, seconds, step_range, steps};
 use crate::output::{log, subscriber};
+use crate::practice::exchange::Rules;
 use adit_protocol::pow::{Difficulty, Header};
 use adit_protocol::puzzle::STANDARD_MULTIPLIER;
 use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 use serde::{Deserialize, Serialize};
+use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -72,7 +75,11 @@ pub enum Command {
     Demo(Box<Demo>),
     /// Mine scrypt on a pool or a node, or play Bitecoin (the same as giving no command)
     Mine(Box<Mine>),
-    /// Find a nonce with which a header meets its own nBits, such as a genesis block's
+    /// Run the practice pool or exchange for any miner. It pays nothing
+    Pool(Box<Pool>),
+    /// Mine the first block of a new chain, and print it for chainparams.cpp
+    Genesis(Box<GenesisFlags>),
+    /// Find a nonce with which a header meets its own nBits, starting with the one that it has
     Solve {
         /// An 80-byte block header in hex
         #[arg(value_name = "HEADER_HEX")]
@@ -114,14 +121,51 @@ pub struct Demo {
     pub difficulty: Option<Difficulty>,
     #[command(flatten)]
     pub run: mine::Run,
-    /// How long a round lasts
-    #[arg(long, value_name = "N", value_parser = seconds, default_value = "3", help_heading = "Bitecoin")]
-    pub round_seconds: Duration,
-    /// The most indices in a bid
-    #[arg(long, value_name = "N", default_value = "16", help_heading = "Bitecoin")]
-    pub max_indices: NonZeroU32,
     #[command(flatten)]
-    pub family: Family,
+    pub game: Game,
+}
+
+#[derive(Args)]
+pub struct Pool {
+    /// Where to listen, on loopback unless a host is given
+    #[arg(long, value_name = "[HOST:]PORT", value_parser = listen_address, default_value = "3333")]
+    pub listen: SocketAddr,
+    /// Keep the share difficulty at this [default: follow each miner's hashrate]
+    #[arg(long, value_name = "D", value_parser = difficulty)]
+    pub difficulty: Option<Difficulty>,
+    /// Stop after this many seconds
+    #[arg(long, value_name = "N", value_parser = seconds)]
+    pub seconds: Option<Duration>,
+    /// Seconds between two lists of the miners
+    #[arg(short, long, value_name = "N", value_parser = seconds, default_value = "10")]
+    pub log: Duration,
+    #[command(flatten)]
+    pub game: Game,
+}
+
+// The rules of the practice exchange.
+#[derive(Args)]
+#[command(next_help_heading = "Bitecoin")]
+pub struct Game {
+    /// How long a round lasts
+    #[arg(long, value_name = "N", value_parser = seconds, default_value = "3")]
+    round_seconds: Duration,
+    /// The most indices in a bid
+    #[arg(long, value_name = "N", default_value = "16")]
+    max_indices: NonZeroU32,
+    #[command(flatten)]
+    family: Family,
+}
+
+impl Game {
+    pub fn rules(&self) -> Rules {
+        Rules {
+            length: self.round_seconds,
+            max_indices: self.max_indices.get(),
+            multiplier: self.family.multiplier,
+            steps: self.family.steps.clone(),
+        }
+    }
 }
 
 impl Demo {

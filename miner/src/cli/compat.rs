@@ -54,7 +54,7 @@ const GROUPS: [(Treatment, &str); 12] = [
     ),
     (
         Treatment::Warned("adit has only its own log (see --debug, --log-file and --sharelog)"),
-        "debug-log debuglog protocol-dump/P syslog/S syslog-prefix= noncelog= incognito",
+        "debug-log debuglog syslog/S syslog-prefix= noncelog= incognito",
     ),
     (
         Treatment::Warned("adit serves only cgminer's API, as --api-listen and --api-allow say"),
@@ -123,10 +123,10 @@ pub fn resolve_clashes(arguments: Vec<OsString>) -> Vec<OsString> {
         _ => None,
     };
     let text = |at: usize| arguments.get(at).and_then(|word| word.to_str()).unwrap_or_default();
-    // What follows `--` is another miner's command, and a password may look like any flag.
+    // What follows `--` is another miner's command, and a password or a message may look like any flag.
     let own = (0..arguments.len()).find(|&at| text(at) == "--").unwrap_or(arguments.len());
     let mut resolved = arguments.clone();
-    for at in (1..own).filter(|&at| !["-p", "--pass"].contains(&text(at - 1))) {
+    for at in (1..own).filter(|&at| !["-p", "--pass", "--message"].contains(&text(at - 1))) {
         let (short, joined) = text(at).split_at_checked(2).unwrap_or_default();
         if let Some(long) = meant(short, text(at + 1)).filter(|_| joined.is_empty()) {
             resolved[at] = long.into();

@@ -11,8 +11,18 @@ use std::error::Error;
 use std::ffi::{OsStr, OsString};
 
 /// The flags that are no settings, and those that make up the list of pools.
-const LEFT_OUT: [&str; 9] =
-    ["config", "write-config", "app", "json", "url", "user", "pass", "userpass", "quota"];
+const LEFT_OUT: [&str; 10] = [
+    "datadir",
+    "config",
+    "write-config",
+    "app",
+    "json",
+    "url",
+    "user",
+    "pass",
+    "userpass",
+    "quota",
+];
 /// Of these, each node already has its own. The first one also holds for a node that is added later.
 const PER_NODE: [&str; 2] = ["coinbase-addr", "cookie-file"];
 

@@ -14,6 +14,8 @@ adit mines scrypt (Litecoin, Dogecoin) and Bitecoin on GPUs and CPUs.
   adit --scrypt -o HOST:PORT -u USER -p PASS   mine on a Stratum pool
   adit --bitecoin -o HOST:PORT -u NAME         play on a Bitecoin exchange
   adit --web 8080                              set up and watch mining in a browser
+  adit pool                                    run the practice pool for any miner
+  adit genesis --message TEXT --pubkey HEX     mine the first block of a new chain
   adit devices                                 list devices and drivers
   adit bench                                   measure the hashrate
   adit compare                                 check every back end against the CPU
@@ -28,15 +30,16 @@ const SCRYPT: &str =
 const EITHER_HASH: &str = "scrypt bitecoin";
 const HEAT: &str =
     "temp_cutoff temp_target temp_hysteresis pause_on_battery allow_battery min_charge no_governor";
-const PROCESS: &str = "log_file log_file_size sharelog cpu_priority";
+const PROCESS: &str = "log_file log_file_size sharelog cpu_priority protocol_dump";
 const MINING: &[&str] = &[FINDING, RUNNING, SCRYPT, EITHER_HASH, HEAT, PROCESS, "no_tune"];
 
 /// The flags that `-h` lists, where the command takes them.
 const COMMON: &str = "help version scrypt bitecoin json debug url user pass config coinbase_addr backend device \
-    threads intensity shares seconds difficulty web api_listen report baseline programs browser format out round_id salt chain_data steps round_seconds";
+    threads intensity shares seconds difficulty web api_listen report baseline programs browser format out round_id salt chain_data steps round_seconds \
+    listen message pubkey reward time bits nonce";
 
 /// A command, the groups of shared flags that have an effect on it, and examples of its use.
-const PAGES: [(&str, &[&str], &[&str]); 13] = [
+const PAGES: [(&str, &[&str], &[&str]); 15] = [
     (
         "adit",
         MINING,
@@ -52,8 +55,22 @@ const PAGES: [(&str, &[&str], &[&str]); 13] = [
     ("adit demo", MINING, &["adit demo --seconds 30", "adit demo --bitecoin --rounds 5"]),
     (
         "adit solve",
-        &[FINDING, RUNNING, SCRYPT, HEAT, "no_tune"],
+        &[FINDING, RUNNING, SCRYPT, HEAT, "no_tune json"],
         &["adit solve HEADER_HEX --backend cpu"],
+    ),
+    (
+        "adit genesis",
+        &[FINDING, RUNNING, SCRYPT, HEAT, "no_tune json"],
+        &["adit genesis --message Hello --pubkey KEY_HEX --reward 50 --bits 1e0ffff0"],
+    ),
+    (
+        "adit pool",
+        &[EITHER_HASH, "algo nfactor protocol_dump log_file log_file_size"],
+        &[
+            "adit pool --listen 3333",
+            "adit pool --difficulty 0.01 -P",
+            "adit pool --bitecoin --listen 4000",
+        ],
     ),
     ("adit devices", &[FINDING, "json"], &["adit devices", "adit devices --backend opencl --json"]),
     (
@@ -165,7 +182,9 @@ mod tests {
             assert!(root.get_arguments().any(|flag| flag.get_id() == id), "{id} is no flag");
         }
         for example in PAGES.iter().flat_map(|page| page.2) {
-            let line = example.replace("HEADER_HEX", &"0".repeat(160));
+            let line = example
+                .replace("HEADER_HEX", &"0".repeat(160))
+                .replace("KEY_HEX", &"02".repeat(33));
             assert!(Cli::command().try_get_matches_from(line.split(' ')).is_ok(), "{example}");
         }
     }

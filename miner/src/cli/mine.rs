@@ -1,7 +1,8 @@
 //! The flags of mining, and what they come to.
 
 use super::pools::Listed;
-use super::sources::{self, PerNode};
+use super::solo::Solo;
+use super::sources;
 use super::values::{
     difficulty, fingerprint, listen_address, path, positive, seconds, time_of_day,
 };
@@ -11,7 +12,6 @@ use crate::views::api::{self, Rule};
 use crate::views::dashboard::Dashboard;
 use adit_engine::run::{Rules, Strategy};
 use adit_protocol::pow::Difficulty;
-use adit_protocol::solo;
 use adit_protocol::stratum::{self, Redirects};
 use adit_protocol::upstream::{Options, Upstream};
 use adit_protocol::url::Url;
@@ -21,25 +21,6 @@ use std::net::SocketAddr;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
-
-const BFGMINER_PAYOUT_FLAGS: [&str; 16] = [
-    "generate-to",
-    "generate-to-addr",
-    "generate-to-address",
-    "genaddress",
-    "genaddr",
-    "gen-address",
-    "gen-addr",
-    "generate-address",
-    "generate-addr",
-    "coinbase-address",
-    "coinbase-payout",
-    "cbaddress",
-    "cbaddr",
-    "cb-address",
-    "cb-addr",
-    "payout",
-];
 
 // Whatever may hold a password stays text here, because clap would repeat a bad value.
 #[derive(Args)]
@@ -118,26 +99,9 @@ pub struct Mine {
     #[arg(long, value_name = "HEX", value_parser = fingerprint)]
     tls_fingerprint: Vec<[u8; 32]>,
     #[command(flatten)]
-    solo: Solo,
+    pub solo: Solo,
     #[command(flatten)]
     pub run: Run,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Solo mining")]
-struct Solo {
-    /// Mine solo on the node at -o, and pay this address. Give it once for all nodes, or once for each
-    #[arg(long, aliases = BFGMINER_PAYOUT_FLAGS, value_name = "ADDRESS")]
-    coinbase_addr: Vec<String>,
-    /// Text to put into each block
-    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
-    coinbase_sig: String,
-    /// The node's .cookie file, in place of a user and a password. Give it once for all nodes, or once for each
-    #[arg(long, value_name = "FILE", value_parser = path())]
-    cookie_file: Vec<PathBuf>,
-    /// Where a found block is kept until its node has taken it [default: adit/blocks in the user's data folder]
-    #[arg(long, value_name = "DIR", value_parser = path())]
-    block_dir: Option<PathBuf>,
 }
 
 #[derive(Args, Clone, Copy, Default, PartialEq)]
@@ -224,6 +188,8 @@ impl Run {
             rules: Rules {
                 strategy,
                 share_limit: until.shares,
+                block_limit: None,
+                block_interval: None,
                 time_limit: until.seconds,
                 status_interval: self.log,
             },
@@ -236,44 +202,9 @@ impl Run {
     }
 }
 
-impl Solo {
-    fn block_folder(&self) -> PathBuf {
-        let usual = || dirs::data_local_dir().unwrap_or_default().join("adit/blocks");
-        self.block_dir.clone().unwrap_or_else(usual)
-    }
-
-    /// What holds for a node that pays `payout`.
-    fn options(&self, payout: &str, cookie: Option<&PathBuf>) -> solo::Options {
-        solo::Options {
-            payout: payout.trim().into(),
-            signature: self.coinbase_sig.clone(),
-            cookie: cookie.cloned(),
-            folder: self.block_folder(),
-        }
-    }
-
-    fn check(&self, listed: &[Listed]) -> Result<()> {
-        let payouts = self.coinbase_addr.iter().chain(listed.iter().flat_map(|pool| &pool.payout));
-        let longest = solo::Options::MAX_SIGNATURE;
-        for payout in payouts.map(|payout| payout.trim().to_lowercase()) {
-            let is_mweb = ["ltcmweb1", "tmweb1"].iter().any(|start| payout.starts_with(start));
-            ensure!(!is_mweb, "--coinbase-addr is an MWEB address, which a coinbase cannot pay");
-            ensure!(
-                self.coinbase_sig.len() <= longest,
-                "--coinbase-sig is over the limit of {longest} bytes"
-            );
-        }
-        Ok(())
-    }
-}
-
 impl Mine {
     pub fn has_url(&self) -> bool {
-        !self.url.is_empty() || !self.quota.is_empty()
-    }
-
-    pub fn block_folder(&self) -> PathBuf {
-        self.solo.block_folder()
+        !self.url.is_empty() || !self.quota.is_empty() || self.solo.datadir.is_some()
     }
 
     fn trust(&self) -> Result<Trust> {
@@ -303,23 +234,11 @@ impl Mine {
         };
         let proxy = self.proxy.as_deref().map(str::parse).transpose().context("invalid proxy")?;
         let Solo { coinbase_addr, cookie_file, .. } = &self.solo;
-        let solo =
-            coinbase_addr.first().map(|payout| self.solo.options(payout, cookie_file.first()));
+        let solo = coinbase_addr
+            .first()
+            .map(|payout| self.solo.options(payout, cookie_file.first()))
+            .transpose()?;
         Ok(Options { stratum, proxy, solo, is_exchange })
-    }
-
-    /// Hands each node its own of the addresses and cookies, where several are given.
-    pub(super) fn hand_out_per_node(&self, listed: &mut [Listed]) -> Result<()> {
-        let Solo { coinbase_addr, cookie_file, .. } = &self.solo;
-        let payouts = PerNode::new("--coinbase-addr", coinbase_addr, listed)?;
-        let cookies = PerNode::new("--cookie-file", cookie_file, listed)?;
-        for pool in listed {
-            let payout = payouts.of(pool).filter(|_| coinbase_addr.len() > 1);
-            let cookie = cookies.of(pool).filter(|_| cookie_file.len() > 1);
-            pool.payout = pool.payout.take().or(payout.cloned());
-            pool.cookie = pool.cookie.take().or(cookie.cloned());
-        }
-        Ok(())
     }
 
     /// How each of the `listed` pools is reached, or why it cannot be. `are_exchanges` says that they
@@ -348,7 +267,7 @@ impl Mine {
             let cookie = pool.cookie.as_ref().or(self.solo.cookie_file.first());
             let payout =
                 pool.payout.as_ref().or(self.solo.coinbase_addr.first().filter(|_| may_be_node));
-            let solo = payout.map(|payout| self.solo.options(payout, cookie));
+            let solo = payout.map(|payout| self.solo.options(payout, cookie)).transpose()?;
             let options = Options { solo, ..options.clone() };
             sources::upstream(pool, spare.as_deref(), self.extranonce_subscribe, options)
         }));
@@ -371,9 +290,12 @@ impl Mine {
             None if self.round_robin => Strategy::RoundRobin,
             None => Strategy::Failover(Duration::from_secs(self.failover_switch_delay.into())),
         };
-        Ok(RunOptions {
-            trust,
-            ..self.run.run_options(Vec::new(), options, strategy, self.run.until)
-        })
+        let options = self.run.run_options(Vec::new(), options, strategy, self.run.until);
+        let rules = Rules {
+            block_limit: self.solo.blocks,
+            block_interval: self.solo.block_interval,
+            ..options.rules
+        };
+        Ok(RunOptions { trust, rules, ..options })
     }
 }

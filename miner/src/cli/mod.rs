@@ -4,7 +4,9 @@ mod algorithm;
 mod commands;
 mod compat;
 pub mod config;
+mod datadir;
 mod devices;
+mod genesis;
 mod given;
 mod help;
 mod mine;
@@ -12,13 +14,17 @@ pub mod pools;
 mod process;
 mod request;
 pub mod save;
+mod solo;
 mod sources;
 mod spelling;
 mod usage;
 pub mod values;
 
-pub use commands::{Bench, Cli, Command, Compare, Demo, Family, Hash, Indices, Kernels, Language};
+pub use commands::{
+    Bench, Cli, Command, Compare, Demo, Family, Hash, Indices, Kernels, Language, Pool,
+};
 pub use devices::{WORKER_ARGUMENT, default_limits};
+pub use genesis::GenesisFlags;
 pub use given::GivenFlags;
 pub use help::{OVERVIEW, documented};
 pub use mine::Until;

@@ -3,7 +3,7 @@
 use super::usage::Usage;
 use super::values::{log_size, path};
 use crate::output::line_file::LineFile;
-use crate::output::log;
+use crate::output::{log, traffic};
 use crate::run::priority;
 use crate::views::share_log;
 use clap::Args;
@@ -22,6 +22,9 @@ pub struct ProcessFlags {
     /// Add a line for each share to this file, in cgminer's format. - is standard output
     #[arg(long, global = true, value_name = "FILE", value_parser = path())]
     sharelog: Option<PathBuf>,
+    /// Log each message to and from a pool or a node, with passwords masked
+    #[arg(short = 'P', long, global = true)]
+    protocol_dump: bool,
     /// The program's priority, from 0 (only when the machine is idle) through 2 (normal) to 5
     #[arg(long, global = true, value_name = "N", allow_negative_numbers = true)]
     cpu_priority: Option<String>,
@@ -48,6 +51,7 @@ impl ProcessFlags {
                 |error: &_| warn!("cannot open the share log {}: {error}", path.display());
             share_log::open(path).inspect_err(complain).ok()
         }));
+        traffic::set_on(self.protocol_dump);
         self.cpu_priority.as_deref().inspect(|level| set_priority(level));
         Ok(())
     }

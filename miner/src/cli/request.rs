@@ -184,7 +184,8 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
     let warnings = config.warnings.into_iter().chain(compat::judge(&all)?);
     warnings.for_each(|warning| warn!("{warning}"));
     if let Command::Mine(mine) = &command {
-        mine.hand_out_per_node(&mut pools).map_err(usage)?;
+        mine.solo.add_datadir_node(&mut pools).map_err(usage)?;
+        mine.solo.hand_out_per_node(&mut pools).map_err(usage)?;
         starts_idle |= mine.run.web.is_some() && pools.is_empty();
     }
     let flags = GivenFlags::of(all.subcommand().map_or(&all, |(_, inner)| inner));

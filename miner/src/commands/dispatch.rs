@@ -1,7 +1,9 @@
 //! Runs the command that was asked for, with the hash that was asked for.
 
 use super::kernels::export::Hashes;
-use super::{bench, compare, devices, differences, hash, kernels, man, peer, rig, solve, tune};
+use super::{
+    bench, compare, devices, differences, genesis, hash, kernels, man, peer, pool, rig, solve, tune,
+};
 use crate::cli::{self, Command, Request, Usage};
 use crate::output::stdout::print;
 use adit_bitecoin::Bitecoin;
@@ -15,16 +17,21 @@ use tracing::info;
 
 /// `arguments` is the command line that the request comes from.
 pub fn run(Request { command, cli, rig: settings }: Request, arguments: &[OsString]) -> Result<()> {
-    if cli.json && !matches!(command, Command::Devices | Command::Bench(_) | Command::Compare(_)) {
-        bail!(Usage("--json works with devices, bench and compare".into()));
+    let solves = matches!(command, Command::Solve { .. } | Command::Genesis(_));
+    if cli.json
+        && !solves
+        && !matches!(command, Command::Devices | Command::Bench(_) | Command::Compare(_))
+    {
+        bail!(Usage("--json works with devices, bench, compare, solve and genesis".into()));
     }
     if cli.scrypt && cli.bitecoin {
         bail!(Usage("--scrypt and --bitecoin cannot be used together".into()));
     }
     let is_peer = matches!(&command, Command::Bench(bench) if !bench.miner.is_empty());
-    if cli.bitecoin && (is_peer || matches!(command, Command::Tune { .. } | Command::Solve { .. }))
-    {
-        bail!(Usage("tune, solve and the bench of another miner are for scrypt alone".into()));
+    if cli.bitecoin && (is_peer || solves || matches!(command, Command::Tune { .. })) {
+        bail!(Usage(
+            "tune, solve, genesis and the bench of another miner are for scrypt alone".into()
+        ));
     }
     if let Command::Mine(mine) = &command
         && let Some(path) = &mine.write_config
@@ -55,7 +62,9 @@ pub fn run(Request { command, cli, rig: settings }: Request, arguments: &[OsStri
         Command::Devices => devices::run(setup, cli.json),
         Command::Hash(cli::Hash::Scrypt { headers }) => hash::scrypt(scrypt, &headers, setup),
         Command::Hash(cli::Hash::Bitecoin(indices)) => hash::bitecoin(&bitecoin(), &indices, setup),
-        Command::Solve { header } => solve::run(scrypt, header, setup),
+        Command::Solve { header } => solve::run(scrypt, header, setup, cli.json),
+        Command::Genesis(flags) => genesis::run(scrypt, &flags, setup, cli.json),
+        Command::Pool(flags) => pool::run(&flags, scrypt.nfactor, cli.bitecoin),
         Command::Bench(bench) if is_peer => peer::run(&bench, scrypt.nfactor, cli.json),
         Command::Bench(bench) if cli.bitecoin => {
             bench::run(&bitecoin(), bench.seconds, setup, cli.json)

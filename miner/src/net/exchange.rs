@@ -3,6 +3,7 @@
 use super::command::ClientCommand;
 use super::connect::{Stream, connect, in_time};
 use super::tls::Trust;
+use crate::output::traffic::{self, Direction};
 use adit_common::text;
 use adit_protocol::backoff::Backoff;
 use adit_protocol::event::Event;
@@ -26,19 +27,20 @@ pub async fn run(
     report: impl Fn(Event),
 ) {
     loop {
-        tokio::select! {
-                    biased;
-                    command = commands.recv() => match command {
-                        Some(ClientCommand::Reconnect) => {
-                            let why = format!("{}: it has begun no round for a long time", config.address);
-                            report(Event::Lost { why, retry_in: RECONNECT_DELAY, may_resume: false });
-        time::sleep(RECONNECT_DELAY).await;
-                        }
-                        Some(ClientCommand::Submit(_)) => unreachable!("a round has no shares"),
-                        Some(ClientCommand::Stop) | None => return,
-                    },
-                    why = play(config, trust, &report) => return report(Event::GaveUp(why)),
-                }
+        let command = tokio::select! {
+            biased;
+            command = commands.recv() => command,
+            why = play(config, trust, &report) => return report(Event::GaveUp(why)),
+        };
+        match command {
+            Some(ClientCommand::Reconnect) => {
+                let why = format!("{}: it has begun no round for a long time", config.address);
+                report(Event::Lost { why, retry_in: RECONNECT_DELAY, may_resume: false });
+                time::sleep(RECONNECT_DELAY).await;
+            }
+            Some(ClientCommand::Submit(_)) => unreachable!("a round has no shares"),
+            Some(ClientCommand::Stop) | None => return,
+        }
     }
 }
 
@@ -82,11 +84,14 @@ async fn converse(
     let (mut session, mut received) = (Session::new(&config.name, Instant::now()), Vec::new());
     loop {
         if let Some(packet) = session.poll_packet() {
+            traffic::packet(Direction::To, &config.address, &packet);
             write_packet(&mut stream, &packet).await?;
         }
         tokio::select! {
             packet = read_packet(&mut stream, &mut received) => {
-                session.handle_packet(packet?, Instant::now())?.map(&mut report);
+                let packet = packet?;
+                traffic::packet(Direction::From, &config.address, &packet);
+                session.handle_packet(packet, Instant::now())?.map(&mut report);
             }
             () = time::sleep_until(session.poll_tick(Instant::now()).into()) => {
                 session.handle_tick(Instant::now())?;
@@ -98,7 +103,7 @@ async fn converse(
 }
 
 /// The next packet. If this is cancelled, `received` keeps what has come so far for the next call.
-pub async fn read_packet(stream: &mut impl Stream, received: &mut Vec<u8>) -> Result<Packet> {
+async fn read_packet(stream: &mut impl Stream, received: &mut Vec<u8>) -> Result<Packet> {
     loop {
         if let Some(packet) = Packet::decode(received)? {
             return Ok(packet);
@@ -108,7 +113,7 @@ pub async fn read_packet(stream: &mut impl Stream, received: &mut Vec<u8>) -> Re
     }
 }
 
-pub async fn write_packet(stream: &mut impl Stream, packet: &Packet) -> Result<()> {
+async fn write_packet(stream: &mut impl Stream, packet: &Packet) -> Result<()> {
     let frame = packet.encode(fastrand::u32(1..));
     Ok(in_time(async { stream.write_all(&frame).await.and(stream.flush().await) }).await?)
 }

@@ -1,5 +1,6 @@
 //! Carries a call to the node over HTTP.
 
+use crate::output::traffic::{self, Direction};
 use adit_common::store;
 use adit_protocol::secret;
 use adit_protocol::solo::Login;
@@ -17,7 +18,12 @@ pub fn call(address: &Address, login: &Login, call: &Call) -> Result<Answer, Rpc
     let login = match login {
         Login::Password(login) => login.clone(),
         Login::Cookie(path) => store::read_text(path, 1 << 10)
-            .map_err(|error| RpcError::Broken(format!("cannot read {}: {error}", path.display())))?
+            .map_err(|error| {
+                RpcError::Broken(format!(
+                    "cannot read {}, which is there only while the node runs: {error}",
+                    path.display()
+                ))
+            })?
             .trim()
             .into(),
     };
@@ -41,17 +47,20 @@ pub fn call(address: &Address, login: &Login, call: &Call) -> Result<Answer, Rpc
         .max_redirects(0)
         .http_status_as_error(false)
         .timeout_global(Some(TIME_LIMIT));
+    let request = call.encode();
+    traffic::message(Direction::To, address, request.as_bytes(), &secrets);
     let mut response = (config.build().new_agent().post(format!("http://{address}/")))
         .header("Authorization", format!("Basic {encoded}"))
         // Litecoin 0.8 and 0.10 keep a thread for each connection that stays open.
         .header("Connection", "close")
         .content_type("application/json")
-        .send(call.encode())
+        .send(request)
         .map_err(broken)?;
     let status = response.status().as_u16();
     let body = match status {
         401 | 403 => Vec::new(),
         _ => response.body_mut().with_config().limit(MAX_REPLY).read_to_vec().map_err(broken)?,
     };
+    traffic::message(Direction::From, format_args!("{address} (HTTP {status})"), &body, &secrets);
     call.decode(status, &body, &secrets)
 }

@@ -1,23 +1,42 @@
-//! Gives the [`Client`] its node, its disk and its clock.
+//! Gives the [`Client`] of a node, and those of its aux chains, their nodes, their disk and their clock.
 
 use super::command::ClientCommand;
 use super::{block_folder, http};
 use adit_common::threads;
 use adit_protocol::event::Event;
-use adit_protocol::solo::Config;
-use adit_protocol::solo::client::{Action, Client, Unsaved};
+use adit_protocol::job::Share;
+use adit_protocol::solo::aux_block::AuxBlock;
+use adit_protocol::solo::client::{Action, Client};
+use adit_protocol::solo::merged::{self, AuxClient, Merger};
 use adit_protocol::solo::rpc::{Answer, Call, RpcError};
-use std::path::PathBuf;
+use adit_protocol::solo::{Config, Login};
+use adit_protocol::url::Address;
+use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{self, MissedTickBehavior};
 
 const TICK: Duration = Duration::from_millis(50);
-/// At the end of a run, the node gets this long to take the last blocks. They are on disk anyway.
+/// At the end of a run, the nodes get this long to take the last blocks. They are on disk anyway.
 const EXIT_LIMIT: Duration = Duration::from_secs(3);
 
-type Reply = (u64, Result<Answer, RpcError>);
+struct Reply {
+    /// The place of the aux chain that has made the call. It is `None` for the parent.
+    chain: Option<usize>,
+    call: u64,
+    answer: Result<Answer, RpcError>,
+}
+
+struct Clients<'c, R> {
+    config: &'c Config,
+    parent: Client<'c>,
+    aux: Vec<AuxClient<'c>>,
+    merger: Merger<'c>,
+    is_stopping: bool,
+    replies: UnboundedSender<Reply>,
+    report: R,
+}
 
 /// Mines on the node. It ends only once `commands` is closed and empty, since any share is a block.
 pub async fn run(
@@ -25,39 +44,25 @@ pub async fn run(
     mut commands: UnboundedReceiver<ClientCommand>,
     report: impl Fn(Event),
 ) {
-    let place = &config.options.folder;
-    if let Err(error) = block_folder::check(place) {
-        report(Event::Block(format!(
-            "Warning: no block can be saved in {} ({error}), so each is written to the log. \
-             Give --block-dir a folder that can be written",
-            place.display()
-        )));
-    }
-    let load = |place: &PathBuf| block_folder::load(place, |notice| report(Event::Block(notice)));
-    let spare = block_folder::spare().filter(|spare| spare != place);
-    let saved = [place].into_iter().chain(&spare).flat_map(load).collect();
-    let mut client = Client::new(config, saved, fastrand::Rng::new(), Instant::now());
     let (reply_sender, mut replies) = mpsc::unbounded_channel();
+    let mut clients = Clients::new(config, reply_sender, report);
     let (mut ticks, mut closed_at) = (time::interval(TICK), None::<Instant>);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        act(config, &mut client, &reply_sender, &report);
-        if closed_at.is_some_and(|at| !client.is_busy() || at.elapsed() > EXIT_LIMIT) {
-            client.handle_lost_files(|path| !path.exists());
-            act(config, &mut client, &reply_sender, &report);
-            client.handle_exit();
-            return std::iter::from_fn(|| client.poll_event()).for_each(report);
+        clients.act();
+        if closed_at.is_some_and(|at| !clients.is_busy() || at.elapsed() > EXIT_LIMIT) {
+            return clients.exit();
         }
         // A verdict goes first, because it may show that the shares behind it are stale.
         tokio::select! {
             biased;
-            Some((call, reply)) = replies.recv() => client.handle_reply(call, reply, Instant::now()),
+            Some(reply) = replies.recv() => clients.handle_reply(reply),
             command = commands.recv(), if closed_at.is_none() => match command {
-                Some(ClientCommand::Submit(share)) => client.handle_share(&share),
+                Some(ClientCommand::Submit(share)) => clients.handle_share(&share),
                 Some(ClientCommand::Reconnect) => {}
-                Some(ClientCommand::Stop) => client.handle_stop(),
+                Some(ClientCommand::Stop) => clients.stop(),
                 None => {
-                    client.handle_stop();
+                    clients.stop();
                     closed_at = Some(Instant::now());
                 }
             },
@@ -66,52 +71,150 @@ pub async fn run(
     }
 }
 
-/// Does all that the client asks for, and passes on what it tells.
-fn act(
-    config: &Config,
-    client: &mut Client<'_>,
-    replies: &UnboundedSender<Reply>,
-    report: &impl Fn(Event),
-) {
-    loop {
-        // The hex of a block that could not be saved is in the log before the block is sent.
-        std::iter::from_fn(|| client.poll_event()).for_each(report);
-        let Some(action) = client.poll_action(Instant::now()) else { return };
-        let (path, changed) = match action {
-            Action::Save(block) => {
-                let saved = block_folder::save(&config.options.folder, &block);
-                let unsaved = |error: io::Error| Unsaved {
-                    why: error.to_string(),
-                    copy: block_folder::spare()
-                        .and_then(|spare| block_folder::save(&spare, &block).ok()),
-                };
-                client.handle_saved(&block, saved.map_err(unsaved));
-                continue;
+impl<'c, R: Fn(Event)> Clients<'c, R> {
+    fn new(config: &'c Config, replies: UnboundedSender<Reply>, report: R) -> Self {
+        let (folder, now) = (&config.options.folder, Instant::now());
+        if let Err(error) = block_folder::check(folder) {
+            report(Event::Block(format!(
+                "Warning: no block can be saved in {} ({error}), so each is written to the log. \
+                 Give --block-dir a folder that can be written",
+                folder.display()
+            )));
+        }
+        let notify = |notice| report(Event::Block(notice));
+        let parent =
+            Client::new(config, block_folder::load_all(folder, notify), fastrand::Rng::new(), now);
+        let mut saved: Vec<(_, AuxBlock)> = block_folder::load_all(folder, notify);
+        let aux = Vec::from_iter(config.options.aux.iter().map(|chain| {
+            let own = saved.extract_if(.., |(_, block)| block.node == chain.address.to_string());
+            AuxClient::new(chain, own.collect(), now)
+        }));
+        for (path, block) in saved {
+            let node = adit_common::text::printable(&block.node);
+            notify(format!("{} is left as it is, because no --aux-url is {node}", path.display()));
+        }
+        let merger = Merger::new(config, fastrand::Rng::new(), now);
+        Self { config, parent, aux, merger, is_stopping: false, replies, report }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.parent.is_busy() || self.aux.iter().any(AuxClient::is_busy)
+    }
+
+    fn stop(&mut self) {
+        self.is_stopping = true;
+        self.parent.handle_stop();
+        self.aux.iter_mut().for_each(AuxClient::handle_stop);
+    }
+
+    fn exit(mut self) {
+        self.parent.handle_lost_files(|path| !path.exists());
+        self.aux.iter_mut().for_each(|client| client.handle_lost_files(|path| !path.exists()));
+        self.act();
+        self.parent.handle_exit();
+        self.aux.iter_mut().for_each(AuxClient::handle_exit);
+        self.pass_on_events();
+    }
+
+    fn handle_share(&mut self, share: &Share) {
+        if share.meets_block_target() {
+            self.parent.handle_share(share);
+        }
+        share.job.aux.iter().for_each(|leaf| self.aux[leaf.chain].handle_share(share, leaf));
+    }
+
+    fn handle_reply(&mut self, Reply { chain, call, answer }: Reply) {
+        match chain {
+            None => self.parent.handle_reply(call, answer, Instant::now()),
+            Some(chain) => self.aux[chain].handle_reply(call, answer, Instant::now()),
+        }
+    }
+
+    fn pass_on_events(&mut self) {
+        while let Some(event) = self.parent.poll_event() {
+            self.merger.handle_parent(event).map(&self.report);
+        }
+        for client in &mut self.aux {
+            std::iter::from_fn(|| client.poll_event()).for_each(&self.report);
+        }
+    }
+
+    /// Does all that the clients ask for, and passes on what they tell.
+    fn act(&mut self) {
+        loop {
+            // The hex of a block that could not be saved is in the log before the block is sent.
+            self.pass_on_events();
+            if !self.act_for_parent() && !(0..self.aux.len()).any(|chain| self.act_for_aux(chain)) {
+                break;
             }
-            Action::Call(id, call) => {
-                start_call(config, id, call, replies);
-                continue;
+        }
+        if !self.is_stopping
+            && let Some(event) = self
+                .merger
+                .poll_event(self.aux.iter().map(AuxClient::work).collect(), Instant::now())
+        {
+            (self.report)(event);
+        }
+    }
+
+    /// Returns whether there was anything to do.
+    fn act_for_parent(&mut self) -> bool {
+        let Config { address, login, options, .. } = self.config;
+        match self.parent.poll_action(Instant::now()) {
+            None => return false,
+            Some(Action::Save(block)) => {
+                self.parent.handle_saved(&block, block_folder::save(&options.folder, &*block))
             }
-            Action::Remove(path) => (path.clone(), fs::remove_file(path)),
-            Action::Rename { from, to } => (from.clone(), fs::rename(from, to)),
-        };
+            Some(Action::Call(id, call)) => self.start_call(None, (address, login), id, call),
+            Some(Action::Remove(path)) => self.check_removal(&path, fs::remove_file(&path)),
+            Some(Action::Rename { from, to }) => self.check_removal(&from, fs::rename(&from, to)),
+        }
+        true
+    }
+
+    fn act_for_aux(&mut self, chain: usize) -> bool {
+        let (folder, node) = (&self.config.options.folder, &self.config.options.aux[chain]);
+        match self.aux[chain].poll_action(Instant::now()) {
+            None => return false,
+            Some(merged::Action::Save(block)) => {
+                self.aux[chain].handle_saved(&block, block_folder::save(folder, &*block))
+            }
+            Some(merged::Action::Call(id, call)) => {
+                self.start_call(Some(chain), (&node.address, &node.login), id, call)
+            }
+            Some(merged::Action::Remove(path)) => self.check_removal(&path, fs::remove_file(&path)),
+            Some(merged::Action::Rename { from, to }) => {
+                self.check_removal(&from, fs::rename(&from, to))
+            }
+        }
+        true
+    }
+
+    fn check_removal(&self, path: &Path, result: io::Result<()>) {
         // The client of another node on the same chain may have been quicker.
-        if let Err(error) = changed
+        if let Err(error) = result
             && error.kind() != io::ErrorKind::NotFound
         {
             let path = path.display();
-            report(Event::Block(format!(
+            (self.report)(Event::Block(format!(
                 "{path} stays ({error}), and the next run sends it again"
             )));
         }
     }
-}
 
-/// Nobody waits for a reply once the run has ended.
-fn start_call(config: &Config, id: u64, call: Call, replies: &UnboundedSender<Reply>) {
-    let (address, login, sender) = (config.address.clone(), config.login.clone(), replies.clone());
-    let ask = move || drop(sender.send((id, http::call(&address, &login, &call))));
-    if let Err(error) = threads::spawn("node call", ask) {
-        let _ = replies.send((id, Err(RpcError::Broken(error.to_string()))));
+    /// Nobody waits for a reply once the run has ended.
+    fn start_call(
+        &self,
+        chain: Option<usize>,
+        (address, login): (&Address, &Login),
+        id: u64,
+        call: Call,
+    ) {
+        let (address, login, sender) = (address.clone(), login.clone(), self.replies.clone());
+        let reply = move |answer| Reply { chain, call: id, answer };
+        let ask = move || drop(sender.send(reply(http::call(&address, &login, &call))));
+        if let Err(error) = threads::spawn("node call", ask) {
+            let _ = self.replies.send(reply(Err(RpcError::Broken(error.to_string()))));
+        }
     }
 }

@@ -4,6 +4,7 @@
 use super::command::ClientCommand;
 use super::connect::{Stream, connect};
 use super::tls::Trust;
+use crate::output::traffic::{self, Direction};
 use adit_protocol::event::Event;
 use adit_protocol::stratum::Config;
 use adit_protocol::stratum::client::{Action, Client};
@@ -40,7 +41,12 @@ pub async fn run(
                             async move { connect(&address, &config.transport, trust).await },
                         ));
                 }
-                Action::Send(line) => connection.iter_mut().for_each(|open| open.send(&line)),
+                Action::Send(line) => {
+                    for line in line.lines() {
+                        traffic::request(Direction::To, &config.address, line.as_bytes());
+                    }
+                    connection.iter_mut().for_each(|open| open.send(&line));
+                }
                 Action::Close => (connecting, connection) = (None, None),
             }
         }
@@ -74,7 +80,10 @@ pub async fn run(
                 }
             }
             Some(line) = async { Some(connection.as_mut()?.next_line().await) } => match line {
-                Ok(line) => client.handle_line(&line, Instant::now()),
+                Ok(line) => {
+                    traffic::message(Direction::From, &config.address, &line, &[&config.password]);
+                    client.handle_line(&line, Instant::now());
+                }
                 Err(error) => client.handle_broken(error.to_string(), Instant::now()),
             },
             _ = ticks.tick() => client.handle_tick(Instant::now()),
@@ -123,7 +132,7 @@ impl Connection {
         tokio::select! {
             biased;
             Err(error) = write => Err(error),
-            line = read_line(&mut self.reader, &mut self.partial_line) => line,
+            line = read_line(&mut self.reader, &mut self.partial_line, MAX_LINE) => line,
         }
     }
 }
@@ -132,12 +141,19 @@ impl Connection {
 pub async fn read_line(
     reader: &mut (impl AsyncBufRead + Unpin),
     partial: &mut Vec<u8>,
+    max_bytes: usize,
 ) -> io::Result<Vec<u8>> {
-    let room = MAX_LINE + 1 - partial.len();
+    let room = max_bytes + 1 - partial.len();
     reader.take(room as u64).read_until(b'\n', partial).await?;
     match partial.last() {
         Some(b'\n') => Ok(std::mem::take(partial)),
-        _ if partial.len() > MAX_LINE => Err(io::Error::other("it sent a line of over 1 MiB")),
+        _ if partial.len() > max_bytes => {
+            let limit = match max_bytes >> 20 {
+                0 => format!("{} KiB", max_bytes >> 10),
+                whole => format!("{whole} MiB"),
+            };
+            Err(io::Error::other(format!("it sent a line of over {limit}")))
+        }
         _ => Err(io::Error::other("it closed the connection")),
     }
 }

@@ -7,3 +7,4 @@ pub mod log;
 pub mod stderr;
 pub mod stdout;
 pub mod subscriber;
+pub mod traffic;

@@ -1,6 +1,7 @@
-//! The servers behind `adit demo`. They share no hash code with the miner.
+//! The servers behind `adit demo` and `adit pool`. They share no hash code with the miner.
 
-mod block;
 pub mod exchange;
-mod loopback;
+mod listener;
 pub mod pool;
+
+pub use listener::on_loopback;

@@ -46,8 +46,7 @@ impl Clients {
     fn start(&mut self, id: usize, upstream: Upstream) {
         let (engine, trust, (commands, taken)) =
             (Rc::clone(&self.engine), self.trust.clone(), mpsc::unbounded_channel());
-        self.clients
-            .insert(id, Client { commands, is_node: matches!(upstream, Upstream::Node(_)) });
+        self.clients.insert(id, Client { commands, is_node: upstream.is_node() });
         self.tasks.spawn_local(async move {
             let report =
                 |event| engine.update(|engine, now| engine.handle_upstream_event(id, event, now));

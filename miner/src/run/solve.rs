@@ -37,17 +37,26 @@ pub fn job(header: Header) -> Job {
     )
 }
 
-/// Returns `None` if a signal comes before a solution.
-pub fn run(algorithm: &impl Algorithm, job: Job, setup: &Setup) -> Result<Option<Share>> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(solve(algorithm, job, setup))
+pub enum End {
+    Solved(Share),
+    /// A signal has come first, after this many hashes.
+    Stopped {
+        hashes: u64,
+    },
 }
 
-async fn solve(algorithm: &impl Algorithm, job: Job, setup: &Setup) -> Result<Option<Share>> {
-    let solved = with_devices(setup, signal()?, async |devices, mut signal| {
+/// Searches from `nonce` on.
+pub fn run(algorithm: &impl Algorithm, job: Job, nonce: u32, setup: &Setup) -> Result<End> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(solve(algorithm, job, nonce, setup))
+}
+
+async fn solve(algorithm: &impl Algorithm, job: Job, nonce: u32, setup: &Setup) -> Result<End> {
+    let end = with_devices(setup, signal()?, async |devices, mut signal| {
         devices.iter().for_each(log::device_starting);
         let (mut availability, expected) = (Availability::new(devices), job.difficulty.hashes());
         let mut running = RunningDevices::start(algorithm, devices, &setup.settings, None)?;
+        running.threads.controls.scheduler.start_at(nonce.into());
         running.threads.controls.scheduler.set(vec![Offer {
             pool: 0,
             assignment: Assignment::Job(Arc::new(job)),
@@ -57,10 +66,10 @@ async fn solve(algorithm: &impl Algorithm, job: Job, setup: &Setup) -> Result<Op
         let bar =
             ProgressBar::new(1000).with_style(ProgressStyle::with_template("{wide_bar} {msg}")?);
         let (mut hashes, mut started, mut last_line) = (0.0, None, Instant::now());
-        let share = loop {
+        let end = loop {
             let (number, report) = tokio::select! {
-                () = &mut signal => break None,
-                Some((_, share)) = running.shares.recv() => break Some(share),
+                () = &mut signal => break End::Stopped { hashes: hashes as u64 },
+                Some((_, share)) = running.shares.recv() => break End::Solved(share),
                 report = running.reports.recv() => report.ok_or(anyhow!("every device has ended"))?,
             };
             match report {
@@ -97,10 +106,10 @@ async fn solve(algorithm: &impl Algorithm, job: Job, setup: &Setup) -> Result<Op
             }
         };
         bar.finish_and_clear();
-        Ok(share)
+        Ok(end)
     })
     .await?;
-    Ok(solved.flatten())
+    Ok(end.unwrap_or(End::Stopped { hashes: 0 }))
 }
 
 #[cfg(test)]
@@ -123,5 +132,6 @@ mod tests {
         assert_eq!(first, expected);
         expected[17] += 1;
         assert_eq!(next, expected);
+        assert_eq!(header.with_nonce(u32::MAX).advanced_with_time(1).words(), expected);
     }
 }

@@ -1,15 +1,19 @@
 //! Turns the engine's events into lines of the log.
 
 use super::scoreboard::Scoreboard;
+use super::wording;
 use crate::output::log;
 use crate::output::subscriber::VITAL;
 use adit_common::text;
 use adit_engine::context::Status;
 use adit_engine::device::Device;
 use adit_engine::run::{Event, Pools, Snapshot, Trouble};
-use adit_protocol::event::{Event as UpstreamEvent, Receipt, Verdict};
+use adit_protocol::event::{AuxNews, Event as UpstreamEvent, Receipt, Verdict};
+use adit_protocol::job::sha256d;
 use adit_protocol::pow::Difficulty;
 use adit_protocol::upstream::Upstream;
+use adit_protocol::url::Address;
+use std::collections::VecDeque;
 use std::fmt::Display;
 use tracing::{debug, info, warn};
 
@@ -19,6 +23,7 @@ const POOL_LINES: u32 = 20;
 const POOL_PATIENCE: f64 = 600.0;
 /// So many rejections, with no acceptance, point to a mistake in the settings.
 const SUSPICIOUS_REJECTIONS: u64 = 5;
+const KNOWN_BLOCKS: usize = 256;
 
 #[derive(Default)]
 pub struct LogView {
@@ -28,6 +33,10 @@ pub struct LogView {
     pool_lines: u32,
     /// The difficulty that the user was last warned about.
     too_high: Option<Difficulty>,
+    /// The id of the node whose difficulty was last logged, and that difficulty.
+    node_difficulty: Option<(usize, f64)>,
+    /// The latest blocks that were ours, or that the log has told of. Several nodes may follow one chain.
+    known_blocks: VecDeque<[u8; 32]>,
     pub scoreboard: Scoreboard,
 }
 
@@ -71,6 +80,7 @@ impl LogView {
                 info!(target: VITAL, "Node {node}: {news}")
             }
             Event::Block { node, news, .. } => info!("Node {node}: {news}"),
+            Event::Aux { node, news } => self.aux_news(run, node, news),
             Event::Suspended { pool, trouble, length } => {
                 let what = match trouble {
                     Trouble::Rejecting if run.plays_rounds() => "counts none of the bids",
@@ -96,6 +106,19 @@ impl LogView {
                 };
                 info!("Mining on {}", Vec::from_iter(ids.iter().map(name)).join(" and "));
             }
+            // A node's job changes with its aux chains' work too, and comes again after each rest.
+            Event::Difficulty { pool, .. } if upstream(pool).is_node() => {
+                if let Some(difficulty) = wording::difficulty(&pools.list[number_of(pool)])
+                    && self.node_difficulty.replace((*pool, difficulty))
+                        != Some((*pool, difficulty))
+                {
+                    let place = at(pools, number_of(pool));
+                    self.pool_line(format_args!(
+                        "Block difficulty {}{place}",
+                        text::difficulty(difficulty)
+                    ));
+                }
+            }
             Event::Difficulty { pool, difficulty } => {
                 let difficulty = text::difficulty(difficulty.get());
                 self.pool_line(format_args!(
@@ -103,6 +126,9 @@ impl LogView {
                     at(pools, number_of(pool))
                 ));
             }
+            // A node tells of its new blocks itself, and of those only another miner's is news.
+            Event::NewBlock
+                if run.offers.first().is_some_and(|offer| upstream(&offer.pool).is_node()) => {}
             Event::NewBlock => self.pool_line("New block on the network"),
             Event::OffHours(true) => info!("Waiting for --sched-start"),
             Event::OffHours(false) => info!("The time of --sched-start has come, so mining begins"),
@@ -133,11 +159,19 @@ impl LogView {
                 let line = self.scoreboard.add(ending);
                 info!("{line}");
             }
+            UpstreamEvent::NewTip { hash, height } => {
+                if self.remember_block(*hash) {
+                    self.pool_line(format_args!(
+                        "{noun} {address}: another miner has found block {height}"
+                    ));
+                }
+            }
             UpstreamEvent::Notice(notice) => {
                 self.pool_line(format_args!("{noun} {address}: {notice}"))
             }
             UpstreamEvent::Stalled => {
-                self.pool_line(format_args!("{noun} {address}: it has stopped answering shares"))
+                let what = if upstream.is_node() { "blocks" } else { "shares" };
+                self.pool_line(format_args!("{noun} {address}: it has stopped answering {what}"))
             }
             // When the last pool is given up, the run's error says why.
             UpstreamEvent::GaveUp(_) if run.pools.have_all_given_up() => {}
@@ -146,12 +180,68 @@ impl LogView {
                 info!("{noun} {why}. Connecting again in {}", text::span(retry_in.as_secs_f64()));
             }
             UpstreamEvent::Congested(_)
+            | UpstreamEvent::NoJob
+            | UpstreamEvent::Aux(..)
             | UpstreamEvent::Block(_)
             | UpstreamEvent::UnsavedBlock(_) => {}
         }
     }
 
-    fn verdict(&self, run: &Snapshot, pool: usize, receipt: &Receipt, verdict: &Verdict) {
+    /// Returns whether the block is new.
+    fn remember_block(&mut self, hash: [u8; 32]) -> bool {
+        let is_new = !self.known_blocks.contains(&hash);
+        self.known_blocks.truncate(KNOWN_BLOCKS - 1);
+        self.known_blocks.push_front(hash);
+        is_new
+    }
+
+    fn aux_news(&self, run: &Snapshot, node: &Address, news: &AuxNews) {
+        match news {
+            AuxNews::Connecting => info!("Connecting to the aux node {node}"),
+            AuxNews::Work { work, is_first: true } => {
+                let difficulty = text::difficulty(work.target.difficulty().on_node_scale());
+                info!(
+                    "Aux node {node}: merge-mining chain {}, at block difficulty {difficulty}",
+                    work.chain_id
+                );
+            }
+            AuxNews::Work { .. } => {}
+            AuxNews::Lost { why, is_final: true } => {
+                warn!("the aux node {node} is not mined on, because {why}")
+            }
+            AuxNews::Lost { why, .. } => {
+                info!("Aux node {node}: {why}. The other chains go on, and it is asked again")
+            }
+            AuxNews::Block(news) => info!("Aux node {node}: {news}"),
+            AuxNews::Verdict(receipt, verdict) => {
+                self.block_verdict(run, "Aux block", receipt, verdict)
+            }
+        }
+    }
+
+    /// The block's client has already told the verdict itself.
+    fn block_verdict(&self, run: &Snapshot, noun: &str, receipt: &Receipt, verdict: &Verdict) {
+        if let (Some(prize), Verdict::Accepted { .. }, false) =
+            (&receipt.prize, verdict, self.is_quiet)
+        {
+            let device = &run.stats.devices[&receipt.device].device;
+            info!("{noun} {} from {device} {}", prize.height, wording::prize(prize));
+        }
+    }
+
+    fn verdict(&mut self, run: &Snapshot, pool: usize, receipt: &Receipt, verdict: &Verdict) {
+        if receipt.prize.is_some() {
+            if matches!(verdict, Verdict::Accepted { .. }) {
+                self.remember_block(sha256d(&[&receipt.header.0]));
+            } else if matches!(verdict, Verdict::Rejected { for_low_difficulty: true, .. })
+                && run.pools.list[pool].counts.rejected.shares == 1
+            {
+                warn!(
+                    "the node's hash of that block is not adit's. Does its chain have another hash, or another --nfactor?"
+                );
+            }
+            return self.block_verdict(run, "Block", receipt, verdict);
+        }
         let Snapshot { pools, stats, .. } = run;
         let (word, detail) = match verdict {
             Verdict::Accepted { .. } if self.is_quiet => return,
@@ -195,14 +285,14 @@ impl LogView {
             info!("Pool: {} left out", text::counted(skipped, "more line"));
         }
         let rate = stats.rate();
-        let Some(job) = run.job().filter(|_| rate > 0.0) else { return };
+        let Some((job, frequency)) = run.job().zip(wording::frequency(run)) else { return };
         let (pool, difficulty) = (run.offers[0].pool, job.difficulty);
         let (wait, average) =
             (text::span(difficulty.hashes() / rate), text::rate(stats.rate_of(stats.hashes())));
         let mut line = format!(
-            "{} (average {average}) | {} | a share about every {wait}",
+            "{} (average {average}) | {} | {frequency}",
             text::rate(rate),
-            stats.counts
+            wording::counts(run)
         );
         if stats.devices.len() > 1 {
             line.extend(

@@ -9,5 +9,6 @@ pub mod scoreboard;
 pub mod share_log;
 pub mod summary;
 pub mod web;
+mod wording;
 
 pub use link::Link;

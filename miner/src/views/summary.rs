@@ -1,5 +1,6 @@
 //! The summary of a run that has looked for shares.
 
+use super::wording;
 use adit_common::text;
 use adit_engine::run::{Counts, Snapshot};
 use std::fmt;
@@ -9,7 +10,8 @@ pub struct Summary<'s>(pub &'s Snapshot);
 impl fmt::Display for Summary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Snapshot { stats, pools, .. } = self.0;
-        let Counts { accepted, discarded, unanswered, blocks, best_share, .. } = stats.counts;
+        let Counts { accepted, discarded, rivals, unanswered, blocks, best_share, .. } =
+            stats.counts;
         writeln!(f, "Mined for {}", text::span(stats.seconds()))?;
         writeln!(
             f,
@@ -17,11 +19,12 @@ impl fmt::Display for Summary<'_> {
             text::rate(stats.rate_of(stats.hashes())),
             stats.hashes()
         )?;
-        write!(f, "  shares      {}", stats.counts)?;
+        let is_solo = self.0.is_solo();
+        write!(f, "  {}      {}", if is_solo { "blocks" } else { "shares" }, stats.counts)?;
         for (count, what) in [
-            (discarded, "too late to send"),
+            (discarded - rivals, "too late to send"),
             (unanswered, "unanswered"),
-            (blocks, "met the block target"),
+            (if is_solo { 0 } else { blocks }, "met the block target"),
         ] {
             if count > 0 {
                 write!(f, ", {count} {what}")?;
@@ -29,8 +32,24 @@ impl fmt::Display for Summary<'_> {
         }
         if accepted.shares > 0 && self.0.plays_rounds() {
             write!(f, "\n  best score  {best_share}")?;
-        } else if accepted.shares > 0 {
+        } else if accepted.shares > 0 && !is_solo {
             write!(f, "\n  best share  difficulty {}", text::difficulty(best_share))?;
+        }
+        if let Some(earnings) = wording::earnings(&stats.counts) {
+            write!(f, "\n  reward      {earnings}")?;
+        }
+        for chain in &self.0.aux_chains {
+            write!(f, "\n  aux blocks  {} ({})", chain.counts, chain.node)?;
+            if chain.work.is_none() {
+                write!(
+                    f,
+                    "\n  not mined   {}",
+                    chain.problem.as_deref().unwrap_or("its node has not answered")
+                )?;
+            }
+            if let Some(earnings) = wording::earnings(&chain.counts) {
+                write!(f, "\n  aux reward  {earnings}")?;
+            }
         }
         stats.devices.values().try_for_each(|device| {
             let (rate, wrong) = (

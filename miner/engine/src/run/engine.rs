@@ -1,17 +1,18 @@
 //! The owner of a run's state.
 
+use super::aux_chains;
 use super::availability::{Availability, NoUsableDevice};
 use super::health::Trouble;
 use super::message::{Action, AfterRun, Command, Event};
 use super::pools::Pools;
 use super::snapshot::{Rules, Snapshot};
-use super::stats::Stats;
+use super::stats::{Counts, Stats};
 use crate::context::{Report, Status};
 use crate::device::Device;
 use crate::device_threads::Controls;
 use crate::governor::{Sensors, Throttle};
 use crate::scheduler::{Assignment, Offer, Scheduler};
-use adit_protocol::event::Event as UpstreamEvent;
+use adit_protocol::event::{Event as UpstreamEvent, Verdict};
 use adit_protocol::upstream::Upstream;
 use adit_protocol::url::Address;
 use std::collections::{BTreeMap, VecDeque};
@@ -48,6 +49,8 @@ pub struct Engine {
     nodes: BTreeMap<usize, Address>,
     /// The pools that the devices last worked for.
     last_pools: Vec<usize>,
+    /// The pools that they would work for now, if nothing kept them idle.
+    chosen: Vec<usize>,
     /// Why a connection last failed.
     last_loss: Option<String>,
     first_ready: Option<Instant>,
@@ -76,6 +79,8 @@ impl Engine {
                 started: now,
                 stats: Stats::new(devices),
                 pools: Pools::new(rules.strategy, now),
+                aux_chains: Vec::new(),
+                resting_until: None,
                 offers: Vec::new(),
                 blocks_seen: 0,
                 is_off_hours: false,
@@ -89,6 +94,7 @@ impl Engine {
             actions: VecDeque::new(),
             nodes: BTreeMap::new(),
             last_pools: Vec::new(),
+            chosen: Vec::new(),
             last_loss: None,
             first_ready: None,
             last_status: now,
@@ -123,7 +129,7 @@ impl Engine {
         let pools = || self.state.pools.list.iter();
         let [offer] = &self.state.offers[..] else { return false };
         pools().any(|pool| pool.id == offer.pool && pool.is_congested)
-            && !pools().any(|pool| matches!(pool.upstream, Upstream::Node(_)))
+            && !pools().any(|pool| pool.upstream.is_node())
     }
 
     pub fn handle_command(&mut self, command: Command, now: Instant) {
@@ -175,6 +181,7 @@ impl Engine {
                 for pool in &mut pools.list {
                     (pool.counts, pool.jobs, pool.losses) = Default::default();
                 }
+                self.state.aux_chains.iter_mut().for_each(|chain| chain.counts = Counts::default());
                 (self.state.started, self.state.blocks_seen) = (now, 0);
                 self.state.stats.zero();
             }
@@ -213,9 +220,11 @@ impl Engine {
         if let UpstreamEvent::Block(news) | UpstreamEvent::UnsavedBlock(news) = event {
             let node = self.nodes[&id].clone();
             return self.events.push_back(Event::Block { node, news, is_only_copy });
+        } else if let UpstreamEvent::Aux(node, news) = event {
+            aux_chains::handle_news(&mut self.state.aux_chains, &node, &news);
+            return self.events.push_back(Event::Aux { node, news });
         }
-        let Some(number) =
-            self.state.pools.number_of(id).filter(|_| !self.has_reached_share_limit())
+        let Some(number) = self.state.pools.number_of(id).filter(|_| !self.has_reached_limit())
         else {
             return;
         };
@@ -224,12 +233,13 @@ impl Engine {
         if !pool.has_client || matches!(event, UpstreamEvent::RoundEnded(_)) && !pool.is_playing {
             return;
         }
+        self.rest_after_block(number, &event, now);
         let trouble = self.apply_event(number, &event, now);
         self.events.push_back(Event::Upstream { pool: id, event });
         if let Some(trouble) = trouble {
             self.suspend(number, trouble, now);
         }
-        if self.has_reached_share_limit() {
+        if self.has_reached_limit() {
             self.state.ending = Some(AfterRun::Exit);
         }
         self.schedule(now);
@@ -334,6 +344,7 @@ impl Engine {
                 pool.handle_assignment(Assignment::Job(Arc::clone(job)), now);
                 self.has_had_a_job = true;
             }
+            UpstreamEvent::NoJob => pool.handle_no_job(),
             UpstreamEvent::RoundBegun(round) => {
                 pool.handle_assignment(Assignment::Round(Arc::clone(round)), now)
             }
@@ -367,13 +378,34 @@ impl Engine {
         None
     }
 
-    fn has_reached_share_limit(&self) -> bool {
+    /// Starts the block interval if the event shows a new block on the chain of this pool, whoever has found it.
+    fn rest_after_block(&mut self, number: usize, event: &UpstreamEvent, now: Instant) {
+        let pool = &self.state.pools.list[number];
+        let is_new_block = match event {
+            UpstreamEvent::Verdict(receipt, Verdict::Accepted { .. }) => receipt.prize.is_some(),
+            UpstreamEvent::Job(job) => pool.job().is_some_and(|old| {
+                old.body.is_some()
+                    && job.body.is_some()
+                    && old.template.previous_block != job.template.previous_block
+            }),
+            _ => false,
+        };
+        // A backup node may follow another chain, whose blocks must not keep the devices idle.
+        if is_new_block && self.chosen.contains(&pool.id) {
+            self.state.resting_until =
+                self.state.rules.block_interval.map(|interval| now + interval);
+        }
+    }
+
+    fn has_reached_limit(&self) -> bool {
         let done = if self.state.plays_rounds() {
             self.rounds_played
         } else {
             self.state.stats.counts.accepted.shares
         };
-        self.state.rules.share_limit.is_some_and(|limit| done >= limit.get())
+        let Rules { share_limit, block_limit, .. } = self.state.rules;
+        share_limit.is_some_and(|limit| done >= limit.get())
+            || block_limit.is_some_and(|limit| self.state.stats.counts.blocks >= limit.get())
     }
 
     /// Copies each device's throttle and sensor readings into the snapshot.
@@ -391,7 +423,10 @@ impl Engine {
     fn schedule(&mut self, now: Instant) {
         self.update_clients(now);
         let mut offers = self.state.pools.choose(now);
-        offers.retain(|_| !self.state.is_off_hours && self.state.ending.is_none());
+        self.chosen = offers.iter().map(|offer| offer.pool).collect();
+        self.state.resting_until.take_if(|until| *until <= now);
+        let is_resting = self.state.resting_until.is_some();
+        offers.retain(|_| !self.state.is_off_hours && !is_resting && self.state.ending.is_none());
         let is_same = |(new, old): (&Offer, &Offer)| new.assignment.is_same(&old.assignment);
         if offers.len() == self.state.offers.len()
             && offers.iter().zip(&self.state.offers).all(is_same)

@@ -5,7 +5,7 @@ use super::health::Trouble;
 use crate::context::Status;
 use crate::limits::Limits;
 use crate::options::Intensity;
-use adit_protocol::event::Event as UpstreamEvent;
+use adit_protocol::event::{AuxNews, Event as UpstreamEvent};
 use adit_protocol::pow::Difficulty;
 use adit_protocol::upstream::Upstream;
 use adit_protocol::url::Address;
@@ -77,6 +77,11 @@ pub enum Event {
         news: String,
         /// Whether `news` holds the only copy of the block, so that it must not be lost.
         is_only_copy: bool,
+    },
+    /// News from an aux node. The snapshot already counts it.
+    Aux {
+        node: Address,
+        news: AuxNews,
     },
     /// A pool is of no use, so the others get its work for a while.
     Suspended {

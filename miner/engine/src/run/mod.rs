@@ -4,6 +4,7 @@
 //! the user's [`Command`]s. Out of it come [`Event`]s for the views, and [`Action`]s for whoever holds
 //! the connections. A view reads a [`Snapshot`], through which it can change nothing.
 
+mod aux_chains;
 mod availability;
 mod engine;
 mod health;
@@ -14,6 +15,7 @@ mod stats;
 #[cfg(test)]
 mod tests;
 
+pub use aux_chains::AuxChain;
 pub use availability::{Availability, NoUsableDevice};
 pub use engine::{Engine, Failure};
 pub use health::Trouble;

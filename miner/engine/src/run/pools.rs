@@ -91,6 +91,15 @@ impl Pool {
         self.assignment.is_some()
     }
 
+    /// Whether it is a node that is away, so that its job is only for its aux chains.
+    pub fn has_only_aux_work(&self) -> bool {
+        self.upstream.is_node() && self.job().is_some_and(|job| job.body.is_none())
+    }
+
+    fn is_sound(&self, now: Instant) -> bool {
+        self.health.trouble(now).is_none() && !self.has_only_aux_work()
+    }
+
     fn is_up(&self) -> bool {
         self.is_enabled && self.has_work()
     }
@@ -100,6 +109,10 @@ impl Pool {
         self.assignment =
             Some((assignment, self.assignment.take().map_or(now, |(_, since)| since)));
         (self.awaits_first_answer, self.jobs) = (false, self.jobs + 1);
+    }
+
+    pub(super) fn handle_no_job(&mut self) {
+        self.assignment = None;
     }
 
     /// Forgets its work, because its client is being stopped.
@@ -195,7 +208,7 @@ impl Pools {
     /// Whether a pool other than `number` is up and not suspended.
     pub fn has_backup_for(&self, number: usize, now: Instant) -> bool {
         let mut others = self.list.iter().enumerate().filter(|&(other, _)| other != number);
-        others.any(|(_, pool)| pool.is_up() && pool.health.trouble(now).is_none())
+        others.any(|(_, pool)| pool.is_up() && pool.is_sound(now))
     }
 
     /// Has the other pools do this one's work for a while. Returns how long that is.
@@ -207,10 +220,10 @@ impl Pools {
         self.list[number].health.suspend(trouble, first, now)
     }
 
-    /// A suspended pool is usable only while no other is.
+    /// A suspended pool, or a node with only aux work, is usable only while no other is.
     fn is_usable(&self, number: usize, now: Instant) -> bool {
         let pool = &self.list[number];
-        pool.is_up() && (pool.health.trouble(now).is_none() || !self.has_backup_for(number, now))
+        pool.is_up() && (pool.is_sound(now) || !self.has_backup_for(number, now))
     }
 
     /// Gives `pools` the highest priorities, in that order.

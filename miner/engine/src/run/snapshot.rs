@@ -1,5 +1,6 @@
 //! All that can be seen of a run.
 
+use super::aux_chains::AuxChain;
 use super::message::AfterRun;
 use super::pools::{Pools, Strategy};
 use super::stats::Stats;
@@ -16,6 +17,10 @@ pub struct Rules {
     pub strategy: Strategy,
     /// The run ends after this many accepted shares, or this many rounds.
     pub share_limit: Option<NonZeroU64>,
+    /// The run ends after this many accepted blocks.
+    pub block_limit: Option<NonZeroU64>,
+    /// After each block of a node's chain, the devices idle for this long.
+    pub block_interval: Option<Duration>,
     /// The run ends this long after the first device is ready.
     pub time_limit: Option<Duration>,
     pub status_interval: Duration,
@@ -30,6 +35,9 @@ pub struct Snapshot {
     pub started: Instant,
     pub stats: Stats,
     pub pools: Pools,
+    pub aux_chains: Vec<AuxChain>,
+    /// While the devices idle for the [block interval](Rules::block_interval), when that ends.
+    pub resting_until: Option<Instant>,
     /// What the devices are working on.
     pub offers: Vec<Offer>,
     /// How often the work has moved to a new block.
@@ -49,6 +57,11 @@ impl Snapshot {
     /// The first job that the devices are working on.
     pub fn job(&self) -> Option<&Arc<Job>> {
         self.offers.first()?.assignment.job()
+    }
+
+    /// Whether all its work is for nodes, so that every share is a block.
+    pub fn is_solo(&self) -> bool {
+        !self.pools.list.is_empty() && self.pools.list.iter().all(|pool| pool.upstream.is_node())
     }
 
     /// Whether the run plays rounds on exchanges, and does not look for shares.

@@ -6,6 +6,7 @@ use crate::governor::ThrottleState;
 use adit_common::fault::Fault;
 use adit_common::system::unix_time;
 use adit_protocol::event::{Receipt, Verdict};
+use adit_protocol::job::Prize;
 use adit_protocol::round::{Arrival, Ending};
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
@@ -23,6 +24,10 @@ pub struct Counts {
     pub discarded: u64,
     pub unanswered: u64,
     pub blocks: u64,
+    /// What the accepted blocks of nodes pay together.
+    pub prizes: Option<Prize>,
+    /// How many of the discarded ones were blocks for a height that one of ours had taken.
+    pub rivals: u64,
     pub best_share: f64,
     /// The Unix time and the difficulty of the last accepted one.
     pub last_share: (i64, f64),
@@ -53,6 +58,7 @@ impl Counts {
     pub(super) fn add(&mut self, receipt: &Receipt, verdict: &Verdict) {
         let sum = match verdict {
             Verdict::Accepted { .. } => {
+                self.prizes = self.prizes.into_iter().chain(receipt.prize).reduce(Prize::plus);
                 self.blocks += u64::from(receipt.meets_block_target);
                 self.best_share = self.best_share.max(receipt.digest.difficulty());
                 self.last_share = (unix_time(), receipt.difficulty.get());
@@ -60,7 +66,10 @@ impl Counts {
             }
             Verdict::Rejected { .. } => &mut self.rejected,
             Verdict::Stale { .. } => &mut self.stale,
-            Verdict::Discarded => return self.discarded += 1,
+            Verdict::Discarded => {
+                self.rivals += u64::from(receipt.prize.is_some());
+                return self.discarded += 1;
+            }
             Verdict::Unanswered => return self.unanswered += 1,
         };
         *sum =

@@ -17,6 +17,8 @@ use std::time::{Duration, Instant};
 fn engine(is_exchange: bool, now: Instant) -> Engine {
     let device = Device { number: 3, name: "cpu".into(), adapters: Vec::new() };
     let rules = Rules {
+        block_limit: None,
+        block_interval: None,
         strategy: Strategy::Failover(Duration::ZERO),
         share_limit: NonZeroU64::new(2),
         time_limit: Some(Duration::from_secs(60)),

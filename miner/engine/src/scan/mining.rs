@@ -17,6 +17,8 @@ const MIN_REST: Duration = Duration::from_millis(200);
 /// At most this many candidates of one scan are checked once their job is out of date. Where nearly every
 /// hash is a share, checking the rest would hold up the next job.
 const CANDIDATES_OF_AN_OLD_JOB: usize = 32;
+/// The same for a merged job. An easy chain's block outdates it, and the rest may hold a hard chain's.
+const CANDIDATES_OF_AN_OLD_MERGED_JOB: usize = 2048;
 
 /// Mines until the device has worked for `time` and had its rest, and returns its rate while it worked.
 pub fn mine(
@@ -100,9 +102,14 @@ fn submit(
 ) -> Result<(), Fault> {
     // One wrong candidate does not cost the right ones beside it.
     let mut result = Ok(());
+    let always_checked = if work.job.aux.is_empty() {
+        CANDIDATES_OF_AN_OLD_JOB
+    } else {
+        CANDIDATES_OF_AN_OLD_MERGED_JOB
+    };
     for (done, &offset) in candidates.iter().enumerate() {
         let is_worthwhile = || result.is_ok() && context.scheduler.is_current(&work.job);
-        if done >= CANDIDATES_OF_AN_OLD_JOB && !is_worthwhile() {
+        if done >= always_checked && !is_worthwhile() {
             break;
         }
         let header = work.first.advanced(offset);

@@ -15,6 +15,7 @@ pub const GENESIS: (&str, &str) = (
 pub struct Header(#[serde(with = "hex")] pub [u8; 80]);
 
 impl Header {
+    const TIME: usize = 68;
     const NONCE: usize = 76;
 
     pub fn random(rng: &mut fastrand::Rng) -> Self {
@@ -23,6 +24,14 @@ impl Header {
 
     pub fn words(&self) -> [u32; 20] {
         bytemuck::cast::<_, [[u8; 4]; 20]>(self.0).map(u32::from_le_bytes)
+    }
+
+    pub fn time(&self) -> u32 {
+        self.words()[Self::TIME / 4]
+    }
+
+    pub fn nbits(&self) -> u32 {
+        self.words()[18]
     }
 
     pub fn nonce(&self) -> u32 {
@@ -37,6 +46,13 @@ impl Header {
     /// The header whose nonce is `offset` later.
     pub fn advanced(self, offset: u32) -> Self {
         self.with_nonce(self.nonce().wrapping_add(offset))
+    }
+
+    /// The header that is `count` later, where the time moves on by a second whenever the nonces run out.
+    pub fn advanced_with_time(mut self, count: u64) -> Self {
+        let place = (u64::from(self.time()) << 32 | u64::from(self.nonce())).wrapping_add(count);
+        self.0[Self::TIME..][..4].copy_from_slice(&((place >> 32) as u32).to_le_bytes());
+        self.with_nonce(place as u32)
     }
 }
 

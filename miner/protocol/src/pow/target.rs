@@ -53,13 +53,29 @@ impl fmt::Display for Digest {
 }
 
 /// The highest hash that counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target(U256);
 
 impl Target {
     /// The target of a block: `mantissa × 256^(exponent − 3)`.
     pub fn from_nbits(nbits: u32) -> Self {
         Self::clamped(&(BigUint::from(nbits & 0x007f_ffff) << (8 * (nbits >> 24)) >> 24))
+    }
+
+    /// Fails with the reason why a node refuses every block with these nBits.
+    pub fn check_nbits(nbits: u32) -> Result<(), &'static str> {
+        let [exponent, mantissa @ ..] = nbits.to_be_bytes();
+        let leading_zeros = mantissa.iter().take_while(|&&byte| byte == 0).count();
+        match usize::from(exponent).saturating_sub(leading_zeros) {
+            _ if mantissa[0] >= 0x80 => {
+                Err("this target is negative, because its third digit is over 7")
+            }
+            width if width == 0 || leading_zeros == 3 => {
+                Err("this target is zero, so no hash meets it")
+            }
+            33.. => Err("this target is wider than a hash. The easiest usual one is 207fffff"),
+            _ => Ok(()),
+        }
     }
 
     /// The target that `digest` only just meets.
@@ -107,6 +123,11 @@ impl Difficulty {
 
     pub fn get(self) -> f64 {
         self.0
+    }
+
+    /// On a node's scale, 1 takes 65,536 times as many hashes.
+    pub fn on_node_scale(self) -> f64 {
+        self.0 / 65536.0
     }
 
     /// `floor(0xffff × 2^224 / difficulty)`. The difficulty counts as the decimal that the pool

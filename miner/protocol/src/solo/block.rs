@@ -32,7 +32,7 @@ impl Block {
         else {
             return None;
         };
-        let header = job.header(&share.extranonce2).with_nonce(share.nonce);
+        let header = share.header();
         // The coinbase has no witness. The node adds that.
         let parts = [
             &header.0[..],
@@ -46,7 +46,7 @@ impl Block {
         Some(Self {
             format: FORMAT,
             chain: body.chain.clone(),
-            height: body.height,
+            height: body.prize.height,
             hash: hex::encode(reversed(sha256d(&[&header.0]))),
             hex: hex::encode(parts.concat()),
         })
@@ -88,4 +88,9 @@ pub fn compact_size(size: usize) -> Vec<u8> {
         0xfd..0x1_0000 => [&[0xfd][..], &(size as u16).to_le_bytes()].concat(),
         _ => [&[0xfe][..], &(size as u32).to_le_bytes()].concat(),
     }
+}
+
+/// `bytes` with their number before them.
+pub fn sized(bytes: &[u8]) -> Vec<u8> {
+    [&compact_size(bytes.len()), bytes].concat()
 }

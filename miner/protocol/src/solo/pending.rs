@@ -4,6 +4,7 @@ use super::block::{Block, BlockHash};
 use super::verdict::Check;
 use crate::backoff::Backoff;
 use crate::event::Receipt;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -24,6 +25,16 @@ pub enum Place {
     File(PathBuf),
     /// It could not be saved, so its hex is in the log.
     Log,
+}
+
+/// The words that follow a block's name in a sentence.
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => write!(f, "is saved in {}", path.display()),
+            _ => f.write_str("is only in this log"),
+        }
+    }
 }
 
 /// The call that is under way for a block.
@@ -86,23 +97,17 @@ impl Pending {
     pub fn hurry(&mut self, now: Instant) {
         self.retry_at = self.retry_at.map(|at| at.min(now));
     }
-
-    /// Where it is kept, as the end of a sentence.
-    pub fn whereabouts(&self) -> String {
-        match &self.place {
-            Place::File(path) => format!("is saved in {}", path.display()),
-            _ => "is only in this log".into(),
-        }
-    }
 }
 
-/// The position of the block to send now, of those that `may_go`.
+/// The position of the block to send now, of those that `may_go`. `other_calls` are under way for no block
+/// of the list.
 ///
 /// Blocks that were just found go one at a time, because the first of two rivals may settle the
 /// second. So do the others, lowest first, since each may build on the one before. Neither kind waits
 /// for the other.
 pub fn next_due(
     blocks: &[Pending],
+    other_calls: usize,
     now: Instant,
     may_go: impl Fn(&Pending) -> bool,
 ) -> Option<usize> {
@@ -110,7 +115,7 @@ pub fn next_due(
     let is_fresh_busy =
         under_way().any(|(other, attempt)| other.is_fresh() && now < attempt.started + SLOW_CALL);
     let is_other_busy = under_way().any(|(other, _)| !other.is_fresh());
-    if under_way().count() >= MAX_UNDER_WAY {
+    if under_way().count() + other_calls >= MAX_UNDER_WAY {
         return None;
     }
     let is_due = |pending: &Pending| {

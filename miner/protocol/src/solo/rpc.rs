@@ -3,6 +3,7 @@
 //! Only a well-formed reply is the node's word, because a proxy in front of it may answer anything.
 //! Replies are read straight into their types, so memory stays within a small multiple of their size.
 
+use super::aux_block::{AuxBlock, AuxTemplate};
 use super::block::{Block, BlockHash, UNKNOWN_CHAIN, reversed};
 use super::claim::Claim;
 use super::template::{BlockTemplate, Hex, RULES};
@@ -20,6 +21,7 @@ const MAX_UNUSUAL_BYTES: usize = 1 << 20;
 
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_ADDRESS_OR_KEY: i64 = -5;
+pub const INVALID_PARAMETER: i64 = -8;
 pub const DECODE_FAILED: i64 = -22;
 
 /// The node answers each of these calls at once. There is no long poll, because a node keeps one of its
@@ -37,6 +39,9 @@ pub enum Call {
     Submit(Arc<Block>),
     /// Asks about the block with this hash.
     LookUp(String),
+    /// Asks an aux node for a block that pays this address.
+    CreateAux(String),
+    SubmitAux(Arc<AuxBlock>),
 }
 
 pub enum Answer {
@@ -52,6 +57,9 @@ pub enum Answer {
     Claim(Claim),
     /// It is above 0 for a block of the node's best chain.
     Confirmations(i64),
+    AuxTemplate(Box<AuxTemplate>),
+    /// Whether the aux node says that it has taken the block.
+    AuxClaim(bool),
 }
 
 /// All its text is safe to show.
@@ -104,6 +112,8 @@ impl Call {
             Self::Tip => "getbestblockhash",
             Self::Submit(_) => "submitblock",
             Self::LookUp(_) => "getblock",
+            Self::CreateAux(_) => "createauxblock",
+            Self::SubmitAux(_) => "submitauxblock",
         }
     }
 
@@ -111,7 +121,10 @@ impl Call {
     pub fn encode(&self) -> String {
         let params = match self {
             Self::ChainInfo | Self::MiningInfo | Self::Tip => json!([]),
-            Self::ValidateAddress(text) | Self::LookUp(text) => json!([text]),
+            Self::ValidateAddress(text) | Self::LookUp(text) | Self::CreateAux(text) => {
+                json!([text])
+            }
+            Self::SubmitAux(block) => json!([block.hash, block.auxpow]),
             Self::CreateTransaction(address) => json!([[], { address: 1 }]),
             Self::Template => json!([{ "rules": RULES }]),
             Self::Submit(block) => json!([block.hex]),
@@ -192,6 +205,8 @@ impl Call {
                 Err(_) => Claim::Unclear,
             }),
             Self::LookUp(_) => Answer::Confirmations(parse::<Known>(result)?.confirmations),
+            Self::CreateAux(_) => Answer::AuxTemplate(parse(result)?),
+            Self::SubmitAux(_) => Answer::AuxClaim(parse(result)?),
         })
     }
 }

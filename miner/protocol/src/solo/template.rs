@@ -1,8 +1,10 @@
 //! Makes a job of a node's template: BIP 22 and 145, with Litecoin's MWEB.
 
-use super::block::{BlockHash, compact_size, reversed};
+use super::block::{BlockHash, compact_size, reversed, sized};
+use super::config::Options;
 use super::payout::Payout;
-use crate::job::{BlockBody, Extranonce, Job, Root, Template, sha256d};
+use crate::coins::Coins;
+use crate::job::{BlockBody, Extranonce, Job, Prize, Root, Template, sha256d};
 use serde::Deserialize;
 use serde::de::{Deserializer, Error, SeqAccess, Visitor};
 use std::fmt;
@@ -43,6 +45,7 @@ pub struct Hex<T: hex::FromHex<Error: fmt::Display> = Vec<u8>>(#[serde(with = "h
 struct Transaction {
     data: Vec<u8>,
     txid: [u8; 32],
+    fee: Coins,
 }
 
 #[derive(Deserialize)]
@@ -50,6 +53,8 @@ struct ListedTransaction {
     data: Hex,
     txid: Option<Hex<[u8; 32]>>,
     hash: Option<Hex<[u8; 32]>>,
+    /// It is only shown, so one that is left out or negative counts as 0.
+    fee: Option<i64>,
 }
 
 impl TryFrom<ListedTransaction> for Transaction {
@@ -59,7 +64,7 @@ impl TryFrom<ListedTransaction> for Transaction {
     fn try_from(listed: ListedTransaction) -> Result<Self, Self::Error> {
         let Hex(txid) =
             listed.txid.or(listed.hash).ok_or("a transaction has no txid and no hash")?;
-        Ok(Self { data: listed.data.0, txid })
+        Ok(Self { data: listed.data.0, txid, fee: Coins(listed.fee.unwrap_or(0).max(0) as u64) })
     }
 }
 
@@ -91,10 +96,6 @@ fn first_unknown_rule<'de, D: Deserializer<'de>>(rules: D) -> Result<Option<Stri
     rules.deserialize_any(Rules)
 }
 
-fn sized(bytes: &[u8]) -> Vec<u8> {
-    [&compact_size(bytes.len()), bytes].concat()
-}
-
 /// The height as BIP 34 has it in a script: an opcode up to 16, and else a signed number.
 fn height_script(height: u32) -> Vec<u8> {
     match height {
@@ -118,8 +119,15 @@ impl BlockTemplate {
         reversed(self.previousblockhash)
     }
 
-    pub fn into_job(self, chain: &str, payout: &Payout, signature: &str, random: u64) -> Job {
-        let coinbase = self.coinbase(payout, signature);
+    pub fn into_job(self, chain: &str, payout: &Payout, options: &Options, random: u64) -> Job {
+        let coinbase = self.coinbase(payout, &options.signature);
+        let fees = self
+            .transactions
+            .iter()
+            .map(|transaction| transaction.fee)
+            .fold(Coins(0), Coins::saturating_add);
+        let prize =
+            Prize::new(self.height, Coins(self.coinbasevalue), Some(fees), options.maturity);
         let txids = self.transactions.iter().map(|transaction| reversed(transaction.txid));
         let template = Template {
             version: self.version,
@@ -136,8 +144,11 @@ impl BlockTemplate {
         let mweb = self.mweb.into_iter().flat_map(|Hex(block)| [1].into_iter().chain(block));
         let data = self.transactions.into_iter().flat_map(|transaction| transaction.data);
         let bytes = data.chain(mweb).collect();
-        let body = BlockBody { chain: chain.into(), height: self.height, transactions, bytes };
-        Job { body: Some(body), ..Job::for_block(hex::encode(extranonce1), template, extranonce) }
+        let body = BlockBody { chain: chain.into(), prize, transactions, bytes };
+        Job {
+            body: Some(body.into()),
+            ..Job::for_block(hex::encode(extranonce1), template, extranonce)
+        }
     }
 
     /// The coinbase before the extranonce, and after it.

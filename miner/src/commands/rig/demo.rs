@@ -3,7 +3,7 @@
 use super::state::Rig;
 use crate::cli::{Demo, Until};
 use crate::practice;
-use crate::practice::pool::{Ledger, Policy};
+use crate::practice::pool::{Audience, Policy, Settings, SharedLedger};
 use crate::run::{Finished, Setup};
 use adit_bitecoin::Bitecoin;
 use adit_engine::device::Device;
@@ -14,18 +14,20 @@ use adit_protocol::upstream::{Options, Upstream};
 use adit_protocol::{exchange, stratum};
 use adit_scrypt::Scrypt;
 use anyhow::{Context, Result, anyhow};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::task::JoinSet;
 use tracing::info;
 
+const USER: &str = "demo";
 const STRATEGY: Strategy = Strategy::Failover(Duration::ZERO);
 
 pub async fn scrypt(scrypt: &Scrypt, demo: &Demo, rig: &Rig, setup: &Setup) -> Result<Finished> {
     let ten_seconds = Until { shares: None, seconds: Some(Duration::from_secs(10)) };
     let until = if demo.run.until == Until::default() { ten_seconds } else { demo.run.until };
     let nfactor = scrypt.nfactor;
-    let ledger = Arc::new(Mutex::new(Ledger::default()));
+    let ledger = SharedLedger::default();
+    // Other miners may connect too, and their mistakes are not adit's.
+    ledger.lock().counted_user = Some(USER);
     let mut tasks = JoinSet::new();
     let finished = rig
         .run(scrypt, setup, async |devices: &[Device]| {
@@ -34,20 +36,21 @@ pub async fn scrypt(scrypt: &Scrypt, demo: &Demo, rig: &Rig, setup: &Setup) -> R
                 Difficulty::new(if is_fast { 32_768.0 } else { 128.0 } / f64::from(nfactor.n()))
                     .expect("both are above 0");
             let policy = demo.difficulty.map_or(Policy::Following(guess), Policy::Fixed);
-            let address = practice::pool::start(policy, nfactor, Arc::clone(&ledger), &mut tasks)
-                .await
-                .context("cannot start the practice pool")?;
+            let (listener, address) =
+                practice::on_loopback().await.context("cannot start the practice pool")?;
+            let settings = Settings { policy, nfactor, audience: Audience::Benchmark };
+            tasks.spawn(practice::pool::serve(listener, settings, ledger.clone()));
             info!("This is a practice pool on this machine. Its shares are worth nothing");
-            let pool = Upstream::Pool(stratum::Config::new(address, "demo".into(), "x".into()));
+            let pool = Upstream::Pool(stratum::Config::new(address, USER.into(), "x".into()));
 
             Ok(demo.run.run_options(vec![(pool, 1)], Options::default(), STRATEGY, until))
         })
         .await?;
 
-    let ledger = ledger.lock().expect("the pool has stopped");
+    let ledger = ledger.lock();
     let summary =
         finished.summary.map(|summary| format!("{summary}\n{}", ledger.summary(finished.seconds)));
-    let result = match ledger.rejected {
+    let result = match ledger.total.rejected {
         0 => finished.result,
         _ => Err(anyhow!("the practice pool rejected shares, which is a bug in adit")),
     };
@@ -62,23 +65,18 @@ pub async fn bitecoin(
 ) -> Result<Finished> {
     let three_rounds = Until { shares: std::num::NonZeroU64::new(3), seconds: None };
     let until = if demo.run.until == Until::default() { three_rounds } else { demo.run.until };
-    let rules = practice::exchange::Rules {
-        length: demo.round_seconds,
-        max_indices: demo.max_indices.get(),
-        multiplier: demo.family.multiplier,
-        steps: demo.family.steps.clone(),
-    };
-    let ledger = Arc::default();
+    let ledger = practice::exchange::SharedLedger::default();
     let mut tasks = JoinSet::new();
     let finished = rig
         .run(bitecoin, setup, async |_| {
-            let address = practice::exchange::start(rules, Arc::clone(&ledger), &mut tasks).await;
-            let address = address.context("cannot start the practice exchange")?;
+            let (listener, address) =
+                practice::on_loopback().await.context("cannot start the practice exchange")?;
+            tasks.spawn(practice::exchange::serve(listener, demo.game.rules(), ledger.clone()));
             info!("This is a practice exchange on this machine");
             let config = exchange::Config {
                 address,
                 transport: Default::default(),
-                name: "demo".into(),
+                name: USER.into(),
                 retries: Some(0),
             };
             let options = Options { is_exchange: true, ..Options::default() };
@@ -91,8 +89,7 @@ pub async fn bitecoin(
         })
         .await?;
 
-    let practice::exchange::Ledger { right, wrong } =
-        *ledger.lock().expect("the exchange has stopped");
+    let practice::exchange::Ledger { right, wrong, .. } = *ledger.lock();
     let summary = finished.summary.map(|scoreboard| {
         let verdicts = format!("  bids        {right} right, {wrong} wrong");
         format!("{scoreboard}\nThe practice exchange, checking with big integers\n{verdicts}")

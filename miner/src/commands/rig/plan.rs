@@ -82,7 +82,7 @@ impl Plan {
             );
             let setup = cli.devices.resolve()?;
             (self.choice, self.limits) = (setup.choice, setup.settings.limits);
-            self.block_folder = cli.mine.block_folder();
+            self.block_folder = cli.mine.solo.block_folder();
             cli.mine.run_options(cli.bitecoin)?;
             let upstreams = cli.mine.upstreams(&self.listed(), cli.bitecoin)?;
             for (entry, upstream) in self.pools.iter_mut().zip(upstreams) {

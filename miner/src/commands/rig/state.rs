@@ -21,7 +21,8 @@ use tracing::{info, warn};
 /// A run that fails this soon after a reload goes back to the settings before it.
 const PROBATION: Duration = Duration::from_secs(60);
 /// The flags that do not concern a run.
-const PROCESS_FLAGS: [&str; 4] = ["log-file", "log-file-size", "sharelog", "debug"];
+const PROCESS_FLAGS: [&str; 5] =
+    ["log-file", "log-file-size", "sharelog", "debug", "protocol-dump"];
 /// The flags that a run which reads the sensors can change without a restart.
 const LIMIT_FLAGS: [&str; 6] = [
     "temp-target",

@@ -10,9 +10,6 @@ use adit_protocol::upstream::Upstream;
 use serde_json::{Map, Value, json};
 use std::time::Instant;
 
-/// A node's difficulty of 1 is this many times a scrypt pool's.
-const NODE_SCALE: f64 = 65_536.0;
-
 /// To six decimals, which shows a phone's rate in MH/s. JSON has no infinity.
 fn real(value: f64) -> Value {
     json!(if value.is_nan() { 0.0 } else { (value.min(1e300) * 1e6).round() / 1e6 })
@@ -297,13 +294,13 @@ pub fn config(run: &Snapshot) -> Value {
 pub fn coin(run: &Snapshot) -> Value {
     let template = run.job().map(|job| &job.template);
     let block = Vec::from_iter(template.iter().flat_map(|template| template.previous_block).rev());
-    let difficulty =
-        template.map_or(0.0, |template| Target::from_nbits(template.nbits).difficulty().get());
+    let difficulty = template
+        .map_or(0.0, |template| Target::from_nbits(template.nbits).difficulty().on_node_scale());
     json!({
         "Hash Method": run.algorithm,
         "Current Block Time": template.map_or(0, |template| template.time),
         "Current Block Hash": hex::encode(block),
         "LP": true,
-        "Network Difficulty": difficulty / NODE_SCALE,
+        "Network Difficulty": difficulty,
     })
 }

@@ -1,8 +1,9 @@
 //! What the dashboard shows. It fits 45 columns, and uses more where there are.
 
 use crate::output::log;
+use crate::views::wording;
 use adit_common::text;
-use adit_engine::run::{DeviceStats, Snapshot, State};
+use adit_engine::run::{AuxChain, DeviceStats, Snapshot, State};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Style, Stylize};
@@ -19,16 +20,21 @@ const WIDE: u16 = 72;
 
 pub fn draw(frame: &mut Frame<'_>, run: &Snapshot, history: &History) {
     let (count, is_wide) = (run.stats.devices.len() as u16, frame.area().width >= WIDE);
-    let pool_rows = run.pools.list.len().min(6) as u16;
+    let pool_lines = pool_lines(run, is_wide);
+    let (headline, pool_rows) = (headline(run, is_wide), pool_lines.len() as u16);
+    let top_rows = headline.len() as u16;
     // Where the devices would crowd out the log, each gets a single row.
-    let rows =
-        if DEVICE_ROWS * count + pool_rows + 9 <= frame.area().height { DEVICE_ROWS } else { 1 };
-    let lengths = [2, 1 + rows * count, 1 + pool_rows].map(Constraint::Length);
+    let rows = if DEVICE_ROWS * count + pool_rows + top_rows + 7 <= frame.area().height {
+        DEVICE_ROWS
+    } else {
+        1
+    };
+    let lengths = [top_rows, 1 + rows * count, 1 + pool_rows].map(Constraint::Length);
     let [top, devices, pools, log, keys] =
         Layout::vertical(lengths.into_iter().chain([Constraint::Fill(1), Constraint::Length(1)]))
             .areas(frame.area());
 
-    frame.render_widget(Paragraph::new(headline(run, is_wide)), top);
+    frame.render_widget(Paragraph::new(headline), top);
     let devices = section(frame, devices, "Devices");
     let areas = Layout::vertical(vec![Constraint::Length(rows); count.into()]).split(devices);
     for (device, &area) in run.stats.devices.values().zip(&*areas) {
@@ -50,11 +56,17 @@ pub fn draw(frame: &mut Frame<'_>, run: &Snapshot, history: &History) {
         pools,
         &format!(
             "{} ({})",
-            if run.plays_rounds() { "Exchanges" } else { "Pools" },
+            if run.plays_rounds() {
+                "Exchanges"
+            } else if run.is_solo() {
+                "Nodes"
+            } else {
+                "Pools"
+            },
             run.pools.strategy.name().to_lowercase()
         ),
     );
-    frame.render_widget(Paragraph::new(pool_lines(run, is_wide)), pools);
+    frame.render_widget(Paragraph::new(pool_lines), pools);
     let log = section(frame, log, "Log");
     frame.render_widget(Paragraph::new(log_lines(log, is_wide)), log);
     let key = |key, action| [Span::from(key).bold().reversed(), Span::from(action)];
@@ -83,13 +95,13 @@ fn headline(run: &Snapshot, is_wide: bool) -> Vec<Line<'static>> {
         text::rate(rate).bold().cyan(),
         format!("  up {}", text::span(run.started.elapsed().as_secs_f64().max(1.0))).into(),
     ];
-    let mut second = stats.counts.to_string();
+    let mut second = wording::counts(run);
     if is_wide {
         first.push(format!("  average {}", text::rate(stats.rate_of(stats.hashes()))).into());
-        let wait = run.job().filter(|_| rate > 0.0).map(|job| job.difficulty.hashes() / rate);
-        second.extend(wait.map(|wait| format!(", a share about every {}", text::span(wait))));
+        second.extend(wording::frequency(run).map(|frequency| format!(", {frequency}")));
     }
-    vec![first.into(), second.into()]
+    let earnings = wording::earnings(&stats.counts).map(Line::from);
+    [first.into(), second.into()].into_iter().chain(earnings).collect()
 }
 
 fn device_lines(stats: &DeviceStats) -> Vec<Line<'static>> {
@@ -129,12 +141,21 @@ fn pool_lines(run: &Snapshot, is_wide: bool) -> Vec<Line<'static>> {
         } else {
             pool.upstream.address().to_string()
         };
-        let difficulty = pool.job().map_or(String::new(), |job| {
-            format!("  diff {}", text::difficulty(job.difficulty.get()))
-        });
+        let difficulty = shown_difficulty(wording::difficulty(pool));
         Line::from(vec![format!("{number} ").bold(), state, place.into(), difficulty.into()])
     };
-    run.pools.order.iter().map(line).collect()
+    let aux_line = |chain: &AuxChain| {
+        let state = if chain.work.is_some() { "aux    ".green() } else { "down   ".red() };
+        let place = format!("{}  {} accepted", chain.node, chain.counts.accepted.shares);
+        let difficulty = chain.work.as_ref().map(|work| work.target.difficulty().on_node_scale());
+        Line::from(vec!["+ ".bold(), state, place.into(), shown_difficulty(difficulty).into()])
+    };
+    run.pools.order.iter().take(6).map(line).chain(run.aux_chains.iter().map(aux_line)).collect()
+}
+
+fn shown_difficulty(difficulty: Option<f64>) -> String {
+    difficulty
+        .map_or(String::new(), |difficulty| format!("  diff {}", text::difficulty(difficulty)))
 }
 
 /// The latest lines without their dates, cut into rows that fit.

@@ -15,6 +15,8 @@ pub enum State {
     /// The devices would work, but no pool has work for them, or none of them can run.
     Waiting,
     Paused,
+    /// The devices idle between two blocks of a paced chain.
+    Resting,
     Mining,
     /// `compare` or `bench` is running.
     Testing,
@@ -74,7 +76,13 @@ impl Headline {
     }
 
     fn of_run(run: &Snapshot, is_demo: bool) -> Self {
-        let noun = if run.plays_rounds() { "exchange" } else { "pool" };
+        let noun = if run.plays_rounds() {
+            "exchange"
+        } else if run.is_solo() {
+            "node"
+        } else {
+            "pool"
+        };
         let is_on = |device: &&DeviceStats| !matches!(device.state, run::State::Off(_));
         let devices = || run.stats.devices.values().filter(is_on);
         let is_ready = |device: &DeviceStats| matches!(device.state, run::State::Ready(_));
@@ -92,6 +100,11 @@ impl Headline {
             Self::new(State::Paused, format!("Paused, because {why}."))
         } else if !working().any(is_ready) {
             Self::new(State::Starting, "Starting the devices and checking their answers.")
+        } else if run.resting_until.is_some() {
+            Self::new(
+                State::Resting,
+                "Resting until the next block is due, as --block-interval says.",
+            )
         } else if run.offers.is_empty() {
             Self::new(
                 State::Waiting,
@@ -115,6 +128,9 @@ impl Headline {
                 first.is_some_and(|(number, pool)| !run.is_active(number) && !pool.has_work());
             let remark = match why {
                 Some(why) => format!(", at reduced speed because {why}"),
+                None if run.job().is_some_and(|job| job.body.is_none() && !job.aux.is_empty()) => {
+                    ", but only its aux chains, because it gives no work".into()
+                }
                 None if is_backup => format!(", because the first {noun} is down"),
                 None => String::new(),
             };

@@ -162,7 +162,8 @@ impl Page {
 /// The demo is no work for a rig that has pools of its own.
 fn health(view: &View) -> Response {
     let Headline { state, sentence } = Headline::of(view);
-    let is_working = state == State::Mining && (view.task == Task::Mine || view.pools.is_empty());
+    let is_working = matches!(state, State::Mining | State::Resting)
+        && (view.task == Task::Mine || view.pools.is_empty());
     plain(if is_working { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, &sentence)
 }
 

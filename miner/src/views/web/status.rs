@@ -5,10 +5,11 @@ use super::history::History;
 use super::rig::{PoolView, Task, View, sentence};
 use crate::net::block_folder;
 use crate::output::log;
+use crate::views::wording;
 use adit_common::system::unix_time;
 use adit_common::text;
 use adit_engine::device::{Device, Probe};
-use adit_engine::run::{self, Counts, Pool, Snapshot, Trouble};
+use adit_engine::run::{self, AuxChain, Counts, Pool, Snapshot, Trouble};
 use adit_engine::sensors::Place;
 use adit_gpu::Driver;
 use serde_json::{Value, json};
@@ -53,6 +54,9 @@ pub fn json(view: &View, history: &History, may_control: bool) -> Value {
         "celsius": celsius(view),
         "shares": shares(view.counts),
         "blocks": view.counts.blocks,
+        "is_solo": !view.pools.is_empty() && view.pools.iter().all(|pool| !pool.payout.is_empty()),
+        "reward": reward(&view.counts),
+        "aux_chains": Value::from_iter(run.iter().flat_map(|run| &run.aux_chains).map(aux_json)),
         "waiting_blocks": block_folder::count_overdue(&view.block_folder),
         "pools": Value::from_iter(view.pools.iter().map(|pool| pool_json(pool, run))),
         "devices": Value::from_iter(devices.iter().map(|device| device_json(device, view))),
@@ -74,9 +78,30 @@ fn shares(Counts { accepted, rejected, stale, best_share, .. }: Counts) -> Value
     json!({ "accepted": accepted.shares, "rejected": rejected.shares, "stale": stale.shares, "best": best_share })
 }
 
+/// Amounts are decimal text, which no reader rounds.
+fn reward(counts: &Counts) -> Option<Value> {
+    let total = counts.prizes?;
+    let (coins, fees) = (total.reward.to_string(), total.fees.map(|fees| fees.to_string()));
+    Some(
+        json!({ "coins": coins, "fees": fees, "matures_at": total.matures_at, "sentence": wording::earnings(counts) }),
+    )
+}
+
+fn aux_json(chain: &AuxChain) -> Value {
+    json!({
+        "url": format!("http://{}", chain.node),
+        "chain_id": chain.work.as_ref().map(|work| work.chain_id),
+        "difficulty": chain.work.as_ref().map(|work| work.target.difficulty().on_node_scale()),
+        "problem": chain.problem.as_deref().map(sentence),
+        "blocks": shares(chain.counts),
+        "reward": reward(&chain.counts),
+    })
+}
+
 fn pool_state(pool: &Pool, is_active: bool) -> (&'static str, Option<String>) {
     match pool.health.trouble(Instant::now()) {
         _ if !pool.is_enabled => ("off", None),
+        _ if pool.has_only_aux_work() => ("down", pool.last_loss.clone()),
         _ if is_active && pool.has_work() => ("mining", None),
         Some(Trouble::Rejecting) => ("down", Some("it refuses every share".into())),
         Some(Trouble::Stalled) => ("down", Some("it has stopped answering".into())),
@@ -104,7 +129,7 @@ fn pool_json(view: &PoolView, run: Option<&Snapshot>) -> Value {
         "payout": view.payout,
         "state": state,
         "problem": problem.as_deref().map(sentence),
-        "difficulty": live.and_then(|(pool, _)| Some(pool.job()?.difficulty.get())),
+        "difficulty": live.and_then(|(pool, _)| wording::difficulty(pool)),
         "shares": live.map(|(pool, _)| shares(pool.counts)),
     })
 }

@@ -7,6 +7,7 @@ use crate::solo::block::{BlockHash, UNKNOWN_CHAIN};
 use crate::solo::config::{Config, Login};
 use crate::solo::payout::Payout;
 use crate::solo::pending::MAX_RECONNECT_WAIT;
+use crate::solo::remedy::Obstacle;
 use crate::solo::rpc::{self, Answer, Call, RpcError};
 use adit_common::text::printable;
 use std::sync::Arc;
@@ -30,6 +31,8 @@ pub enum News {
     Lost {
         why: String,
         retry_in: Duration,
+        /// What the user can do about it, the first time that it happens.
+        remedy: Option<String>,
     },
     GaveUp(String),
 }
@@ -59,6 +62,7 @@ pub struct Follower<'c> {
     asked_at: Instant,
     tip_failed_at: Option<Instant>,
     has_answered: bool,
+    obstacles_met: Vec<Obstacle>,
     backoff: Backoff,
     random: fastrand::Rng,
 }
@@ -76,6 +80,7 @@ impl<'c> Follower<'c> {
             asked_at: now,
             tip_failed_at: None,
             has_answered: false,
+            obstacles_met: Vec::new(),
             backoff: Backoff::default(),
             random,
         }
@@ -153,8 +158,8 @@ impl<'c> Follower<'c> {
                     return Some(News::GaveUp(why));
                 }
                 let Node { chain, payout, .. } = self.node.as_ref()?;
-                let (signature, random) = (&self.config.options.signature, self.random.u64(..));
-                let job = template.into_job(chain, payout, signature, random);
+                let job =
+                    template.into_job(chain, payout, &self.config.options, self.random.u64(..));
                 self.backoff = Backoff::default();
                 self.await_change(job.template.previous_block, now);
                 return Some(News::Job(job.into()));
@@ -212,6 +217,14 @@ impl<'c> Follower<'c> {
         let retry_in = self.backoff.fail().min(MAX_RECONNECT_WAIT);
         (self.call, self.due) = (Call::ChainInfo, Some(now + retry_in));
         (self.template, self.tip_failed_at) = (None, None);
-        News::Lost { why: error.to_string(), retry_in }
+        let is_regtest = self.node.as_ref().is_some_and(|node| node.chain == "regtest");
+        let obstacle =
+            Obstacle::of(error).filter(|new| is_regtest && !self.obstacles_met.contains(new));
+        self.obstacles_met.extend(obstacle);
+        News::Lost {
+            why: error.to_string(),
+            retry_in,
+            remedy: obstacle.map(|new| new.remedy(error, self.config)),
+        }
     }
 }

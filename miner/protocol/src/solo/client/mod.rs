@@ -69,6 +69,8 @@ pub struct Client<'c> {
     /// The id of the follower's call that is under way.
     follower_call: Option<u64>,
     calls_made: u64,
+    /// The calls for blocks that a template has settled first. Each still holds a thread of the node.
+    needless_calls: Vec<u64>,
     pending: Vec<Pending>,
     /// The newest is last.
     parents: VecDeque<Parent>,
@@ -92,6 +94,7 @@ impl<'c> Client<'c> {
             follower: Follower::new(config, random, now),
             follower_call: None,
             calls_made: 0,
+            needless_calls: Vec::new(),
             pending: saved.into_iter().map(pending).collect(),
             parents: VecDeque::new(),
             stall_reported_at: None,
@@ -132,7 +135,7 @@ impl<'c> Client<'c> {
         };
         let saved = self.pending.iter().filter(|pending| pending.place != Place::Log);
         self.events.extend(saved.filter(is_ours).map(|pending| {
-            let (block, whereabouts) = (&pending.block, pending.whereabouts());
+            let (block, whereabouts) = (&pending.block, &pending.place);
             Event::Block(format!("{block} {whereabouts}, and is sent when adit mines here again"))
         }));
     }
@@ -141,7 +144,7 @@ impl<'c> Client<'c> {
         let (job, receipt) = (&share.job, Receipt::of(share));
         let is_of_job =
             |pending: &&Pending| pending.origin.as_ref().is_some_and(|(id, _)| *id == job.id);
-        let is_trivial = job.difficulty.hashes() < TRIVIAL_HASHES;
+        let is_trivial = receipt.difficulty.hashes() < TRIVIAL_HASHES;
         let limit = if is_trivial { MAX_WAITING_IF_TRIVIAL } else { MAX_WAITING };
         let is_needed = self.child_of(Some(job.template.previous_block)) != Child::BuiltOn
             && self.pending.iter().filter(is_of_job).count() < limit;
@@ -174,6 +177,7 @@ impl<'c> Client<'c> {
     }
 
     pub fn handle_reply(&mut self, call: u64, reply: Result<Answer, RpcError>, now: Instant) {
+        self.needless_calls.retain(|&id| id != call);
         let is_its_call = |pending: &Pending| {
             pending.attempt.as_ref().is_some_and(|attempt| attempt.call == call)
         };
@@ -223,7 +227,8 @@ impl<'c> Client<'c> {
                 self.handle_job(&job, now);
                 Event::Job(job)
             }
-            News::Lost { why, retry_in } => {
+            News::Lost { why, retry_in, remedy } => {
+                self.events.extend(remedy.map(Event::Block));
                 // A node that has crashed may come back without its latest blocks.
                 self.parents.clear();
                 Event::Lost { why: format!("{address}: {why}"), retry_in, may_resume: false }
@@ -241,7 +246,7 @@ impl<'c> Client<'c> {
     /// A template tells where the node's chain stands.
     fn handle_job(&mut self, job: &Job, now: Instant) {
         let (hash, height) =
-            (job.template.previous_block, job.body.as_ref().map_or(0, |body| body.height));
+            (job.template.previous_block, job.body.as_ref().map_or(0, |body| body.prize.height));
         if self.parents.back().is_some_and(|newest| newest.child_height > height) {
             self.parents.clear();
         }
@@ -255,6 +260,10 @@ impl<'c> Client<'c> {
             }
         }
         if self.parent(Some(hash)).is_none() {
+            let is_ours = self.pending.iter().any(|pending| pending.hash == Some(hash));
+            if !is_ours && !self.parents.is_empty() && !self.is_stopping {
+                self.events.push_back(Event::NewTip { hash, height: height.saturating_sub(1) });
+            }
             self.parents.drain(..(self.parents.len() + 1).saturating_sub(MAX_PARENTS));
             self.parents.push_back(Parent { hash, child_height: height, child: Child::None });
             let children = self.pending.iter_mut().filter(|pending| pending.parent == Some(hash));
@@ -267,9 +276,9 @@ impl<'c> Client<'c> {
     fn settle_by_templates(&mut self) {
         let is_idle =
             |pending: &Pending| pending.attempt.is_none() && pending.place != Place::Nowhere;
-        while let Some(position) = (self.pending.iter())
-            .position(|pending| is_idle(pending) && self.parent(pending.hash).is_some())
-        {
+        while let Some(position) = (self.pending.iter()).position(|pending| {
+            pending.place != Place::Nowhere && self.parent(pending.hash).is_some()
+        }) {
             self.accept(position, Duration::ZERO);
         }
         while let Some(position) = (self.pending.iter())
@@ -297,7 +306,9 @@ impl<'c> Client<'c> {
                 && self.child_of(pending.parent) != Child::Accepted
                 && !(self.is_stopping && pending.has_failed())
         };
-        if let Some(position) = pending::next_due(&self.pending, now, may_go) {
+        if let Some(position) =
+            pending::next_due(&self.pending, self.needless_calls.len(), now, may_go)
+        {
             let call = self.call(Call::Submit(Arc::clone(&self.pending[position].block)));
             self.pending[position].attempt = Some(Attempt { call, started: now, check: None });
             self.pending[position].unanswered_since.get_or_insert(now);
@@ -367,7 +378,7 @@ impl<'c> Client<'c> {
         let pending = &mut self.pending[position];
         pending.fail(now, limit);
         if !std::mem::replace(&mut pending.is_announced, true) {
-            let (block, whereabouts) = (&pending.block, pending.whereabouts());
+            let (block, whereabouts) = (&pending.block, &pending.place);
             self.events.push_back(Event::Block(format!(
                 "{block} has no verdict yet ({why}). It {whereabouts}, and will be sent again"
             )));
@@ -376,7 +387,9 @@ impl<'c> Client<'c> {
 
     /// This is the only way for a block to leave the list and the disk.
     fn settle(&mut self, position: usize, verdict: Verdict) {
-        let Pending { block, origin, place, is_announced, .. } = self.pending.remove(position);
+        let Pending { block, origin, place, is_announced, attempt, .. } =
+            self.pending.remove(position);
+        self.needless_calls.extend(attempt.map(|attempt| attempt.call));
         let outcome = match (&verdict, &place) {
             (Verdict::Accepted { .. }, _) => Some("was accepted".into()),
             (Verdict::Rejected { reason, .. }, Place::File(path)) => {

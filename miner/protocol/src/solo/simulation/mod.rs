@@ -39,6 +39,8 @@ static CONFIG: LazyLock<Config> = LazyLock::new(|| Config {
         signature: String::new(),
         cookie: None,
         folder: "".into(),
+        maturity: 100,
+        aux: Vec::new(),
     },
     retries: None,
 });
@@ -147,7 +149,8 @@ impl World {
         let twins =
             self.found.iter().filter(|other| other.job == job.id && self.is_kept(other.hash));
         if twins.count() < MAX_WAITING_IF_TRIVIAL {
-            let (parent, height) = (job.template.previous_block, job.body.as_ref().unwrap().height);
+            let (parent, height) =
+                (job.template.previous_block, job.body.as_ref().unwrap().prize.height);
             self.found.push(Found { hash, parent, height, job: job.id.clone() });
         }
         let is_missed = match self.bug {

@@ -33,6 +33,27 @@ function joined(parts) {
   return parts.filter(Boolean).join(" · ");
 }
 
+/**
+ * @param {?import("./miner.js").Shares} counts
+ * @param {?number} difficulty
+ */
+function progress(counts, difficulty) {
+  const needed = difficulty !== null && `difficulty ${Number(difficulty.toPrecision(3))}`;
+  return [counts && `${counts.accepted} accepted, ${counts.rejected} rejected`, needed];
+}
+
+/** @param {import("./miner.js").AuxChain[]} chains */
+function showAuxChains(chains) {
+  rowsFor(find("#aux-chains"), chains.map((_, place) => place), () => copyOf("#aux-row")).forEach((row, place) => {
+    const { url, chain_id, difficulty, problem, blocks, reward } = chains[place];
+    setText(find(".url", row), url);
+    showState(row, problem ? "down" : chain_id === null ? "connecting" : "ready");
+    const name = `merge-mined chain${chain_id === null ? "" : ` ${chain_id}`}`;
+    setText(find(".facts", row), joined([name, ...progress(blocks, difficulty), reward && reward.sentence]));
+    setText(find(".problem", row), problem || "");
+  });
+}
+
 /** @param {number} id */
 function poolRow(id) {
   const row = copyOf("#pool-row");
@@ -88,14 +109,12 @@ export function showPools(status) {
   latest = status;
   const { pools, may_control } = status;
   const isExchange = status.algorithm === "bitecoin";
-  setText(find("#pools-title"), `${isExchange ? "Exchanges" : "Pools"}${pools.length > 1 ? ", by priority" : ""}`);
+  setText(find("#pools-title"), `${isExchange ? "Exchanges" : status.is_solo ? "Nodes" : "Pools"}${pools.length > 1 ? ", by priority" : ""}`);
   rowsFor(find("#pools"), pools.map((pool) => pool.id), poolRow).forEach((row, place) => {
     const { url, user, payout, state, problem, difficulty, shares } = pools[place];
     setText(find(".url", row), url);
     showState(row, state === "mining" && status.state !== "mining" ? "ready" : state);
-    const counts = shares && `${shares.accepted} accepted, ${shares.rejected} rejected`;
-    const needed = difficulty !== null && `difficulty ${Number(difficulty.toPrecision(3))}`;
-    setText(find(".facts", row), joined([payout ? `pays ${payout}` : user, counts, needed]));
+    setText(find(".facts", row), joined([payout ? `pays ${payout}` : user, ...progress(shares, difficulty)]));
     setText(find(".problem", row), problem || "");
     const isPossible = { edit: true, remove: true, up: place > 0, down: place < pools.length - 1 };
     for (const [name, isEnabled] of Object.entries(isPossible)) {
@@ -105,6 +124,7 @@ export function showPools(status) {
       button.setAttribute("aria-label", `${button.textContent}: ${url}`);
     }
   });
+  showAuxChains(status.aux_chains);
   showNewPoolForm();
 }
 

@@ -4,6 +4,9 @@
  * @typedef {{accepted: number, rejected: number, stale: number, best: number}} Shares
  * @typedef {{id: number, url: string, user: string, payout: string, state: string, problem: ?string,
  *   difficulty: ?number, shares: ?Shares}} Pool
+ * @typedef {{coins: string, fees: ?string, matures_at: number, sentence: string}} Reward
+ * @typedef {{url: string, chain_id: ?number, difficulty: ?number, problem: ?string, blocks: Shares,
+ *   reward: ?Reward}} AuxChain
  * @typedef {{number: number, name: string, kind: string, backends: {backend: string, driver: string}[],
  *   is_on: boolean, state: string, detail: ?string, hashes_per_second: number, wrong_results: number,
  *   celsius: ?number, watts: ?number}} Device
@@ -13,6 +16,7 @@
  * @typedef {{tool: string, text: string, has_passed: ?boolean}} Report
  * @typedef {{version: string, time: number, state: string, sentence: string, task: string, is_paused: boolean,
  *   algorithm: string, hashes_per_second: number, celsius: ?number, shares: Shares, blocks: number,
+ *   is_solo: boolean, reward: ?Reward, aux_chains: AuxChain[],
  *   waiting_blocks: number, pools: Pool[], devices: Device[], drivers: Driver[],
  *   battery: ?{charge_percent: number, is_plugged: boolean}, limits: Limits,
  *   default_limits: Record<string, ?number>, report: ?Report, config: ?string, has_unsaved_changes: boolean,

@@ -11,7 +11,7 @@ import { hasToken } from "./miner.js";
 const HOUR = 3600;
 const FIVE_MINUTES = 300;
 /** @type {Record<string, string>} */
-const TONES = { mining: "good", paused: "warm", waiting: "warm", failed: "bad" };
+const TONES = { mining: "good", resting: "good", paused: "warm", waiting: "warm", failed: "bad" };
 /** @type {Record<string, string>} */
 const TOOLS = { demo: "The demo", compare: "The comparison", bench: "The measurement" };
 
@@ -75,7 +75,7 @@ function fitToApp() {
 
 /** @param {Status} status */
 function showState({ version, algorithm, state, sentence, task, is_paused, hashes_per_second, pools, may_control }) {
-  const isMining = state === "mining";
+  const isMining = state === "mining" || state === "resting";
   setText(find("#about"), `${version} · ${algorithm}`);
   showSentence(sentence, TONES[state] || "");
   setText(find("#rate"), rateText(isMining ? hashes_per_second : 0));
@@ -93,10 +93,11 @@ function showState({ version, algorithm, state, sentence, task, is_paused, hashe
 }
 
 /** @param {Status} status */
-function showNumbers({ algorithm, shares, blocks, waiting_blocks: waiting, celsius, battery }) {
+function showNumbers({ algorithm, is_solo, reward, shares, blocks, waiting_blocks: waiting, celsius, battery }) {
   const playsRounds = algorithm === "bitecoin";
   const texts = {
-    "work-title": playsRounds ? "Rounds" : "Shares and hashrate",
+    "work-title": playsRounds ? "Rounds" : `${is_solo ? "Blocks" : "Shares"} and hashrate`,
+    reward: reward ? `They pay ${reward.sentence}.` : "",
     "accepted-name": playsRounds ? "Bids on time" : "Accepted",
     accepted: shares.accepted,
     rejected: shares.rejected,
@@ -112,6 +113,7 @@ function showNumbers({ algorithm, shares, blocks, waiting_blocks: waiting, celsi
   const which = waiting === 1 ? "A block that was found is" : `${waiting} blocks that were found are`;
   setText(find("#waiting-blocks"), waiting ? `${which} saved, and waiting for a node. adit tries to send each block while it mines on that node.` : "");
   find("#waiting-blocks").hidden = !waiting;
+  find("#blocks-tile").hidden = is_solo;
   find("#celsius-tile").hidden = celsius === null;
   find("#battery-tile").hidden = !battery;
 }
