@@ -1,6 +1,6 @@
 // Measures what an open page costs: `node tests/browser/soak.js ADIT [MINUTES]`, on an idle Linux machine
 // on which `tests/browser/run` has run. One miner has the page open in Chromium, and another has no page.
-// They take turns, so that a machine whose speed drifts treats both alike, until each has had MINUTES.
+// They take turns, so that a machine whose speed drifts treats both alike, until the first has had MINUTES.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -9,7 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 import { Pool } from "./pool.js";
 
-const TURN_SECONDS = 5;
+const [WATCHED_TURN_SECONDS, BARE_TURN_SECONDS] = [6, 2];
 const [program, minutes = 15] = process.argv.slice(2);
 const cleanUps = [];
 const pool = await Pool.start({ after: (cleanUp) => cleanUps.push(cleanUp) });
@@ -25,7 +25,7 @@ async function start(flags) {
   return miner;
 }
 
-async function takeTurn(miner, during = () => sleep(1000 * TURN_SECONDS)) {
+async function takeTurn(miner, during) {
   const began = performance.now();
   miner.ids.forEach((id) => process.kill(id, "SIGCONT"));
   await during();
@@ -43,9 +43,9 @@ await takeTurn(watched, () => page.goto(watched.log.match(/Serving the page on (
 
 const residentKiB = ({ child }) => Number(fs.readFileSync(`/proc/${child.pid}/status`, "utf8").match(/VmRSS:\s+(\d+)/)[1]);
 for (let minute = 1; minute <= minutes; minute++) {
-  for (let turn = 0; turn < 60 / TURN_SECONDS; turn++) {
-    await takeTurn(bare);
-    await takeTurn(watched);
+  for (let turn = 0; turn < 60 / WATCHED_TURN_SECONDS; turn++) {
+    await takeTurn(bare, () => sleep(1000 * BARE_TURN_SECONDS));
+    await takeTurn(watched, () => sleep(1000 * WATCHED_TURN_SECONDS));
   }
   await takeTurn(watched, async () => {
     await tools.send("HeapProfiler.collectGarbage");

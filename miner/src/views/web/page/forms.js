@@ -138,7 +138,7 @@ export function setUpLimits() {
 export function showLimits(status) {
   const form = find("#limits");
   const lacking = [status.celsius === null && "temperature", !status.battery && "battery"].filter(Boolean);
-  setText(find("#blind"), lacking.length ? `No ${lacking.join(" or ")} can be read here, so those limits have no effect.` : "");
+  setText(find("#blind"), lacking.length ? `No ${lacking.join(" or ")} can be read here, so a limit on it has no effect.` : "");
   for (const name of LIMIT_FIELDS) {
     const [field, usual] = [input(form, name), status.default_limits[name]];
     field.placeholder = usual === null ? "no limit" : String(usual);
