@@ -106,7 +106,7 @@ impl Receipt {
             header: share.header(),
             digest: share.digest,
             target: own.unwrap_or(job.target),
-            difficulty: own.map_or(job.difficulty, Target::difficulty),
+            difficulty: job.difficulty,
             meets_block_target: share.meets_block_target(),
             prize,
         }

@@ -1,17 +1,18 @@
 //! Gives the [`Client`] of a node, and those of its aux chains, their nodes, their disk and their clock.
 
+use super::block_folder::{self, Stored};
 use super::command::ClientCommand;
-use super::{block_folder, http};
+use super::http;
 use adit_common::threads;
 use adit_protocol::event::Event;
 use adit_protocol::job::Share;
+use adit_protocol::solo::Config;
 use adit_protocol::solo::aux_block::AuxBlock;
-use adit_protocol::solo::client::{Action, Client};
-use adit_protocol::solo::merged::{self, AuxClient, Merger};
+use adit_protocol::solo::client::{Action, Client, Unsaved};
+use adit_protocol::solo::merged::{AuxClient, Merger};
 use adit_protocol::solo::rpc::{Answer, Call, RpcError};
-use adit_protocol::solo::{Config, Login};
-use adit_protocol::url::Address;
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -159,38 +160,39 @@ impl<'c, R: Fn(Event)> Clients<'c, R> {
 
     /// Returns whether there was anything to do.
     fn act_for_parent(&mut self) -> bool {
-        let Config { address, login, options, .. } = self.config;
-        match self.parent.poll_action(Instant::now()) {
-            None => return false,
-            Some(Action::Save(block)) => {
-                self.parent.handle_saved(&block, block_folder::save(&options.folder, &*block))
-            }
-            Some(Action::Call(id, call)) => self.start_call(None, (address, login), id, call),
-            Some(Action::Remove(path)) => self.check_removal(&path, fs::remove_file(&path)),
-            Some(Action::Rename { from, to }) => self.check_removal(&from, fs::rename(&from, to)),
+        let Some(action) = self.parent.poll_action(Instant::now()) else { return false };
+        if let Some((block, result)) = self.perform(None, action) {
+            self.parent.handle_saved(&block, result);
         }
         true
     }
 
     fn act_for_aux(&mut self, chain: usize) -> bool {
-        let (folder, node) = (&self.config.options.folder, &self.config.options.aux[chain]);
-        match self.aux[chain].poll_action(Instant::now()) {
-            None => return false,
-            Some(merged::Action::Save(block)) => {
-                self.aux[chain].handle_saved(&block, block_folder::save(folder, &*block))
-            }
-            Some(merged::Action::Call(id, call)) => {
-                self.start_call(Some(chain), (&node.address, &node.login), id, call)
-            }
-            Some(merged::Action::Remove(path)) => self.check_removal(&path, fs::remove_file(&path)),
-            Some(merged::Action::Rename { from, to }) => {
-                self.check_removal(&from, fs::rename(&from, to))
-            }
+        let Some(action) = self.aux[chain].poll_action(Instant::now()) else { return false };
+        if let Some((block, result)) = self.perform(Some(chain), action) {
+            self.aux[chain].handle_saved(&block, result);
         }
         true
     }
 
-    fn check_removal(&self, path: &Path, result: io::Result<()>) {
+    /// If the action was to save a block, it returns that block and how the saving went.
+    fn perform<B: Stored>(
+        &self,
+        chain: Option<usize>,
+        action: Action<B>,
+    ) -> Option<(Arc<B>, Result<PathBuf, Unsaved>)> {
+        let (path, result) = match action {
+            Action::Save(block) => {
+                let result = block_folder::save(&self.config.options.folder, &*block);
+                return Some((block, result));
+            }
+            Action::Call(id, call) => {
+                self.start_call(chain, id, call);
+                return None;
+            }
+            Action::Remove(path) => (path.clone(), fs::remove_file(path)),
+            Action::Rename { from, to } => (from.clone(), fs::rename(from, to)),
+        };
         // The client of another node on the same chain may have been quicker.
         if let Err(error) = result
             && error.kind() != io::ErrorKind::NotFound
@@ -200,16 +202,15 @@ impl<'c, R: Fn(Event)> Clients<'c, R> {
                 "{path} stays ({error}), and the next run sends it again"
             )));
         }
+        None
     }
 
     /// Nobody waits for a reply once the run has ended.
-    fn start_call(
-        &self,
-        chain: Option<usize>,
-        (address, login): (&Address, &Login),
-        id: u64,
-        call: Call,
-    ) {
+    fn start_call(&self, chain: Option<usize>, id: u64, call: Call) {
+        let node = chain.map(|chain| &self.config.options.aux[chain]);
+        let (address, login) = node.map_or((&self.config.address, &self.config.login), |node| {
+            (&node.address, &node.login)
+        });
         let (address, login, sender) = (address.clone(), login.clone(), self.replies.clone());
         let reply = move |answer| Reply { chain, call: id, answer };
         let ask = move || drop(sender.send(reply(http::call(&address, &login, &call))));

@@ -27,8 +27,8 @@ pub fn job(header: Header) -> Job {
         version: words[0],
         previous_block: bytes(4),
         root: Root::Fixed(bytes(36)),
-        time: words[17],
-        nbits: words[18],
+        time: header.time(),
+        nbits: header.nbits(),
     };
     Job::for_block(
         String::new(),

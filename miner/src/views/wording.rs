@@ -4,16 +4,12 @@ use adit_common::text;
 use adit_engine::run::{Counts, Pool, Snapshot};
 use adit_protocol::coins::Coins;
 use adit_protocol::job::Prize;
-use adit_protocol::pow::Target;
 
 /// The difficulty of a pool's shares on the pool's scale, or that of a node's blocks on the node's.
 pub fn difficulty(pool: &Pool) -> Option<f64> {
     let job = pool.job()?;
     match pool.upstream.is_node() {
-        true => job
-            .body
-            .is_some()
-            .then(|| Target::from_nbits(job.template.nbits).difficulty().on_node_scale()),
+        true => job.body.is_some().then(|| job.difficulty.on_node_scale()),
         false => Some(job.difficulty.get()),
     }
 }
@@ -22,15 +18,15 @@ pub fn difficulty(pool: &Pool) -> Option<f64> {
 pub fn frequency(run: &Snapshot) -> Option<String> {
     let rate = run.stats.rate();
     let job = run.job().filter(|_| rate > 0.0)?;
-    let (noun, difficulty) = match &job.body {
-        Some(_) => ("a block", Target::from_nbits(job.template.nbits).difficulty()),
-        None if job.aux.is_empty() => ("a share", job.difficulty),
-        None => ("an aux block", job.difficulty),
+    let noun = match &job.body {
+        Some(_) => "a block",
+        None if job.aux.is_empty() => "a share",
+        None => "an aux block",
     };
     let rest = run.rules.block_interval.filter(|_| job.body.is_some()).unwrap_or_default();
     Some(format!(
         "{noun} about every {}",
-        text::span(rest.as_secs_f64() + difficulty.hashes() / rate)
+        text::span(rest.as_secs_f64() + job.difficulty.hashes() / rate)
     ))
 }
 

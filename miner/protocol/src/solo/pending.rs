@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 /// may be back at once, and a waiting block goes stale.
 pub const MAX_RECONNECT_WAIT: Duration = Duration::from_secs(4);
 /// A block whose call has taken this long no longer holds up the next one that is found.
-const SLOW_CALL: Duration = Duration::from_secs(2);
+pub const SLOW_CALL: Duration = Duration::from_secs(2);
 /// The most calls for blocks at once. With the call for the tip, they use all four threads of a node.
-const MAX_UNDER_WAY: usize = 3;
+pub const MAX_UNDER_WAY: usize = 3;
 
 /// Where a block is kept.
 #[derive(PartialEq)]

@@ -6,6 +6,7 @@
 use super::aux_block::{AuxBlock, AuxTemplate};
 use super::block::{Block, BlockHash, UNKNOWN_CHAIN, reversed};
 use super::claim::Claim;
+use super::config::Login;
 use super::template::{BlockTemplate, Hex, RULES};
 use crate::secret;
 use serde::{Deserialize, Deserializer};
@@ -80,6 +81,14 @@ pub enum RpcError {
     /// The reply is well formed, but its result is not what the call gives.
     #[error("its answer to {method} cannot be read: {why}")]
     Unreadable { method: &'static str, why: String },
+}
+
+impl RpcError {
+    /// Whether asking again with this `login` is of no use. A cookie changes when its node starts, so
+    /// only a refused password is final.
+    pub fn locks_out(&self, login: &Login) -> bool {
+        matches!((self, login), (Self::Login, Login::Password(_)) | (Self::Forbidden, _))
+    }
 }
 
 #[derive(Deserialize)]

@@ -261,7 +261,7 @@ pub fn pool(run: &Snapshot, number: usize, pool: &Pool) -> Value {
         "Has Stratum": is_stratum,
         "Stratum Active": is_stratum && run.is_active(number),
         "Stratum URL": if is_stratum { &pool.upstream.address().host } else { "" },
-        "Has GBT": matches!(pool.upstream, Upstream::Node(_)),
+        "Has GBT": pool.upstream.is_node(),
     });
     let order = "POOL,URL,Status,Priority,Quota,Long Poll,Getworks,Accepted,Rejected,Works,Discarded,\
         Stale,Get Failures,Remote Failures,User,Last Share Time,Diff1 Shares,Proxy Type,Proxy,\

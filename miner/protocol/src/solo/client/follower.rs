@@ -4,7 +4,7 @@
 use crate::backoff::Backoff;
 use crate::job::Job;
 use crate::solo::block::{BlockHash, UNKNOWN_CHAIN};
-use crate::solo::config::{Config, Login};
+use crate::solo::config::Config;
 use crate::solo::payout::Payout;
 use crate::solo::pending::MAX_RECONNECT_WAIT;
 use crate::solo::remedy::Obstacle;
@@ -204,12 +204,7 @@ impl<'c> Follower<'c> {
 
     /// What comes back may be another node, so everything is asked again.
     fn handle_failure(&mut self, error: &RpcError, now: Instant) -> News {
-        // A cookie changes when its node starts, so only a refused password is final.
-        let is_locked_out = matches!(
-            (error, &self.config.login),
-            (RpcError::Login, Login::Password(_)) | (RpcError::Forbidden, _)
-        );
-        if is_locked_out && !self.has_answered {
+        if error.locks_out(&self.config.login) && !self.has_answered {
             return News::GaveUp(error.to_string());
         } else if self.backoff.is_spent(self.config.retries) {
             return News::GaveUp(format!("{error}; giving up, as --retries says"));

@@ -28,9 +28,10 @@ const MAX_PARENTS: usize = 256;
 /// A node that gives templates, but has not answered for a block on its tip for this long, has stalled.
 const STALL: Duration = Duration::from_secs(10);
 
-pub enum Action {
+/// An aux chain's client asks for the same, with its own kind of block.
+pub enum Action<B = Block> {
     /// It is answered with [`Client::handle_saved`].
-    Save(Arc<Block>),
+    Save(Arc<B>),
     Remove(PathBuf),
     Rename {
         from: PathBuf,

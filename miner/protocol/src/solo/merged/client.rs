@@ -8,9 +8,9 @@ use crate::event::{AuxNews, Event, Receipt, Verdict};
 use crate::job::{AuxLeaf, AuxWork, Share};
 use crate::solo::aux_block::AuxBlock;
 use crate::solo::block::reversed;
-use crate::solo::client::Unsaved;
-use crate::solo::config::{AuxChain, Login};
-use crate::solo::pending::{MAX_RECONNECT_WAIT, Place};
+use crate::solo::client::{Action, Unsaved};
+use crate::solo::config::AuxChain;
+use crate::solo::pending::{MAX_RECONNECT_WAIT, MAX_UNDER_WAY, Place, SLOW_CALL};
 use crate::solo::rpc::{self, Answer, Call, RpcError};
 use adit_common::text::printable;
 use std::collections::VecDeque;
@@ -20,24 +20,8 @@ use std::time::{Duration, Instant};
 
 /// The node keeps its block until its tip moves, so asking for work is as cheap as asking for the tip.
 const WORK_INTERVAL: Duration = Duration::from_millis(200);
-/// A call that has taken this long no longer holds up the next block.
-const SLOW_CALL: Duration = Duration::from_secs(2);
-/// With the call for work, these use all four threads of a node.
-const MAX_UNDER_WAY: usize = 3;
 /// How many of the latest blocks that have had their verdicts are remembered.
 const MAX_SETTLED: usize = 256;
-
-pub enum Action {
-    /// It is answered with [`AuxClient::handle_saved`].
-    Save(Arc<AuxBlock>),
-    Remove(PathBuf),
-    Rename {
-        from: PathBuf,
-        to: PathBuf,
-    },
-    /// It is answered under its id with [`AuxClient::handle_reply`].
-    Call(u64, Call),
-}
 
 /// What a node has said to `submitauxblock`. None of it is certain: it says `true` of a stale block too,
 /// and may have forgotten a block because an earlier try, whose answer was lost, has made that its tip.
@@ -89,8 +73,6 @@ pub struct AuxClient<'c> {
     is_outdated: bool,
     /// When work is next asked for. It is `None` once the node has been given up.
     work_due: Option<Instant>,
-    /// The chain's id and the height of its next block, while the node is up.
-    tip: Option<(u32, u32)>,
     /// Why the node last gave no work, until it gives some.
     problem: Option<String>,
     /// A node that has given work before is never given up, since it may only have been started wrongly.
@@ -101,7 +83,7 @@ pub struct AuxClient<'c> {
     settled: VecDeque<String>,
     calls_made: u64,
     is_stopping: bool,
-    actions: VecDeque<Action>,
+    actions: VecDeque<Action<AuxBlock>>,
     events: VecDeque<Event>,
 }
 
@@ -118,7 +100,6 @@ impl<'c> AuxClient<'c> {
             work_call: None,
             is_outdated: false,
             work_due: Some(now),
-            tip: None,
             problem: None,
             has_given_work: false,
             backoff: Backoff::default(),
@@ -141,6 +122,11 @@ impl<'c> AuxClient<'c> {
         self.work.clone().filter(|work| !self.is_solved(&name_of(work)))
     }
 
+    /// The chain's id and the height of its next block, while the node is up.
+    fn tip(&self) -> Option<(u32, u32)> {
+        self.work.as_ref().map(|work| (work.chain_id, work.prize.height))
+    }
+
     fn is_solved(&self, hash: &str) -> bool {
         self.pending
             .iter()
@@ -153,7 +139,7 @@ impl<'c> AuxClient<'c> {
         self.events.pop_front()
     }
 
-    pub fn poll_action(&mut self, now: Instant) -> Option<Action> {
+    pub fn poll_action(&mut self, now: Instant) -> Option<Action<AuxBlock>> {
         if self.actions.is_empty() {
             self.submit_next(now);
             if !self.is_stopping
@@ -270,7 +256,7 @@ impl<'c> AuxClient<'c> {
         // The node offers this block after its verdict, so it has refused the proof, or has lost it.
         self.settled.retain(|hash| *hash != name_of(&work));
         let tip = Some((work.chain_id, work.prize.height));
-        let was = std::mem::replace(&mut self.tip, tip);
+        let was = self.tip();
         if was != tip {
             self.pending
                 .iter_mut()
@@ -285,11 +271,6 @@ impl<'c> AuxClient<'c> {
 
     fn handle_no_work(&mut self, error: &RpcError, now: Instant) {
         let payout = printable(&self.config.payout);
-        // A cookie changes when its node starts, so only a refused password is final.
-        let is_locked_out = matches!(
-            (error, &self.config.login),
-            (RpcError::Login, Login::Password(_)) | (RpcError::Forbidden, _)
-        );
         let (why, is_final) = match error {
             RpcError::Refused { code: rpc::METHOD_NOT_FOUND, .. } => {
                 ("it has no createauxblock, so its chain cannot be merge-mined".into(), true)
@@ -298,10 +279,10 @@ impl<'c> AuxClient<'c> {
                 code: rpc::INVALID_PARAMETER | rpc::INVALID_ADDRESS_OR_KEY,
                 ..
             } => (format!("it does not take the address {payout}: {error}"), true),
-            _ => (error.to_string(), is_locked_out),
+            _ => (error.to_string(), error.locks_out(&self.config.login)),
         };
         let is_final = is_final && !self.has_given_work;
-        (self.work, self.tip) = (None, None);
+        self.work = None;
         self.work_due = (!is_final).then(|| now + self.backoff.fail().min(MAX_RECONNECT_WAIT));
         if self.problem.replace(why.clone()).as_ref() != Some(&why) || is_final {
             self.tell(AuxNews::Lost { why, is_final });
@@ -367,7 +348,7 @@ impl<'c> AuxClient<'c> {
             Err(error) => return self.postpone(position, &error.to_string(), now),
         };
         let is_passed =
-            self.tip.is_some_and(|(id, height)| id == block.chain_id && height > block.height);
+            self.tip().is_some_and(|(id, height)| id == block.chain_id && height > block.height);
         let stale = || Verdict::Stale { reason: "another block holds that height".into() };
         let verdict = match (claim, confirmations) {
             (_, Some(1..)) | (Submitted::Taken, None) => Verdict::Accepted { after: now - started },

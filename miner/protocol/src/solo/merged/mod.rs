@@ -8,5 +8,5 @@ mod client;
 mod merger;
 mod tree;
 
-pub use client::{Action, AuxClient};
+pub use client::AuxClient;
 pub use merger::Merger;
