@@ -18,9 +18,10 @@ use adit_scrypt::Scrypt;
 use adit_scrypt::gpu::GpuScrypt;
 use adit_scrypt::plan::{self, Plan};
 use adit_shaders::program::{Program, WORKGROUPS};
-use adit_shaders::{Form, Kernel};
+use adit_shaders::{Kernel, KernelForm};
 use adit_shared::scrypt::NFactor;
 use adit_testing::{has, vectors};
+use std::num::NonZeroU32;
 use std::sync::{Mutex, MutexGuard};
 
 /// The software device of `driver`, for one test at a time.
@@ -57,6 +58,10 @@ impl Gpu for FromWgsl {
         self.0.allocate(words)
     }
 
+    fn free_buffers(&mut self) -> Result<(), Fault> {
+        self.0.free_buffers()
+    }
+
     unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault> {
         // SAFETY: the caller vouches for the same.
         unsafe { self.0.submit(lists) }
@@ -67,12 +72,12 @@ impl Gpu for FromWgsl {
     }
 }
 
-fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: Form) {
+fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: KernelForm, has_shuffle: bool) {
     let words = 4 * Program::random(0).inputs.len() as u32;
     let buffers = [(); 2].map(|()| gpu.allocate(words.into()).unwrap());
     for program in (0..12).map(Program::random) {
         let launch = Launch {
-            kernel: gpu.build(&program.kernel(form, true)).unwrap(),
+            kernel: gpu.build(&program.kernel(form, true, has_shuffle)).unwrap(),
             buffers: buffers.into(),
             arguments: vec![program.argument],
             workgroups: WORKGROUPS,
@@ -91,12 +96,11 @@ fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: Form) {
 #[test]
 fn random_programs_run_as_naga_ir_and_as_wgsl() {
     let Some((adapter, _turn)) = software(&Driver::Wgpu(Backend::Vulkan)) else { return };
-    random_programs_agree_with_the_cpu(
-        open(&adapter, Form::Tuned, None, |_| ()).unwrap(),
-        Form::Tuned,
-    );
-    let device = wgpu::Device::open(&adapter, Form::Plain, |_| ()).unwrap();
-    random_programs_agree_with_the_cpu(Box::new(FromWgsl(device)), Form::Plain);
+    for form in [KernelForm::Tuned, KernelForm::Split] {
+        random_programs_agree_with_the_cpu(open(&adapter, form, None, |_| ()).unwrap(), form, true);
+    }
+    let device = wgpu::Device::open(&adapter, KernelForm::Plain, |_| ()).unwrap();
+    random_programs_agree_with_the_cpu(Box::new(FromWgsl(device)), KernelForm::Plain, false);
 }
 
 #[test]
@@ -105,15 +109,19 @@ fn random_programs_run_as_opencl_with_and_without_builtins() {
     else {
         return;
     };
-    for form in Form::ALL {
-        random_programs_agree_with_the_cpu(open(&adapter, form, None, |_| ()).unwrap(), form);
+    for form in [KernelForm::Tuned, KernelForm::Plain] {
+        random_programs_agree_with_the_cpu(
+            open(&adapter, form, None, |_| ()).unwrap(),
+            form,
+            false,
+        );
     }
 }
 
 #[test]
 fn the_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
     let Some((adapter, _turn)) = software(&Driver::Wgpu(Backend::Vulkan)) else { return };
-    for form in Form::ALL {
+    for form in KernelForm::ALL {
         let open = |adapter: &Adapter| {
             let device = wgpu::Device::open(adapter, form, |_| ()).unwrap();
             Box::new(FromWgsl(device))
@@ -126,7 +134,7 @@ fn the_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
             &mut Vec::new(),
         )
         .unwrap();
-        let shape = adit_shaders::scrypt::Shape { fills_in_parts: true, ..shape };
+        let shape = adit_shaders::scrypt::KernelShape { fills_in_parts: true, ..shape };
         let plan = Plan {
             shape,
             hashes: 3 * shape.worksize + 5,
@@ -138,6 +146,9 @@ fn the_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
         let scrypt = Scrypt { nfactor: NFactor::LITECOIN };
         scrypt.self_test(&mut GpuScrypt::new(open(&adapter), plan).unwrap()).unwrap();
 
+        if !Bitecoin::FORMS.contains(&form) {
+            continue;
+        }
         let (bitecoin, narrow) =
             (Bitecoin::new(None), Adapter { has_int64: false, ..adapter.clone() });
         let plan =
@@ -146,13 +157,39 @@ fn the_wgsl_passes_the_self_tests_on_several_slabs_slices_and_parts() {
     }
 }
 
+/// The gaps do not divide N, and the slices are so short that hashes often end them far apart.
+#[test]
+fn hashes_at_their_own_pace_are_right_in_each_kind_of_kernel() {
+    let opencl = Driver::OpenCl { library: "libOpenCL.so.1".into() };
+    for driver in [Driver::Wgpu(Backend::Vulkan), opencl] {
+        let Some((adapter, _turn)) = software(&driver) else { continue };
+        let mut kinds = vec![(KernelForm::Tuned, 3, false), (KernelForm::Tuned, 7, true)];
+        kinds.extend([(KernelForm::Split, 5, false), (KernelForm::Split, 3, true)]);
+        for (form, gap, loads_ahead) in kinds {
+            let scrypt = Scrypt { nfactor: NFactor::new(64).unwrap() };
+            let options = LaunchOptions {
+                lookup_gap: NonZeroU32::new(gap),
+                thread_concurrency: NonZeroU32::new(70),
+                ..LaunchOptions::default()
+            };
+            let adapter =
+                Adapter { has_shuffle: adapter.has_shuffle && !loads_ahead, ..adapter.clone() };
+            let mut plan = scrypt.plan(&adapter, form, None, options, &mut Vec::new()).unwrap();
+            (plan.shape.loads_ahead, plan.slice) = (loads_ahead, 9);
+            let gpu = open(&adapter, form, None, |_| ()).unwrap();
+            scrypt.self_test(&mut GpuScrypt::new(gpu, plan).unwrap()).unwrap();
+        }
+    }
+}
+
 #[test]
 fn a_scan_that_would_overrun_the_buffers_is_refused() {
     let Some((adapter, _turn)) = software(&Driver::Wgpu(Backend::Vulkan)) else { return };
     let (nfactor, options) = (NFactor::LITECOIN, LaunchOptions::default());
-    let shape = plan::shape(Form::Plain, nfactor, &adapter, options, &mut Vec::new()).unwrap();
+    let shape =
+        plan::shape(KernelForm::Plain, nfactor, &adapter, options, &mut Vec::new()).unwrap();
     let plan = Plan::new(shape, &adapter, options, &mut Vec::new()).unwrap();
-    let gpu = open(&adapter, Form::Plain, None, |_| ()).unwrap();
+    let gpu = open(&adapter, KernelForm::Plain, None, |_| ()).unwrap();
     let refusal = GpuScrypt::new(gpu, plan).unwrap().start(&Scan::showing_all(
         Header([0; 80]),
         plan.hashes + 1,
@@ -213,7 +250,7 @@ fn every_back_end_gives_the_known_bitecoin_answers() {
         [Driver::Wgpu(Backend::Vulkan), Driver::OpenCl { library: "libOpenCL.so.1".into() }]
     {
         let Some((adapter, _turn)) = software(&driver) else { continue };
-        for form in Form::ALL {
+        for &form in Bitecoin::FORMS {
             let plan = bitecoin.plan(&adapter, form, None, options, &mut Vec::new()).unwrap();
             check(
                 &mut *bitecoin.open_gpu(open(&adapter, form, None, |_| ()).unwrap(), plan).unwrap(),

@@ -73,7 +73,7 @@ impl<'t, const WORDS: usize> Array<'t, WORDS> {
         self.tracer.push(Statement::Store(self.place(index), words), &operands);
     }
 
-    fn place(self, index: Traced<'t>) -> Place {
+    pub(crate) fn place(self, index: Traced<'t>) -> Place {
         Place { array: self.array, index: index.operand(), offset: self.offset }
     }
 }

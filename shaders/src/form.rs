@@ -1,4 +1,4 @@
-//! The forms that every kernel comes in.
+//! The forms that kernels come in.
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -29,8 +29,47 @@ impl Form {
 
 impl fmt::Display for Form {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        KernelForm::from(*self).fmt(f)
+    }
+}
+
+/// Every form that adit runs. A [`Form`] is one of the two that every hash has, and that type cannot gain
+/// a variant without breaking its callers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum KernelForm {
+    /// See [`Form::Tuned`].
+    Tuned,
+    /// For GPUs with few registers: four threads share each hash, and pass words by subgroup shuffles.
+    Split,
+    /// See [`Form::Plain`].
+    Plain,
+}
+
+impl KernelForm {
+    /// Every form, with the plain one last.
+    pub const ALL: [Self; 3] = [Self::Tuned, Self::Split, Self::Plain];
+
+    /// How its kernels are built where they have one thread for each hash.
+    pub fn unsplit(self) -> Form {
+        if self == Self::Plain { Form::Plain } else { Form::Tuned }
+    }
+}
+
+impl From<Form> for KernelForm {
+    fn from(form: Form) -> Self {
+        match form {
+            Form::Tuned => Self::Tuned,
+            Form::Plain => Self::Plain,
+        }
+    }
+}
+
+impl fmt::Display for KernelForm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Tuned => "tuned",
+            Self::Split => "split",
             Self::Plain => "plain",
         })
     }

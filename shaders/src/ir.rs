@@ -73,7 +73,11 @@ impl Kernel {
     }
 
     pub fn uses_int64(&self) -> bool {
-        self.body.iter().any(Statement::uses_int64)
+        has(&self.body, |statement| matches!(statement, Statement::MulAdd { .. }))
+    }
+
+    pub fn uses_shuffle(&self) -> bool {
+        has(&self.body, |statement| matches!(statement, Statement::Let(_, Expression::Shuffle(..))))
     }
 }
 
@@ -181,6 +185,9 @@ pub(crate) enum Expression {
         table: usize,
         index: Value,
     },
+    /// The first word as it is in another of the four threads of this one's cluster. The second word is that
+    /// thread's place there, from 0 to 3. It alone needs a device with subgroups.
+    Shuffle(Operand, Operand),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -225,15 +232,16 @@ pub(crate) enum Statement {
     },
     /// Waits for the whole workgroup, and makes its writes to workgroup memory visible.
     Barrier,
+    /// Reads a word of workgroup memory between two barriers, so that all threads get the same value.
+    UniformLoad(Place, Value),
 }
 
-impl Statement {
-    fn uses_int64(&self) -> bool {
-        match self {
-            Self::Loop { body, .. } | Self::When { body, .. } => body.iter().any(Self::uses_int64),
-            other => matches!(other, Self::MulAdd { .. }),
-        }
-    }
+/// Whether any statement of `block`, or of a block inside it, `is_wanted`.
+fn has(block: &[Statement], is_wanted: fn(&Statement) -> bool) -> bool {
+    block.iter().any(|statement| match statement {
+        Statement::Loop { body, .. } | Statement::When { body, .. } => has(body, is_wanted),
+        other => is_wanted(other),
+    })
 }
 
 fn leak_name<'d, D: Deserializer<'d>>(from: D) -> Result<Name, D::Error> {

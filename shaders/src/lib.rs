@@ -28,6 +28,7 @@ mod ir;
 #[doc(hidden)]
 pub mod program;
 pub mod scrypt;
+mod shuffle;
 mod traced;
 mod tracer;
 mod write;
@@ -36,6 +37,8 @@ pub use array::{Array, Atomics};
 #[doc(hidden)]
 pub use count::count_kernel;
 pub use form::Form;
+#[doc(hidden)]
+pub use form::KernelForm;
 pub use ir::Kernel;
 pub use traced::Traced;
 pub use tracer::{Style, Tracer};

@@ -1,12 +1,13 @@
 //! Records what a kernel does.
 //!
 //! Two mistakes pass a shader validator and then give wrong results or hang a GPU, so the tracer
-//! panics on them: a barrier that only some threads reach, and a value that is used outside the loop
-//! or branch that made it.
+//! panics on them: a barrier or a shuffle that only some threads reach, and a value that is used
+//! outside the loop or branch that made it.
 
 use crate::Traced;
 use crate::ir::{ArrayDeclaration, Expression, Kernel, Operand, Statement, Value, Variable};
 use crate::traced::Repr;
+use adit_shared::own_pace::Branch;
 use adit_shared::{Flow, State, Word};
 use std::cell::RefCell;
 use std::ops::Range;
@@ -124,6 +125,11 @@ impl Tracer {
         self.record.borrow_mut().value(false)
     }
 
+    /// A value for a statement to define, which is the same in every thread of a workgroup.
+    pub(crate) fn uniform_value(&self) -> Value {
+        self.record.borrow_mut().value(true)
+    }
+
     /// How many threads a workgroup has.
     pub fn worksize(&self) -> u32 {
         self.style.worksize
@@ -146,9 +152,21 @@ impl Tracer {
 
     /// Waits for the whole workgroup, and makes its writes to [shared](Self::shared) arrays visible.
     pub fn barrier(&self) {
-        let uniform = self.record.borrow_mut().block().uniform;
-        assert!(uniform, "a barrier stands where only some threads of a workgroup may get");
+        self.assert_uniform("a barrier");
         self.push(Statement::Barrier, &[]);
+    }
+
+    /// Checks that the whole workgroup gets here together, as `what` requires.
+    pub(crate) fn assert_uniform(&self, what: &str) {
+        let uniform = self.record.borrow_mut().block().uniform;
+        assert!(uniform, "{what} stands where only some threads of a workgroup may get");
+    }
+
+    /// Leaves the loop in whose body it stands if `condition` is 0.
+    pub(crate) fn break_unless(&self, condition: Traced<'_>) {
+        let (condition, mut record) = (condition.operand(), self.record.borrow_mut());
+        record.block().uniform &= record.uses(&[condition]);
+        record.block().statements.push(Statement::BreakUnless(condition));
     }
 
     /// Runs `body` unless `condition` is 0.
@@ -167,9 +185,7 @@ impl Tracer {
         body: impl Fn(S) -> S,
     ) -> S {
         self.repeat(Traced::lit(0)..Traced::lit(most), &mut (), state, |(), _, state| {
-            let condition = condition(state).operand();
-            self.push(Statement::BreakUnless(condition), &[condition]);
-            self.record.borrow_mut().block().uniform = false;
+            self.break_unless(condition(state));
             body(state)
         })
     }
@@ -179,7 +195,9 @@ impl Tracer {
         let uniform = match expression {
             Expression::Argument(_) | Expression::Group => true,
             Expression::Thread | Expression::Read(_) => false,
-            Expression::Binary(_, left, right) => record.uses(&[left, right]),
+            Expression::Binary(_, left, right) | Expression::Shuffle(left, right) => {
+                record.uses(&[left, right])
+            }
             Expression::Choose { mask, ones, zeros } => record.uses(&[mask, ones, zeros]),
             Expression::RotateLeft(value, _)
             | Expression::ShiftRight(value, _)
@@ -212,6 +230,14 @@ impl Tracer {
         (result, block.statements)
     }
 
+    /// Copies `state` into new variables, and returns the number of the first.
+    fn variables_for<'t>(&'t self, mut state: impl State<Word = Traced<'t>>) -> usize {
+        let first = self.record.borrow().kernel.variables;
+        state.visit(&mut |_| self.record.borrow_mut().kernel.variables += 1);
+        self.save(first, state);
+        first
+    }
+
     /// Copies `state` into the variables from `first` on.
     fn save<'t>(&'t self, first: usize, mut state: impl State<Word = Traced<'t>>) {
         let mut next = first;
@@ -239,12 +265,10 @@ impl<'t> Flow<Traced<'t>> for &'t Tracer {
         self,
         steps: Range<Traced<'t>>,
         memory: &mut M,
-        mut state: S,
+        state: S,
         body: impl Fn(&mut M, Traced<'t>, S) -> S,
     ) -> S {
-        let first = self.record.borrow().kernel.variables;
-        state.visit(&mut |_| self.record.borrow_mut().kernel.variables += 1);
-        self.save(first, state);
+        let first = self.variables_for(state);
         let (from, to) = (steps.start.operand(), steps.end.operand());
         let (counter, body) = self.nested(&[from, to], |uniform| {
             let counter = self.record.borrow_mut().value(uniform);
@@ -290,6 +314,19 @@ impl<'t> Flow<Traced<'t>> for &'t Tracer {
     }
 }
 
+impl<'t> Branch<Traced<'t>> for &'t Tracer {
+    fn branch<S: State<Word = Traced<'t>>>(
+        self,
+        mask: Traced<'t>,
+        state: S,
+        body: impl FnOnce(S) -> S,
+    ) -> S {
+        let first = self.variables_for(state);
+        self.when(mask, || self.save(first, body(state)));
+        self.restore(first, state)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -325,6 +362,15 @@ mod tests {
     fn refuses_a_barrier_in_a_uniform_branch_inside_a_divergent_one() {
         Tracer::trace("test", STYLE, |gpu| {
             gpu.when(gpu.thread(), || gpu.when(gpu.group(), || gpu.barrier()));
+        });
+    }
+
+    #[test]
+    #[should_panic = "a shuffle stands where only some threads"]
+    fn refuses_a_shuffle_in_a_divergent_branch() {
+        Tracer::trace("test", STYLE, |gpu| {
+            let shuffler = crate::shuffle::Shuffler::new(gpu, true);
+            gpu.when(gpu.thread(), || _ = shuffler.shuffle([gpu.thread()], [Traced::lit(0)]));
         });
     }
 

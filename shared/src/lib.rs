@@ -24,6 +24,8 @@
 pub mod bitecoin;
 mod flow;
 mod nfactor;
+#[doc(hidden)]
+pub mod own_pace;
 mod pbkdf2;
 mod row;
 mod salsa;

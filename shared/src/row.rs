@@ -12,6 +12,13 @@ pub trait Row: Lanes + State {
     /// Brings word `(i + by) % 4` to position `i`, where `by` is 1, 2 or 3.
     fn turn(self, by: usize) -> Self;
 
+    /// Turns the first row by 1, the second by 2 and the third by 3, as each round of Salsa20 does.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn turn_three([first, second, third]: [Self; 3]) -> [Self; 3] {
+        [first.turn(1), second.turn(2), third.turn(3)]
+    }
+
     /// The first word of each hash, with only the bits of `mask` kept.
     fn heads(self, mask: u32) -> Self::Heads;
 }

@@ -26,7 +26,8 @@ fn round<R: Row>([mut a, mut b, mut c, mut d]: [R; 4]) -> [R; 4] {
     c = c ^ (b + a).rotl(9);
     d = d ^ (c + b).rotl(13);
     a = a ^ (d + c).rotl(18);
-    [a, d.turn(1), c.turn(2), b.turn(3)]
+    [b, c, d] = R::turn_three([d, c, b]);
+    [a, b, c, d]
 }
 
 /// Four double rounds, added to their input.

@@ -46,7 +46,7 @@ impl Scratchpad<Wrapping<u32>, Four<Wrapping<u32>>> for [Block<Four<Wrapping<u32
 
 /// Step 1 of scryptBlockMix (section 4) and the first XOR of step 2: the entry for `b`.
 #[inline(always)]
-fn entry<R: Row>(b: Block<R>) -> Block<R> {
+pub(crate) fn entry<R: Row>(b: Block<R>) -> Block<R> {
     [b[0] ^ b[4], b[1] ^ b[5], b[2] ^ b[6], b[3] ^ b[7], b[4], b[5], b[6], b[7]]
 }
 

@@ -334,7 +334,7 @@ fn compare_fails_on_a_form_that_cannot_run() {
         .prints("COULD NOT RUN")
         .prints("could not spill")
         .prints("hashes agree")
-        .logs("of 3 checks, 2 could not run");
+        .logs("of 5 checks, 4 could not run");
 }
 
 #[test]

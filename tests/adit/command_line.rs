@@ -74,6 +74,7 @@ fn each_mistake_gets_one_line_that_names_it() {
         ),
         ("--bitecoin -o 127.0.0.1:1 -u é", "printable ASCII"),
         ("demo --bitecoin --scrypt", "cannot be used together"),
+        ("bench --bitecoin --form split", "the split form is for scrypt alone"),
         ("tune --bitecoin", "for scrypt alone"),
         ("bench --nfactor 1024", "such as 10 for N = 1024"),
         ("bench --memory 3Q", "expected a size from 1M up"),

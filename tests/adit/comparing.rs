@@ -80,9 +80,9 @@ fn bitecoin_has_a_rate_for_its_step_its_sieve_and_its_merge() {
 fn trials_of_one_device_run_together_and_alone_if_it_takes_one_process() {
     let flags = format!("{QUICK} {LIBRARY} --backend opencl -t 8");
     let Some(adit) = faulty("") else { return };
-    let are_together = |log: &str| log.rfind("checking") < log.find("1 of 3: ");
-    assert!(are_together(&adit.run(&flags).exits(0).logs("3 of 3: ").log));
-    assert!(!are_together(&faulty("exclusive").unwrap().run(&flags).exits(0).logs("3 of 3: ").log));
+    let are_together = |log: &str| log.rfind("checking") < log.find("1 of 5: ");
+    assert!(are_together(&adit.run(&flags).exits(0).logs("5 of 5: ").log));
+    assert!(!are_together(&faulty("exclusive").unwrap().run(&flags).exits(0).logs("5 of 5: ").log));
 }
 
 #[test]
@@ -227,7 +227,7 @@ fn junit_keeps_a_drivers_text_as_text() {
     let script = "import sys, xml.etree.ElementTree as tree\nroot = tree.parse(sys.argv[1]).getroot()\nprint(root.attrib)\n\
         for case in root.iter('testcase'): print(case.get('classname'), case.get('name'), case[0].tag, sep='|')";
     let said = succeed(Command::new("python3").args(["-c", script]).arg(adit.path("out.xml")));
-    assert!(said.starts_with("{'tests': '4', 'failures': '1', 'errors': '2'}"), "{said}");
+    assert!(said.starts_with("{'tests': '6', 'failures': '1', 'errors': '4'}"), "{said}");
     assert!(said.contains("(<a b=\"c\">&]]>)|scrypt opencl plain|failure"), "{said}");
     assert!(
         said.contains("|scrypt opencl tuned|error")
@@ -267,6 +267,13 @@ fn a_report_repeats_a_failure_with_a_lookup_gap_a_wrong_flag_or_a_large_scratchp
             "void scrypt_mix",
             "--form tuned --lookup-gap 3 --nfactor 6 -w 16",
             "tuned-gap-3",
+            "mix",
+        ),
+        (
+            "",
+            "void scrypt_mix",
+            "--form split --lookup-gap 3 --nfactor 4 -w 2",
+            "split-gap-3",
             "mix",
         ),
         ("wrong-comparison", "none", "--form plain --nfactor 4", "plain", "final"),
@@ -370,8 +377,8 @@ fn a_program_that_crashes_the_compiler_is_shrunk_too() {
 fn random_programs_agree_in_each_form_of_each_api() {
     if has_backend("vulkan") && has_backend("opencl") {
         let ended =
-            Adit::new().run("compare --programs 3").exits(0).logs("4 of 4: programs on GPU");
-        assert_eq!(ended.out.matches("3 programs agree").count(), 4);
+            Adit::new().run("compare --programs 3").exits(0).logs("6 of 6: programs on GPU");
+        assert_eq!(ended.out.matches("3 programs agree").count(), 6);
     }
 }
 

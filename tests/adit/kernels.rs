@@ -25,12 +25,15 @@ fn export(format: &str) -> (Adit, Vec<PathBuf>) {
 }
 
 #[test]
-fn the_spirv_is_valid_for_vulkan_1_0() {
+fn the_spirv_is_valid_for_vulkan_1_0_and_needs_1_1_only_to_shuffle() {
     let (_adit, files) = export("spirv");
     if has_tool("spirv-val") {
-        files.iter().for_each(|file| {
-            drop(succeed(Command::new("spirv-val").args(["--target-env", "vulkan1.0"]).arg(file)))
-        });
+        for file in &files {
+            let shuffles = ["scrypt_fill-split.spv", "scrypt_mix-split.spv"];
+            let is_shuffled = shuffles.iter().any(|name| file.ends_with(name));
+            let version = if is_shuffled { "vulkan1.1" } else { "vulkan1.0" };
+            succeed(Command::new("spirv-val").args(["--target-env", version]).arg(file));
+        }
     }
 }
 
@@ -45,9 +48,9 @@ fn the_wgsl_is_one_compute_shader_a_file() {
 #[test]
 fn the_hlsl_compiles_with_glslang() {
     let (adit, mut files) = export("hlsl");
-    // glslang takes a global whose value comes from a function for a recursion. Two tuned kernels have one.
+    // glslang takes a global whose value comes from a function for a recursion. The unrolled PBKDF2 has one.
     files.retain(|file| !fs::read_to_string(file).unwrap().contains("static uint table"));
-    assert_eq!(files.len(), 2 * 24);
+    assert_eq!(files.len(), 2 * 26);
     for file in files.iter().filter(|_| has_tool("glslangValidator")) {
         let name = file.file_name().unwrap().to_str().unwrap().split('-').next().unwrap();
         let mut glslang = Command::new("glslangValidator");
@@ -143,6 +146,12 @@ fn oclgrind_finds_no_race_and_no_invalid_access() {
         let Some((ended, complaints)) = complaints("", &format!("{hash} {flags}")) else { return };
         ended.exits(0).prints(&hex::encode(oracle(&[0x5a; 80])));
         assert_eq!(complaints, "", "{flags}");
+    }
+    // Oclgrind is slow on barriers, so these take a small N.
+    let hash_of = |adit: Adit| adit.run(&format!("{hash} --nfactor 4 -G")).exits(0).out;
+    for flags in ["--form split -w 2", "--form split -w 4 --lookup-gap 3"] {
+        let (ended, complaints) = complaints("", &format!("{hash} --nfactor 4 {flags}")).unwrap();
+        assert_eq!((ended.exits(0).out, &*complaints), (hash_of(Adit::new()), ""), "{flags}");
     }
     // The self-test runs every kernel, and a round of one index needs no more.
     let (ended, said) = complaints("", "demo --bitecoin --max-indices 1 --rounds 1 --round-seconds 0.1 --form tuned -w 16 --memory 3M").unwrap();

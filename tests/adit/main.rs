@@ -35,5 +35,6 @@ mod sensors;
 mod solo;
 mod stand_in;
 mod third_party_pool;
+mod tuning;
 mod web;
 mod windows;

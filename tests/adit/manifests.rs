@@ -23,9 +23,10 @@ fn edit(adit: &Adit, name: &str, change: impl FnOnce(String) -> String) {
 #[test]
 fn each_export_runs_from_its_folder() {
     for (format, backend, flags, stages) in [
-        ("spirv", "vulkan", "", 20),
-        ("opencl", "opencl", "", 20),
+        ("spirv", "vulkan", "", 24),
+        ("opencl", "opencl", "", 24),
         ("wgsl", "vulkan", "--scrypt --form tuned --lookup-gap 3 --nfactor 6 -w 16", 4),
+        ("wgsl", "vulkan", "--scrypt --form split --lookup-gap 3 --nfactor 6 -w 4", 4),
         ("webgpu", "vulkan", "--scrypt --form plain --nfactor 6", 4),
         ("binary", "opencl", "--scrypt --form plain", 4),
     ] {
@@ -54,7 +55,7 @@ fn a_host_that_shares_no_code_runs_the_opencl_export_from_its_manifest() {
         host
     };
     let said = succeed(&mut host());
-    assert_eq!(said.matches(" agrees\n").count(), 20, "{said}");
+    assert_eq!(said.matches(" agrees\n").count(), 24, "{said}");
     let scrypt = hex::encode(oracle(&GENESIS.0.parse::<Header>().unwrap().advanced(3).0));
     assert!(said.contains(&format!("scrypt plain: the result of thread 3 is {scrypt}")), "{said}");
     let hash =

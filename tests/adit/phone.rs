@@ -1,7 +1,6 @@
 //! A made-up phone: its limits, its sensors and its habit of killing processes.
 
 use crate::mock_pool::Pool;
-use crate::program::eventually;
 use crate::program::{self, Adit, Process, has_backend};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -109,44 +108,6 @@ fn a_killed_worker_brings_the_advice_on_phantom_processes() {
     program::send(process.workers()[0], libc::SIGKILL);
     process.await_log("passed the self-test; vulkan tuned", 2);
     process.stop().exits(0).logs("settings_enable_monitor_phantom_procs");
-}
-
-#[test]
-fn on_shared_memory_the_tuner_starts_small_and_at_most_doubles_within_its_budget() {
-    if !has_backend("vulkan") {
-        return;
-    }
-    let flags = "--backend vulkan --form plain --phone-limits --lookup-gap 1 --worksize 64";
-    let tuned = Adit::new().run(&format!("tune {flags} --memory 100M --seconds 0.01")).exits(0);
-    let hashes =
-        |line: &str| line.split_once(" hashes at once")?.0.rsplit(' ').next()?.parse().ok();
-    let trials: Vec<u32> = tuned.log.lines().filter_map(hashes).collect();
-    assert_eq!(trials[..2], [256, 512], "{}", tuned.log);
-    // 100 MiB hold twelve workgroups.
-    assert!(trials.iter().all(|&hashes| hashes <= 12 * 64), "{trials:?}");
-}
-
-#[test]
-#[ignore = "slow, so only .ci/run runs it"]
-fn the_first_tuning_sends_only_right_shares_and_ends_with_one_worker() {
-    if !has_backend("vulkan") {
-        return;
-    }
-    let (pool, adit) = (Pool::new(), Adit::new());
-    let process = adit.start(&format!("{} --backend vulkan --phone-limits", pool.flags()));
-    let mut miner = pool.start("aa", 0.001);
-    while process.count("passed the self-test") < 2 {
-        miner.accept_shares(5);
-    }
-    miner.notify("2", true);
-    miner.await_job("2");
-    // On a loaded machine, the worker of the last trial may take a while to die.
-    let workers = || process.workers();
-    eventually(
-        || format!("one worker, not {:?}", workers()),
-        || (workers().len() == 1).then_some(()),
-    );
-    process.stop().exits(0).logs("tuning while it mines").logs("saved in").prints(" 0 rejected");
 }
 
 /// Termux starts programs as `linker64 PROGRAM`. glibc's loader can be used in the same way.

@@ -68,7 +68,7 @@ test("compare --browser adds a row for every form, and each agrees", async (t) =
   const rows = JSON.parse(out).results.filter(({ backend }) => backend === "webgpu");
   assert.deepEqual(
     rows.map(({ algorithm, form, result }) => `${algorithm} ${form} ${result}`),
-    ["scrypt tuned agrees", "scrypt plain agrees", "bitecoin tuned agrees", "bitecoin plain agrees"],
+    ["scrypt tuned agrees", "scrypt split agrees", "scrypt plain agrees", "bitecoin tuned agrees", "bitecoin plain agrees"],
   );
   for (const row of rows) assert.ok((row.hashes_per_second ?? row.steps_per_second) > 0 && row.driver.includes("Chrome"));
 });

@@ -146,6 +146,7 @@ DEFINE(clCreateContext) {
 
 DEFINE(clCreateBuffer) {
     allocated += c;
+    if (fault("small-buffers") && c > 48 << 20) return *(int *)e = -4, 0;
     if (fault("no-memory") || (fault("little-memory") && allocated > 12 << 20)) return *(int *)e = -4, 0;
     return REAL();
 }

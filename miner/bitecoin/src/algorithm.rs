@@ -18,7 +18,7 @@ use adit_engine::options::LaunchOptions;
 use adit_engine::scheduler::Scheduler;
 use adit_engine::settings::Settings;
 use adit_gpu::{Adapter, Gpu};
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use adit_shaders::bitecoin::Shape;
 use std::io;
 use std::path::PathBuf;
@@ -46,9 +46,9 @@ impl Bitecoin {
     }
 }
 
-fn shape_in(binary: &Binary, form: Form) -> Result<Option<Shape>, Damaged> {
+fn shape_in(binary: &Binary, form: KernelForm) -> Result<Option<Shape>, Damaged> {
     let shape = binary.shape(BINARY_KEY, |shape: &Shape| (1..=1024).contains(&shape.worksize))?;
-    Ok(shape.filter(|shape| shape.form == form))
+    Ok(shape.filter(|shape| KernelForm::from(shape.form) == form))
 }
 
 impl Algorithm for Bitecoin {
@@ -78,7 +78,7 @@ impl Algorithm for Bitecoin {
     fn plan(
         &self,
         adapter: &Adapter,
-        form: Form,
+        form: KernelForm,
         binary: Option<&Binary>,
         options: LaunchOptions,
         _: &mut Vec<String>,
@@ -145,7 +145,7 @@ impl Algorithm for Bitecoin {
         .map(drop)
     }
 
-    fn can_run(&self, binary: &Binary, form: Form) -> Result<bool, Damaged> {
+    fn can_run(&self, binary: &Binary, form: KernelForm) -> Result<bool, Damaged> {
         Ok(shape_in(binary, form)?.is_some())
     }
 }

@@ -7,7 +7,7 @@ use adit_common::text;
 use adit_common::u256::{U256, U256Ext};
 use adit_engine::options::LaunchOptions;
 use adit_gpu::{Adapter, BufferId, CommandList, Gpu, Kind};
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use adit_shaders::bitecoin::Shape;
 use bytemuck::cast_slice;
 use serde::Serialize;
@@ -35,10 +35,10 @@ impl Plan {
 }
 
 /// The shape of `form` that is nearest to `options` and fits the device.
-pub fn shape(form: Form, adapter: &Adapter, options: LaunchOptions) -> Shape {
+pub fn shape(form: KernelForm, adapter: &Adapter, options: LaunchOptions) -> Shape {
     let requested = options.worksize.map_or(128, std::num::NonZeroU32::get);
     let worksize = 1 << requested.min(adapter.limits.worksize).clamp(1, 1024).ilog2();
-    Shape { form, worksize, wide: form == Form::Tuned && adapter.has_int64 }
+    Shape { form: form.unsplit(), worksize, wide: form != KernelForm::Plain && adapter.has_int64 }
 }
 
 impl fmt::Display for Plan {

@@ -11,7 +11,7 @@ use adit_engine::options::LaunchOptions;
 use adit_engine::suite::Suite;
 use adit_engine::variant::Variant;
 use adit_gpu::Adapter;
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use adit_shaders::bitecoin::Shape;
 use serde_json::json;
 use std::time::Duration;
@@ -77,7 +77,7 @@ impl Inspectable for Bitecoin {
     fn shape_for(
         &self,
         adapter: &Adapter,
-        form: Form,
+        form: KernelForm,
         options: LaunchOptions,
         _: &mut Vec<String>,
     ) -> Result<Shape, Fault> {

@@ -151,7 +151,7 @@ impl Builder {
         let (algorithm, form) = (Bitecoin::NAME, shape.form);
         let suite = Suite {
             algorithm,
-            form,
+            form: form.into(),
             lookup_gap: None,
             kernels,
             buffers,

@@ -9,7 +9,7 @@ use adit_common::fault::Fault;
 use adit_common::stop::Stop;
 use adit_cpu::Isa;
 use adit_gpu::{Adapter, Gpu};
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use std::fmt::Display;
 use std::io;
 use std::sync::Arc;
@@ -20,6 +20,9 @@ use std::time::Duration;
 pub trait Algorithm: Clone + Send + Sync + 'static {
     /// Its name in lower case. Stored files and JSON use it.
     const NAME: &str;
+
+    /// The forms that its kernels come in.
+    const FORMS: &[KernelForm] = &[KernelForm::Tuned, KernelForm::Plain];
 
     /// A device that is open for this hash.
     type Open: ?Sized + Send;
@@ -40,7 +43,7 @@ pub trait Algorithm: Clone + Send + Sync + 'static {
     fn plan(
         &self,
         adapter: &Adapter,
-        form: Form,
+        form: KernelForm,
         binary: Option<&Binary>,
         options: LaunchOptions,
         notices: &mut Vec<String>,
@@ -48,6 +51,18 @@ pub trait Algorithm: Clone + Send + Sync + 'static {
 
     /// The device memory that `plan` takes. If a driver refuses it, the next plan gets half as much.
     fn bytes(plan: Self::Plan) -> u64;
+
+    /// Measures `gpu`, and fills in those `options` whose best values follow from that. `plan` is the one
+    /// that it would get without measuring.
+    fn survey(
+        &self,
+        _: &mut dyn Gpu,
+        _: &Adapter,
+        _plan: Self::Plan,
+        options: LaunchOptions,
+    ) -> Result<LaunchOptions, Fault> {
+        Ok(options)
+    }
 
     /// Builds the kernels of `plan` on `gpu`.
     fn open_gpu(&self, gpu: Box<dyn Gpu>, plan: Self::Plan) -> Result<Box<Self::Open>, Fault>;
@@ -81,17 +96,33 @@ pub trait Algorithm: Clone + Send + Sync + 'static {
     }
 
     /// Whether `binary` holds its kernels in `form`.
-    fn can_run(&self, _binary: &Binary, _: Form) -> Result<bool, Damaged> {
+    fn can_run(&self, _binary: &Binary, _: KernelForm) -> Result<bool, Damaged> {
         Ok(false)
     }
 
     /// Whether the tuner searches for its best launch options. A hash that says so also has to provide
-    /// the two methods below.
+    /// the four methods below.
     const IS_TUNED: bool = false;
 
     /// The launch options that `plan` actually uses. The tuner varies them one at a time.
     fn options_of(_: Self::Plan) -> LaunchOptions {
         LaunchOptions::default()
+    }
+
+    /// Gives an open GPU as many hashes in flight as `options` ask for and its limits allow, and returns its
+    /// new plan. It keeps its kernels. No work is queued on it.
+    fn resize(
+        _: &mut Self::Open,
+        plan: Self::Plan,
+        _: &Adapter,
+        _: LaunchOptions,
+    ) -> Result<Self::Plan, Fault> {
+        Ok(plan)
+    }
+
+    /// Gives up a device's memory until its next work. No work is queued on it.
+    fn free_memory(_: &mut Self::Open) -> Result<(), Fault> {
+        Ok(())
     }
 
     /// How many hashes the device finishes before it can turn to a new job.

@@ -163,8 +163,8 @@ impl Binary {
 mod tests {
     use super::*;
     use adit_gpu::{Backend, Program};
-    use adit_shaders::Form;
-    use adit_shaders::scrypt::Shape;
+    use adit_shaders::KernelForm;
+    use adit_shaders::scrypt::KernelShape;
 
     /// A file of format 1, which every later release has to open.
     const LINE: &str = r#"{"format":1,"device":"Adreno","driver":"1.0","kernel_version":1,"shape":{"form":"plain","worksize":64,"lookup_gap":2,"nfactor":10},"bitecoin":{"form":"plain","worksize":32,"wide":false},"programs":{"scrypt_mix":"00ff"}}"#;
@@ -181,8 +181,8 @@ mod tests {
             &Adapter::example(Backend::OpenCl, "Adreno"),
             "plain kernels for N = 1024",
             |binary| {
-                let shape = binary.shape("shape", |shape: &Shape| shape.is_valid())?;
-                Ok(shape.is_some_and(|shape| shape.form == Form::Plain))
+                let shape = binary.shape("shape", |shape: &KernelShape| shape.is_valid())?;
+                Ok(shape.is_some_and(|shape| shape.form == KernelForm::Plain))
             },
         )
     }

@@ -6,7 +6,7 @@
 
 use adit_common::store;
 use adit_gpu::Adapter;
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -25,7 +25,7 @@ pub struct FailureRecord {
     api: String,
     device: String,
     driver: String,
-    failed: Vec<Form>,
+    failed: Vec<KernelForm>,
     #[serde(skip)]
     folder: PathBuf,
 }
@@ -61,11 +61,11 @@ impl FailureRecord {
         self.folder.join(self.name())
     }
 
-    pub fn has_failed(&self, form: Form) -> bool {
+    pub fn has_failed(&self, form: KernelForm) -> bool {
         self.failed.contains(&form)
     }
 
-    pub fn set_failed(mut self, form: Form, failed: bool) {
+    pub fn set_failed(mut self, form: KernelForm, failed: bool) {
         if self.has_failed(form) == failed {
             return;
         }

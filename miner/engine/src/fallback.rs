@@ -1,19 +1,22 @@
-//! Gets a device to work by trying its variants in turn: the tuned kernels, the plain ones, and then
+//! Gets a device to work by trying its variants in turn: each form of the kernels, and then
 //! the same through its other API.
 
 use crate::algorithm::Algorithm;
 use crate::device::Device;
 use crate::failure_record::FailureRecord;
+use crate::progress;
 use crate::settings::Settings;
 use crate::tuning;
 use crate::variant::{Processor, Running, Variant};
 use adit_common::fault::Fault;
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use std::collections::VecDeque;
 
 /// Each `notify` below is told, in words, of every fallback.
 pub struct FallbackChain<A> {
     algorithm: A,
+    /// How the log names the device.
+    device: String,
     settings: Settings,
     /// The variant that is in use or is tried next, and then those that remain.
     variants: VecDeque<Variant>,
@@ -31,7 +34,7 @@ impl<A: Algorithm> FallbackChain<A> {
         let mut chain = Self::untuned(algorithm, device, settings, notify);
         tuning::load(algorithm, device, settings)
             .into_iter()
-            .for_each(|variant| chain.prefer(variant));
+            .for_each(|saved| chain.prefer(saved.variant));
         chain
     }
 
@@ -42,14 +45,14 @@ impl<A: Algorithm> FallbackChain<A> {
         settings: &Settings,
         notify: &dyn Fn(&str),
     ) -> Self {
-        let variants = Variant::all(device, settings);
+        let variants = Variant::for_mining::<A>(device, settings);
         let failure = |variant: &Variant| {
             let (record, form) = Self::record(variant, settings)?;
             record.has_failed(form).then(|| record.path())
         };
         let (fresh, failed): (Vec<_>, Vec<_>) =
             variants.iter().cloned().partition(|variant| failure(variant).is_none());
-        if let Some((path, first)) = failure(&variants[0]).zip(fresh.first()) {
+        if let Some((path, first)) = variants.first().and_then(failure).zip(fresh.first()) {
             notify(&format!(
                 "{} failed with this driver before, so it starts with {first} (delete {} to try again)",
                 variants[0],
@@ -59,6 +62,7 @@ impl<A: Algorithm> FallbackChain<A> {
         let variants = fresh.into_iter().chain(failed).collect();
         Self {
             algorithm: algorithm.clone(),
+            device: device.to_string(),
             settings: settings.clone(),
             variants,
             given_up: Vec::new(),
@@ -79,7 +83,8 @@ impl<A: Algorithm> FallbackChain<A> {
     ) -> Result<(Running<A>, T), Exhausted> {
         let (mut failed_twice, mut has_failed_once, mut kills) = (Vec::new(), false, 0);
         while let Some(variant) = self.variants.front() {
-            match variant.start(&self.algorithm, &self.settings, notify, prove) {
+            let start = || variant.start(&self.algorithm, &self.settings, notify, prove);
+            match progress::shown(&self.device, &format!("building and testing {variant}"), start) {
                 Ok(started) => {
                     failed_twice.iter().for_each(|variant| self.remember(variant, true));
                     self.remember(variant, false);
@@ -103,6 +108,9 @@ impl<A: Algorithm> FallbackChain<A> {
                     self.fall_back(fault, notify);
                 }
             }
+        }
+        if let (Some(form), []) = (self.settings.form, &self.given_up[..]) {
+            return Err(Exhausted(format!("{} has no {form} kernels", A::NAME)));
         }
         let causes =
             self.given_up.chunk_by(|a, b| a.1.to_string() == b.1.to_string()).map(|alike| {
@@ -151,7 +159,7 @@ impl<A: Algorithm> FallbackChain<A> {
     }
 
     /// The record of a GPU variant's driver, and the variant's form.
-    fn record(variant: &Variant, settings: &Settings) -> Option<(FailureRecord, Form)> {
+    fn record(variant: &Variant, settings: &Settings) -> Option<(FailureRecord, KernelForm)> {
         let Processor::Gpu(adapter, form) = &variant.processor else { return None };
         Some((FailureRecord::load(settings.cache_folder.as_ref()?, A::NAME, adapter), *form))
     }

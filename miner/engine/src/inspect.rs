@@ -7,7 +7,7 @@ use crate::suite::Suite;
 use crate::variant::{Running, Variant};
 use adit_common::fault::Fault;
 use adit_gpu::Adapter;
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use serde_json::Value;
 use std::time::Duration;
 
@@ -80,7 +80,7 @@ pub trait Inspectable: Algorithm<Plan: serde::Serialize> {
     fn shape_for(
         &self,
         adapter: &Adapter,
-        form: Form,
+        form: KernelForm,
         options: LaunchOptions,
         notices: &mut Vec<String>,
     ) -> Result<Self::Shape, Fault>;

@@ -26,6 +26,7 @@ pub mod governor;
 pub mod inspect;
 pub mod limits;
 pub mod options;
+pub mod progress;
 pub mod run;
 pub mod scan;
 pub mod scheduler;

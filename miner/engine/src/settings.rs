@@ -5,7 +5,7 @@ use crate::limits::Limits;
 use crate::options::LaunchOptions;
 use adit_common::stop::Stop;
 use adit_cpu::Isa;
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -27,7 +27,7 @@ pub struct Settings {
     /// The stack of each of those threads, where the usual size is too small.
     pub stack_bytes: Option<usize>,
     /// The only kernel form that GPUs may use.
-    pub form: Option<Form>,
+    pub form: Option<KernelForm>,
     /// The only instruction set that the CPU may use.
     pub isa: Option<Isa>,
     /// Where a device with no compiler finds its kernels.

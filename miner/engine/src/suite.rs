@@ -2,7 +2,7 @@
 //! as it stands, and `docs/comparing.md` describes that file.
 
 use adit_gpu::{BufferId, KernelId};
-use adit_shaders::{Form, Kernel};
+use adit_shaders::{Kernel, KernelForm};
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroU32;
 use std::ops::Not;
@@ -10,7 +10,7 @@ use std::ops::Not;
 /// The kernels of one hash in one form, with all that it takes to run and check them.
 pub struct Suite {
     pub algorithm: &'static str,
-    pub form: Form,
+    pub form: KernelForm,
     pub lookup_gap: Option<NonZeroU32>,
     pub kernels: Vec<Kernel>,
     pub buffers: Vec<Buffer>,

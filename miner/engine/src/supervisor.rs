@@ -4,9 +4,10 @@ use crate::algorithm::Algorithm;
 use crate::context::{DeviceContext, Report, Status};
 use crate::fallback::FallbackChain;
 use crate::tuning::{self, Effort, Tuner};
-use crate::variant::Running;
+use crate::variant::{Running, Variant};
 use adit_common::fault::Fault;
 use adit_common::text;
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 /// How long a device that is off waits before it is tried again, at first and at most.
@@ -58,25 +59,46 @@ pub fn supervise<A: Algorithm>(algorithm: &A, mut context: DeviceContext) {
     }
 }
 
-/// Tunes the device while it mines, and returns it running on the best variant. After a fault it
-/// returns `None`. A lasting fault comes again in mining, and is dealt with there.
+/// Tunes the device while it mines, and returns it running on the best variant. Where no search is due,
+/// it only grows a GPU that starts small. Each better variant is put in `best` as soon as it is found.
 fn tune<A: Algorithm>(
     algorithm: &A,
     context: &DeviceContext,
     running: Running<A>,
-) -> Option<Running<A>> {
+    may_search: bool,
+    best: &Cell<Option<Variant>>,
+) -> Result<Running<A>, Fault> {
     let DeviceContext { device, settings, .. } = context;
-    context.notify("tuning while it mines, because no tuning is saved for this device yet");
     let work = &|open: &mut A::Open, time| algorithm.mine(open, context, time);
     let progress = &|trial: &str| tracing::debug!("{device}: tried {trial}");
-    let tuner = Tuner { algorithm, device, settings, effort: Effort::SHORT, work, progress };
-    let tuned = tuner.run(running).ok()?;
+    let first = running.name();
+    let improved = &|better: &Running<A>| {
+        best.set(Some(better.pinned()));
+        if better.name() != first {
+            context.report(Report::Status(Status::Ready(better.name())));
+        }
+    };
+    let earlier = tuning::load(algorithm, device, settings);
+    if !may_search || !tuning::is_due::<A>(device, settings, earlier.as_ref()) {
+        if !tuning::can_grow::<A>(&running.variant) {
+            return Ok(running);
+        }
+        let grown = tuning::grow(algorithm, settings, running, work, progress)?;
+        return Ok(grown.told(&|notice| context.notify(notice))).inspect(improved);
+    }
+    context.notify(match earlier {
+        Some(_) => "tuning while it mines, from where the last run left off",
+        None => "tuning while it mines, because no tuning is saved for this device yet",
+    });
+    let effort = Effort::WHILE_MINING;
+    let tuned = Tuner { algorithm, device, settings, effort, work, progress, improved }
+        .run(running, earlier)?;
     let saved = match &tuned.saved {
         Ok(path) => format!("saved in {}", path.display()),
         Err(error) => format!("not saved: {error}"),
     };
-    context.notify(&format!("tuned to {}, {saved}", text::rate(tuned.best.rate)));
-    tuned.settle()
+    context.notify(&format!("tuned to {}, {saved}", text::rate(tuned.rate)));
+    Ok(tuned.running)
 }
 
 /// Mines on the best variant that passes the self-test, and on the next when that one fails. It returns
@@ -85,13 +107,13 @@ fn keep_mining<A: Algorithm>(algorithm: &A, context: &DeviceContext) {
     let DeviceContext { device, settings, .. } = context;
     let (tell, notify) =
         (|status| context.report(Report::Status(status)), |notice: &str| context.notify(notice));
-    let (stop, mut needs_tuning) = (settings.stop(), tuning::is_due(algorithm, device, settings));
+    let (stop, mut may_search) = (settings.stop(), true);
     let (mut retries, mut promotions) = (Waits::new(RETRY_WAITS), Waits::new(PROMOTION_WAITS));
     while !stop.is_set() {
         let mut chain = FallbackChain::new(algorithm, device, settings, &notify);
         let mut quick_kills = 0_u32;
         let cause = loop {
-            let mut running = match chain.start_best(&notify) {
+            let running = match chain.start_best(&notify) {
                 Ok(running) => running,
                 Err(exhausted) => break exhausted.to_string(),
             };
@@ -99,20 +121,13 @@ fn keep_mining<A: Algorithm>(algorithm: &A, context: &DeviceContext) {
             // A device that has fallen back after a temporary fault is not tuned, since the saved
             // result would keep it slow.
             let is_demoted = chain.has_temporary_fallback();
-            if !is_demoted && std::mem::take(&mut needs_tuning) {
-                let Some(tuned) = tune(algorithm, context, running) else {
-                    tuning::load(algorithm, device, settings)
-                        .into_iter()
-                        .for_each(|variant| chain.prefer(variant));
-                    continue;
-                };
-                chain.prefer(tuned.variant.clone());
-                tell(Status::Ready(tuned.name()));
-                running = tuned;
-            }
             let (started, time) =
                 (Instant::now(), if is_demoted { promotions.take() } else { Duration::MAX });
-            let result = algorithm.mine(&mut running.open, context, time);
+            let (first, best) = (running.variant.clone(), Cell::new(None));
+            let result = tune(algorithm, context, running, may_search && !is_demoted, &best)
+                .and_then(|mut running| algorithm.mine(&mut running.open, context, time));
+            let best = best.take().inspect(|best| chain.prefer(best.clone()));
+            let variant = best.unwrap_or(first);
             let has_worked_well = retries.reset_if_stable(started.elapsed());
             match result {
                 Ok(_) => {
@@ -126,9 +141,10 @@ fn keep_mining<A: Algorithm>(algorithm: &A, context: &DeviceContext) {
                         matches!(fault, Fault::Killed(_)) && quick_kills < MAX_QUICK_KILLS;
                     quick_kills = if is_excused && !has_worked_well { quick_kills + 1 } else { 0 };
                     if has_worked_well || is_excused {
-                        notify(&format!("{}: {fault}. Starting it again", running.variant));
+                        notify(&format!("{variant}: {fault}. Starting it again"));
                     } else {
                         chain.fall_back(fault, &notify);
+                        may_search = false;
                     }
                 }
             }

@@ -8,19 +8,22 @@ use crate::settings::Settings;
 use adit_common::fault::Fault;
 use adit_cpu::Isa;
 use adit_gpu::{Adapter, Backend};
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use std::fmt;
 
 #[derive(Clone, Debug)]
 pub struct Variant {
     pub processor: Processor,
     pub options: LaunchOptions,
+    /// Whether a GPU is measured to choose the options that are not set. If not, they are the same in
+    /// every run.
+    pub surveys: bool,
 }
 
 #[derive(Clone, Debug)]
 pub enum Processor {
     Cpu(Isa),
-    Gpu(Box<Adapter>, Form),
+    Gpu(Box<Adapter>, KernelForm),
 }
 
 /// A device that is open on some variant.
@@ -31,6 +34,8 @@ pub struct Running<A: Algorithm> {
     pub plan: Option<A::Plan>,
     /// How the GPU or the CPU is set up, in words.
     pub setup: String,
+    /// The most memory to take: what the user allows, or less once the driver has refused that.
+    max_bytes: Option<u64>,
 }
 
 impl<A: Algorithm> Running<A> {
@@ -38,12 +43,42 @@ impl<A: Algorithm> Running<A> {
     pub fn name(&self) -> String {
         format!("{}, {}", self.variant, self.setup)
     }
+
+    /// The launch options that a GPU's plan actually uses.
+    pub fn planned(&self) -> LaunchOptions {
+        self.plan.map(A::options_of).unwrap_or_default()
+    }
+
+    /// The variant that starts the device as it runs now. It needs no survey.
+    pub fn pinned(&self) -> Variant {
+        let lookup_gap = self.planned().lookup_gap.or(self.variant.options.lookup_gap);
+        let options = LaunchOptions { lookup_gap, ..self.variant.options };
+        Variant { options, ..self.variant.clone() }
+    }
+
+    /// Whether `variant` differs from this GPU's only in its hashes in flight.
+    pub fn can_resize_to(&self, variant: &Variant) -> bool {
+        let (own, thread_concurrency) = (self.pinned(), variant.options.thread_concurrency);
+        self.plan.is_some()
+            && own.to_string() == variant.to_string()
+            && variant.options == LaunchOptions { thread_concurrency, ..own.options }
+    }
+
+    /// Changes a GPU's hashes in flight to those of `options`, inside its running worker.
+    pub fn resize(&mut self, options: LaunchOptions) -> Result<(), Fault> {
+        if let (Processor::Gpu(adapter, _), Some(plan)) = (&self.variant.processor, self.plan) {
+            let allowed = LaunchOptions { bytes: self.max_bytes, ..options };
+            let plan = A::resize(&mut self.open, plan, adapter, allowed)?;
+            (self.plan, self.setup, self.variant.options) = (Some(plan), plan.to_string(), options);
+        }
+        Ok(())
+    }
 }
 
 impl Variant {
-    /// Every way to run `device` that the settings allow, best first.
-    pub fn all(device: &Device, settings: &Settings) -> Vec<Self> {
-        let forms = |adapter: &Adapter| {
+    /// Every way to run `device` in one of `forms` that the settings allow, best first.
+    pub fn all(device: &Device, settings: &Settings, forms: &[KernelForm]) -> Vec<Self> {
+        let in_each_form = |adapter: &Adapter| {
             let mut adapter = Box::new(adapter.clone());
             if settings.phone_limits {
                 adapter.hold_to_phone_limits();
@@ -51,15 +86,27 @@ impl Variant {
             adapter.forms().map(|form| Processor::Gpu(adapter.clone(), form))
         };
         let sets = Isa::available().into_iter().filter(|_| device.is_cpu()).map(Processor::Cpu);
-        let processors = device.adapters.iter().flat_map(forms).chain(sets);
-        let mut variants: Vec<_> = processors
-            .map(|processor| Self { processor, options: settings.options_for(device.number) })
-            .collect();
+        let processors = device.adapters.iter().flat_map(in_each_form).chain(sets);
+        let options = settings.options_for(device.number);
+        let mut variants: Vec<_> =
+            processors.map(|processor| Self { processor, options, surveys: false }).collect();
         variants.retain(|variant| match variant.processor {
             Processor::Cpu(isa) => settings.isa.is_none_or(|wanted| wanted == isa),
-            Processor::Gpu(_, form) => settings.form.is_none_or(|wanted| wanted == form),
+            Processor::Gpu(_, form) => {
+                forms.contains(&form) && settings.form.is_none_or(|wanted| wanted == form)
+            }
         });
         variants
+    }
+
+    /// Those of [`Self::all`] that are worth mining with, or that the user has asked for.
+    pub fn for_mining<A: Algorithm>(device: &Device, settings: &Settings) -> Vec<Self> {
+        let mut variants = Self::all(device, settings, A::FORMS);
+        variants.retain(|variant| match &variant.processor {
+            Processor::Gpu(adapter, form) => adapter.is_fast_in(*form) || settings.form.is_some(),
+            Processor::Cpu(_) => true,
+        });
+        variants.into_iter().map(|variant| Self { surveys: true, ..variant }).collect()
     }
 
     pub fn backend(&self) -> Backend {
@@ -77,6 +124,15 @@ impl Variant {
         }
     }
 
+    /// Opens the device and has it pass the self-test, without any notices.
+    pub fn start_tested<A: Algorithm>(
+        &self,
+        algorithm: &A,
+        settings: &Settings,
+    ) -> Result<Running<A>, Fault> {
+        Ok(self.start(algorithm, settings, &|_| (), &|open| algorithm.self_test(open))?.0)
+    }
+
     /// Opens the device and has it pass `prove`. A GPU that refuses memory or a worksize is tried
     /// again with less.
     pub fn start<A: Algorithm, T>(
@@ -86,14 +142,14 @@ impl Variant {
         notify: &dyn Fn(&str),
         prove: &dyn Fn(&mut A::Open) -> Result<T, Fault>,
     ) -> Result<(Running<A>, T), Fault> {
-        let proven = |mut open: Box<A::Open>, plan, setup| {
+        let proven = |mut open: Box<A::Open>, plan, setup, max_bytes| {
             let proof = prove(&mut *open)?;
-            Ok((Running { open, variant: self.clone(), plan, setup }, proof))
+            Ok((Running { open, variant: self.clone(), plan, setup, max_bytes }, proof))
         };
         let (mut adapter, form) = match &self.processor {
             &Processor::Cpu(isa) => {
                 let (open, setup) = algorithm.open_cpu(isa, self.options, settings)?;
-                return proven(open, None, setup);
+                return proven(open, None, setup, None);
             }
             Processor::Gpu(adapter, form) => (Adapter::clone(adapter), *form),
         };
@@ -103,24 +159,28 @@ impl Variant {
             .transpose()?;
         let (mut options, mut refusal, mut told) = (self.options, None, Vec::new());
         loop {
-            let compiled_in = "it has no compiler, so it runs the kernel binary, whose worksize and lookup gap are fixed";
-            let mut notices = Vec::from_iter(binary.as_ref().map(|_| compiled_in.to_owned()));
-            let plan = algorithm
-                .plan(&adapter, form, binary.as_ref(), options, &mut notices)
-                .map_err(|fault| refusal.take().unwrap_or(fault))?;
-            notices
-                .iter()
-                .filter(|notice| !told.contains(*notice))
-                .for_each(|notice| notify(notice));
-            told = notices;
-
+            let mut plan_for = |options| {
+                let compiled_in = "it has no compiler, so it runs the kernel binary, whose worksize and lookup gap are fixed";
+                let mut notices = Vec::from_iter(binary.as_ref().map(|_| compiled_in.to_owned()));
+                let plan = algorithm
+                    .plan(&adapter, form, binary.as_ref(), options, &mut notices)
+                    .map_err(|fault| refusal.take().unwrap_or(fault))?;
+                Ok::<_, Fault>((plan, notices))
+            };
+            let (mut plan, mut notices) = plan_for(options)?;
             let programs = binary.as_ref().map(|binary| binary.programs.clone());
-            tracing::debug!("starting {self} on {} with {plan}", adapter.name);
-            let opened = settings
-                .drivers
-                .open(&adapter, form, programs)
-                .and_then(|gpu| algorithm.open_gpu(gpu, plan));
-            let fault = match opened.and_then(|open| proven(open, Some(plan), plan.to_string())) {
+            let opened = settings.drivers.open(&adapter, form, programs).and_then(|mut gpu| {
+                if self.surveys && binary.is_none() {
+                    (plan, notices) =
+                        plan_for(algorithm.survey(&mut *gpu, &adapter, plan, options)?)?;
+                }
+                notices.iter().filter(|notice| !told.contains(*notice)).for_each(|new| notify(new));
+                told = notices;
+                tracing::debug!("starting {self} on {} with {plan}", adapter.name);
+                algorithm.open_gpu(gpu, plan)
+            });
+            let prove = |open| proven(open, Some(plan), plan.to_string(), options.bytes);
+            let fault = match opened.and_then(prove) {
                 Err(fault @ Fault::Memory(_)) => {
                     options.bytes = Some(A::bytes(plan) / 2);
                     fault
@@ -155,7 +215,7 @@ impl fmt::Display for Variant {
 fn stored<A: Algorithm>(
     algorithm: &A,
     adapter: &Adapter,
-    form: Form,
+    form: KernelForm,
     settings: &Settings,
 ) -> Result<Binary, Fault> {
     let folder = settings.kernel_path.as_ref().ok_or("no kernel binary was given".to_owned());

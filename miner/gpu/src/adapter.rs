@@ -2,7 +2,7 @@
 
 use crate::backend::Backend;
 use adit_common::fault::Fault;
-use adit_shaders::{Dialect, Form};
+use adit_shaders::{Dialect, KernelForm};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -73,6 +73,8 @@ pub struct Adapter {
     pub limits: Limits,
     pub has_compiler: bool,
     pub has_int64: bool,
+    /// Whether the threads of a subgroup can pass words to each other, and there are at least four of them.
+    pub has_shuffle: bool,
     /// The OpenCL builtins that its tuned kernels use.
     pub dialect: Dialect,
 }
@@ -82,17 +84,32 @@ impl Adapter {
         self.driver.backend()
     }
 
-    /// The OpenCL builtins that kernels of `form` use. Only the tuned ones use any.
-    pub fn dialect_of(&self, form: Form) -> Dialect {
-        if form == Form::Tuned { self.dialect } else { Dialect::Portable }
+    /// The OpenCL builtins that kernels of `form` use. The plain ones use none.
+    pub fn dialect_of(&self, form: KernelForm) -> Dialect {
+        if form == KernelForm::Plain { Dialect::Portable } else { self.dialect }
     }
 
-    /// The forms, best first. Mali has only 64 registers for a thread, which the plain ROMix fits, and no
+    /// The forms, best first.
+    ///
+    /// A phone's GPU runs more threads at once the fewer registers each takes, and the split form takes the
+    /// fewest. Failing that, Mali has only 64 registers for a thread, which the plain ROMix fits, and no
     /// workgroup memory that is faster than the rest.
-    pub fn forms(&self) -> [Form; 2] {
-        let is_mali =
-            ["mali", "immortalis"].iter().any(|name| self.name.to_lowercase().contains(name));
-        if is_mali { [Form::Plain, Form::Tuned] } else { Form::ALL }
+    pub fn forms(&self) -> [KernelForm; 3] {
+        use KernelForm::{Plain, Split, Tuned};
+        let is_named = |name| self.name.to_lowercase().contains(name);
+        let is_mali = is_named("mali") || is_named("immortalis");
+        match (self.is_fast_in(Split), is_mali) {
+            (true, _) if is_mali || is_named("adreno") => [Split, Tuned, Plain],
+            (true, _) => [Tuned, Split, Plain],
+            (false, true) => [Plain, Tuned, Split],
+            (false, false) => [Tuned, Plain, Split],
+        }
+    }
+
+    /// Whether `form` is worth mining with. The split form is not where its words have to pass through
+    /// workgroup memory, or on Mesa's driver for Mali, which makes a loop of each shuffle.
+    pub fn is_fast_in(&self, form: KernelForm) -> bool {
+        form != KernelForm::Split || self.has_shuffle && self.platform != "panvk"
     }
 
     /// The memory that a hash may take, given the `requested` bytes. By default some is left over for the
@@ -105,7 +122,7 @@ impl Adapter {
         requested.map_or(share, |bytes| bytes.min(memory))
     }
 
-    /// Lowers the limits to those that every phone meets.
+    /// Lowers the limits to those that every phone meets. Shuffles stay, since most phones have them.
     pub fn hold_to_phone_limits(&mut self) {
         let Limits { buffer_bytes, workgroup_bytes, worksize, subgroup, .. } = &mut self.limits;
         *buffer_bytes = (*buffer_bytes).min(128 << 20);
@@ -135,6 +152,7 @@ impl Adapter {
             },
             has_compiler: true,
             has_int64: true,
+            has_shuffle: true,
             dialect: Dialect::Standard,
         }
     }
@@ -180,6 +198,23 @@ impl Adapter {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_phone_starts_with_the_split_form_only_where_its_shuffles_are_fast() {
+        let forms = |name, platform: &str, has_shuffle| {
+            let card = Adapter::example(Backend::Vulkan, name);
+            let card = Adapter { platform: platform.into(), has_shuffle, ..card };
+            let fast = card.forms().into_iter().filter(|&form| card.is_fast_in(form));
+            Vec::from_iter(fast.map(|form| form.to_string())).join(" ")
+        };
+        assert_eq!(forms("Mali-G610", "Mali-G610", true), "split tuned plain");
+        assert_eq!(forms("Immortalis-G715", "", true), "split tuned plain");
+        assert_eq!(forms("Adreno (TM) 740", "", true), "split tuned plain");
+        assert_eq!(forms("Mali-G610 (Panfrost)", "panvk", true), "plain tuned");
+        assert_eq!(forms("Mali-T880", "", false), "plain tuned");
+        assert_eq!(forms("Adreno (TM) 530", "", false), "tuned plain");
+        assert_eq!(forms("NVIDIA H100", "NVIDIA", true), "tuned split plain");
+    }
 
     #[test]
     fn a_card_is_asked_for_no_more_than_it_has_and_one_of_unknown_size_for_little() {

@@ -5,7 +5,7 @@ use crate::interface::{Gpu, Progress};
 use crate::program::Programs;
 use crate::{opencl, wgpu};
 use adit_common::fault::Fault;
-use adit_shaders::{Form, Kernel};
+use adit_shaders::{Kernel, KernelForm};
 
 /// The devices that `driver` offers.
 pub fn list(driver: &Driver, progress: Progress) -> Result<Vec<Adapter>, Fault> {
@@ -19,7 +19,7 @@ pub fn list(driver: &Driver, progress: Progress) -> Result<Vec<Adapter>, Fault> 
 /// compiling.
 pub fn open(
     adapter: &Adapter,
-    form: Form,
+    form: KernelForm,
     programs: Option<Programs>,
     progress: Progress,
 ) -> Result<Box<dyn Gpu>, Fault> {
@@ -32,7 +32,7 @@ pub fn open(
 /// Has an OpenCL driver compile `kernels`, and returns its binaries.
 pub fn compile(
     adapter: &Adapter,
-    form: Form,
+    form: KernelForm,
     kernels: &[Kernel],
     progress: Progress,
 ) -> Result<Programs, Fault> {

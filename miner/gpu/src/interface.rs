@@ -60,7 +60,7 @@ impl CommandList {
     }
 }
 
-/// An open GPU. Its kernels and buffers last until it is dropped.
+/// An open GPU. Its kernels last until it is dropped.
 pub trait Gpu: Send {
     fn build(&mut self, kernel: &Kernel) -> Result<KernelId, Fault>;
 
@@ -68,6 +68,9 @@ pub trait Gpu: Send {
     fn build_source(&mut self, source: &Source) -> Result<KernelId, Fault>;
 
     fn allocate(&mut self, words: u64) -> Result<BufferId, Fault>;
+
+    /// Frees every buffer, and their numbers start again. Every submission has to be collected first.
+    fn free_buffers(&mut self) -> Result<(), Fault>;
 
     /// Queues work, and returns without waiting for it.
     ///

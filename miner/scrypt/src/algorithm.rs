@@ -4,6 +4,7 @@ use crate::cpu::{self, CpuScrypt};
 use crate::gpu::GpuScrypt;
 use crate::plan::{self, Plan};
 use crate::scalar::Scalar;
+use crate::{gap, survey};
 use adit_common::fault::Fault;
 use adit_cpu::Isa;
 use adit_engine::algorithm::Algorithm;
@@ -13,10 +14,11 @@ use adit_engine::options::LaunchOptions;
 use adit_engine::scan::check::{self, KnownAnswer};
 use adit_engine::scan::{self, Reference, Scanner};
 use adit_engine::settings::Settings;
-use adit_gpu::{Adapter, Gpu};
+use adit_gpu::{Adapter, Gpu, Kind};
 use adit_protocol::pow::{Digest, GENESIS};
-use adit_shaders::Form;
-use adit_shaders::scrypt::{NFactor, Shape};
+use adit_shaders::KernelForm;
+use adit_shaders::scrypt::{KernelShape, NFactor};
+use std::any::Any;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -34,14 +36,19 @@ impl Scrypt {
         Scalar(self.nfactor)
     }
 
-    fn shape_in(self, binary: &Binary, form: Form) -> Result<Option<Shape>, Damaged> {
-        let shape = binary.shape(BINARY_KEY, |shape: &Shape| shape.is_valid())?;
+    fn shape_in(self, binary: &Binary, form: KernelForm) -> Result<Option<KernelShape>, Damaged> {
+        let shape = binary.shape(BINARY_KEY, |shape: &KernelShape| shape.is_valid())?;
         Ok(shape.filter(|shape| shape.form == form && shape.nfactor == self.nfactor))
     }
 }
 
+fn as_gpu(scanner: &mut dyn Scanner) -> Option<&mut GpuScrypt> {
+    (scanner as &mut dyn Any).downcast_mut()
+}
+
 impl Algorithm for Scrypt {
     const NAME: &str = "scrypt";
+    const FORMS: &[KernelForm] = &KernelForm::ALL;
     const IS_TUNED: bool = true;
     type Open = dyn Scanner;
     type Plan = Plan;
@@ -62,7 +69,7 @@ impl Algorithm for Scrypt {
     fn plan(
         &self,
         adapter: &Adapter,
-        form: Form,
+        form: KernelForm,
         binary: Option<&Binary>,
         options: LaunchOptions,
         notices: &mut Vec<String>,
@@ -76,6 +83,24 @@ impl Algorithm for Scrypt {
 
     fn bytes(plan: Plan) -> u64 {
         plan.bytes()
+    }
+
+    fn survey(
+        &self,
+        gpu: &mut dyn Gpu,
+        adapter: &Adapter,
+        Plan { shape, .. }: Plan,
+        options: LaunchOptions,
+    ) -> Result<LaunchOptions, Fault> {
+        // A software driver is for tests and comparisons, where each run should be like the last.
+        if options.lookup_gap.is_some() || adapter.kind == Kind::Software {
+            return Ok(options);
+        }
+        let rates = survey::rates(gpu, adapter, shape, adapter.memory_budget(options.bytes))?;
+        let gap = gap::for_rates(shape.form, rates).min(self.nfactor.n());
+        tracing::debug!("{} has {rates:.0?}, which call for a lookup gap of {gap}", adapter.name);
+        let lookup_gap = NonZeroU32::new(gap).filter(|&gap| gap > shape.lookup_gap);
+        Ok(LaunchOptions { lookup_gap, ..options })
     }
 
     fn open_gpu(&self, gpu: Box<dyn Gpu>, plan: Plan) -> Result<Box<dyn Scanner>, Fault> {
@@ -111,7 +136,7 @@ impl Algorithm for Scrypt {
         self.nfactor == NFactor::LITECOIN
     }
 
-    fn can_run(&self, binary: &Binary, form: Form) -> Result<bool, Damaged> {
+    fn can_run(&self, binary: &Binary, form: KernelForm) -> Result<bool, Damaged> {
         Ok(self.shape_in(binary, form)?.is_some())
     }
 
@@ -122,6 +147,20 @@ impl Algorithm for Scrypt {
             lookup_gap: Some(plan.shape.lookup_gap),
             ..LaunchOptions::default()
         }
+    }
+
+    fn resize(
+        scanner: &mut Self::Open,
+        plan: Plan,
+        adapter: &Adapter,
+        options: LaunchOptions,
+    ) -> Result<Plan, Fault> {
+        let plan = Plan::new(plan.shape, adapter, options, &mut Vec::new())?;
+        as_gpu(scanner).expect("only a GPU has a plan").resize(plan).map(|()| plan)
+    }
+
+    fn free_memory(scanner: &mut Self::Open) -> Result<(), Fault> {
+        as_gpu(scanner).map_or(Ok(()), GpuScrypt::free_memory)
     }
 
     fn batch(scanner: &Self::Open) -> u32 {

@@ -8,6 +8,7 @@ use super::pace::Pace;
 use super::plan::Plan;
 use crate::stage::Stage;
 use adit_common::fault::Fault;
+use adit_engine::progress;
 use adit_engine::scan::{Findings, Headers, Output, Scan, Scanner};
 use adit_gpu::{BufferId, CommandList, Gpu, KernelId, Launch, MAX_WORKGROUPS};
 use adit_protocol::pow::Header;
@@ -47,6 +48,24 @@ impl GpuScrypt {
         let (slabs, pending) = (Vec::new(), VecDeque::new());
         let (pace, busy_since) = (Pace::new(plan.pace), Instant::now());
         Ok(Self { gpu, plan, kernels, slabs, pending, pace, busy_since, expand_listed: None })
+    }
+
+    /// Changes to a plan with the same shape and another number of hashes. No scan may be queued.
+    pub fn resize(&mut self, plan: Plan) -> Result<(), Fault> {
+        assert_eq!(plan.shape, self.plan.shape, "the kernels are built for one shape");
+        if plan != self.plan {
+            self.free_memory()?;
+            self.pace.scale(self.plan.hashes, plan.hashes);
+            self.plan = plan;
+        }
+        Ok(())
+    }
+
+    /// Frees the slabs. The next scan allocates them again.
+    pub fn free_memory(&mut self) -> Result<(), Fault> {
+        assert!(self.pending.is_empty(), "no scan uses the slabs");
+        self.slabs.clear();
+        self.gpu.free_buffers()
     }
 
     /// Allocates the slabs that are not there yet.
@@ -228,10 +247,11 @@ impl Scanner for GpuScrypt {
 
     fn finish(&mut self) -> Result<Findings, Fault> {
         let (scan, submissions) = self.pending.pop_front().expect("a scan was started");
-        for _ in 1..submissions {
-            self.gpu.collect()?;
+        let mut words = Vec::new();
+        for done in 1..=submissions {
+            words = self.gpu.collect()?;
+            progress::report(done, submissions);
         }
-        let words = self.gpu.collect()?;
         let time = std::mem::replace(&mut self.busy_since, Instant::now()).elapsed();
         if scan.count() == self.plan.hashes && Stage::of(&scan) == Stage::Final {
             self.pace.observe(self.all_steps(&scan), time);

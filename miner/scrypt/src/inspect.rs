@@ -12,15 +12,15 @@ use adit_engine::scan::Pipeline;
 use adit_engine::suite::Suite;
 use adit_engine::variant::{Processor, Running, Variant};
 use adit_gpu::Adapter;
-use adit_shaders::Form;
-use adit_shaders::scrypt::Shape;
+use adit_shaders::KernelForm;
+use adit_shaders::scrypt::KernelShape;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
 impl Inspectable for Scrypt {
     const RATE: &str = "hashes_per_second";
     const ROTATES: bool = true;
-    type Shape = Shape;
+    type Shape = KernelShape;
     type FailingInput = Diagnosis;
 
     fn measure(
@@ -41,10 +41,9 @@ impl Inspectable for Scrypt {
         Some(Traffic { copy_bandwidth, bytes_per_hash: 128.0 * f64::from(n + n.div_ceil(gap)) })
     }
 
-    /// A lookup gap makes a kernel of its own, with a loop whose length differs between threads.
-    fn options_to_compare(Variant { processor, options }: &Variant) -> Vec<LaunchOptions> {
-        let can_have_gap =
-            matches!(processor, Processor::Gpu(adapter, Form::Tuned) if adapter.has_compiler);
+    /// A lookup gap makes a kernel of its own, in which each hash goes at its own pace.
+    fn options_to_compare(Variant { processor, options, .. }: &Variant) -> Vec<LaunchOptions> {
+        let can_have_gap = matches!(processor, Processor::Gpu(adapter, form) if adapter.has_compiler && *form != KernelForm::Plain);
         let with_gap = LaunchOptions { lookup_gap: NonZeroU32::new(2), ..*options };
         let more = (can_have_gap && options.lookup_gap.is_none()).then_some(with_gap);
         [*options].into_iter().chain(more).collect()
@@ -66,21 +65,21 @@ impl Inspectable for Scrypt {
         })
     }
 
-    fn shape_of(plan: Plan) -> Shape {
+    fn shape_of(plan: Plan) -> KernelShape {
         plan.shape
     }
 
     fn shape_for(
         &self,
         adapter: &Adapter,
-        form: Form,
+        form: KernelForm,
         options: LaunchOptions,
         notices: &mut Vec<String>,
-    ) -> Result<Shape, Fault> {
+    ) -> Result<KernelShape, Fault> {
         plan::shape(form, self.nfactor, adapter, options, notices)
     }
 
-    fn suite(shape: Shape, speed_bytes: Option<u64>) -> Suite {
+    fn suite(shape: KernelShape, speed_bytes: Option<u64>) -> Suite {
         suite::for_export(shape, speed_bytes)
     }
 

@@ -10,6 +10,7 @@ mod arrangement;
 mod cases;
 mod cpu;
 mod diagnosis;
+mod gap;
 pub mod gpu;
 mod inspect;
 mod pace;
@@ -18,6 +19,7 @@ mod scalar;
 mod simd;
 mod stage;
 mod suite;
+mod survey;
 
 pub use algorithm::Scrypt;
 pub use scalar::Scalar;

@@ -12,6 +12,13 @@ impl Pace {
         Self { target, steps }
     }
 
+    /// Allows for a change of the hashes in flight, as if the device were full.
+    pub fn scale(&mut self, old: u32, new: u32) {
+        if new > old {
+            self.steps = ((u64::from(self.steps) * u64::from(old) / u64::from(new)) as u32).max(1);
+        }
+    }
+
     /// Records that `steps` took `time`. It slows down at once and speeds up by degrees, because a
     /// submission that is too long may make the system reset the device.
     pub fn observe(&mut self, steps: u32, time: Duration) {
@@ -32,5 +39,10 @@ mod tests {
             pace.steps
         });
         assert_eq!(steps, [256, 1024, 1024, 51, 1, 4]);
+        let resized = [(256, 512), (512, 256), (1, 100)].map(|(old, new)| {
+            pace.scale(old, new);
+            pace.steps
+        });
+        assert_eq!(resized, [2, 2, 1]);
     }
 }

@@ -1,11 +1,12 @@
 //! Fits the scrypt kernels, and what the user asked for, to a device.
 
+use crate::gap;
 use adit_common::fault::Fault;
 use adit_common::text;
 use adit_engine::options::LaunchOptions;
 use adit_gpu::{Adapter, Backend, Kind, MAX_LOOP_STEPS, MAX_WORKGROUPS};
-use adit_shaders::scrypt::{NFactor, STATE_WORDS, Shape};
-use adit_shaders::{Dialect, Form};
+use adit_shaders::scrypt::{KernelShape, NFactor, STATE_WORDS};
+use adit_shaders::{Dialect, KernelForm};
 use serde::Serialize;
 use std::fmt;
 use std::num::NonZeroU32;
@@ -13,8 +14,6 @@ use std::time::Duration;
 
 /// Beyond this a hash takes over 30 times the work, to save at most 2 KiB.
 const MAX_GAP: u32 = 64;
-/// A wider gap gains less than a tenth, however few hashes fit without it.
-const MAX_USEFUL_GAP: u64 = 8;
 /// How long a launch should take: far below the 2 s after which Adreno's watchdog ends it.
 const USUAL_LAUNCH: Duration = Duration::from_millis(100);
 /// Kernels count the 16-byte elements of a buffer in 32 bits.
@@ -26,7 +25,7 @@ const MAX_HASHES: u64 = 1 << 20;
 /// How a device runs scrypt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Plan {
-    pub shape: Shape,
+    pub shape: KernelShape,
     /// Hashes in flight, which is also the hashes in a scan.
     pub hashes: u32,
     /// Hashes in each scratchpad buffer but the last: whole workgroups.
@@ -42,13 +41,13 @@ pub struct Plan {
 impl Plan {
     /// Each option that the device cannot meet is brought within its limits, with a line in `notices`.
     pub fn new(
-        shape: Shape,
+        shape: KernelShape,
         adapter: &Adapter,
         options: LaunchOptions,
         notices: &mut Vec<String>,
     ) -> Result<Self, Fault> {
         let Adapter { kind, limits, .. } = *adapter;
-        let (worksize, gap) = (u64::from(shape.worksize), shape.lookup_gap.get());
+        let worksize = u64::from(shape.worksize);
         let per_slab =
             (limits.buffer_bytes.min(MAX_BUFFER) / pad_bytes(shape) / worksize).min(MAX_WORKGROUPS);
         let room = (adapter.memory_budget(options.bytes) / hash_bytes(shape) / worksize)
@@ -64,7 +63,7 @@ impl Plan {
             notices.push(format!("the {launch} hashes of -I are split into launches of {at_once}"));
         }
         let requested = per_launch.into_iter().chain(at_once).min();
-        let usual = usual_hashes(adapter, shape.nfactor, gap).next_multiple_of(worksize);
+        let usual = usual_hashes(adapter, shape).next_multiple_of(worksize);
         let hashes = requested.unwrap_or(usual).min(room * worksize);
         if let Some(requested) = requested.filter(|&requested| requested > hashes) {
             notices.push(format!("{requested} hashes at once do not fit, so it takes {hashes}"));
@@ -72,7 +71,9 @@ impl Plan {
 
         let workgroups = hashes.div_ceil(worksize);
         let slab = workgroups.div_ceil(workgroups.div_ceil(per_slab)) * worksize;
-        let slice = (MAX_LOOP_STEPS / shape.loop_steps()).min(shape.nfactor.n());
+        // Hashes at their own pace wait for each other at the end of a launch, so a card takes long ones.
+        let loop_steps = if kind == Kind::Discrete { u32::MAX } else { MAX_LOOP_STEPS };
+        let slice = (loop_steps / shape.loop_steps()).min(shape.nfactor.n());
         let is_wary = kind == Kind::Integrated || options.launch_time.is_some();
         let pace = (options.launch_time.unwrap_or(USUAL_LAUNCH), if is_wary { 64 } else { 2048 });
         let (hashes, slab) = (hashes as u32, slab as u32);
@@ -88,7 +89,7 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Shape { worksize, lookup_gap, .. } = self.shape;
+        let KernelShape { worksize, lookup_gap, .. } = self.shape;
         let (hashes, bytes) = (self.hashes, text::bytes(self.bytes()));
         write!(
             f,
@@ -100,12 +101,12 @@ impl fmt::Display for Plan {
 /// The shape of `form` that is nearest to `options` and fits the device, with a line in `notices`
 /// for each difference.
 pub fn shape(
-    form: Form,
+    form: KernelForm,
     nfactor: NFactor,
     adapter: &Adapter,
     options: LaunchOptions,
     notices: &mut Vec<String>,
-) -> Result<Shape, Fault> {
+) -> Result<KernelShape, Fault> {
     let (limits, budget) = (adapter.limits, adapter.memory_budget(options.bytes));
     let widest = MAX_GAP.min(nfactor.n());
     let gaps = match options.lookup_gap.map(NonZeroU32::get) {
@@ -114,35 +115,40 @@ pub fn shape(
             widest..=widest
         }
         Some(requested) => requested..=requested,
-        None => usual_gap(adapter, nfactor, budget).min(widest)..=widest,
+        None => gap::for_memory(form, nfactor, adapter, budget).min(widest)..=widest,
     };
 
     // A barrier costs least in a workgroup of one subgroup: 1.6% less on an H100 than in one of two.
-    let usual = limits.subgroup.map_or(64, |subgroup| subgroup.clamp(32, 64));
+    let usual = match form {
+        KernelForm::Split => 32,
+        _ => limits.subgroup.map_or(64, |subgroup| subgroup.clamp(32, 64)),
+    };
     let (requested, least) =
-        (options.worksize.map_or(usual, NonZeroU32::get), Shape::min_worksize(form));
-    let fills_in_parts = adapter.dialect_of(form) == Dialect::Ptx;
+        (options.worksize.map_or(usual, NonZeroU32::get), KernelShape::min_worksize(form));
+    let fills_in_parts = form == KernelForm::Tuned && adapter.dialect == Dialect::Ptx;
     let shapes = gaps.filter_map(NonZeroU32::new).flat_map(|lookup_gap| {
         let sizes = (least.ilog2()..=requested.max(least).ilog2()).rev();
-        sizes.map(move |log| Shape {
+        sizes.map(move |log| KernelShape {
             form,
             worksize: 1 << log,
             lookup_gap,
             nfactor,
             fills_in_parts,
+            has_shuffle: form == KernelForm::Split && adapter.has_shuffle,
+            loads_ahead: false,
         })
     });
     let shapes: Vec<_> = shapes
         .filter(|shape| {
             shape.is_valid()
-                && shape.worksize <= limits.worksize
+                && shape.threads() <= limits.worksize
                 && shape.workgroup_bytes() <= limits.workgroup_bytes
         })
         .collect();
     let smallest = *shapes
         .last()
         .ok_or_else(|| Fault::Driver(format!("it is too small for the {form} kernels")))?;
-    let (memory, needs) = (limits.buffer_bytes.min(budget), |shape: Shape| {
+    let (memory, needs) = (limits.buffer_bytes.min(budget), |shape: KernelShape| {
         u64::from(shape.worksize) * hash_bytes(shape)
     });
     let shape = shapes.into_iter().find(|&shape| needs(shape) <= memory).ok_or_else(|| {
@@ -155,39 +161,43 @@ pub fn shape(
             shape.worksize
         ));
     }
-    Ok(shape)
+    Ok(KernelShape { loads_ahead: gains_by_loading_ahead(shape, adapter, budget), ..shape })
 }
 
-/// A gap is extra work. It pays only where so few hashes fit that a compute unit would have under 128,
-/// which on an H100 is one warp for each of its schedulers.
-fn usual_gap(adapter: &Adapter, nfactor: NFactor, budget: u64) -> u32 {
-    let wanted = match adapter.kind {
-        Kind::Discrete => 128 * u64::from(adapter.limits.compute_units.unwrap_or(16)),
-        Kind::Integrated => 256,
-        Kind::Software => 1,
-    };
-    let needed = wanted * 128 * u64::from(nfactor.n());
-    ((needed + budget / 2) / budget.max(1)).clamp(1, MAX_USEFUL_GAP) as u32
+/// Whether `shape` gains by loading ahead. That costs a pass for each step, which pays where a step has
+/// several, and no scheduler has a second subgroup to turn to while one waits for memory.
+fn gains_by_loading_ahead(shape: KernelShape, adapter: &Adapter, budget: u64) -> bool {
+    shape.form == KernelForm::Tuned
+        && shape.lookup_gap.get() > 2
+        && adapter.kind == Kind::Discrete
+        && budget / hash_bytes(shape) <= gap::min_hashes(adapter)
 }
 
-fn pad_bytes(shape: Shape) -> u64 {
+fn pad_bytes(shape: KernelShape) -> u64 {
     4 * u64::from(shape.pad_words())
 }
 
-fn hash_bytes(shape: Shape) -> u64 {
+fn hash_bytes(shape: KernelShape) -> u64 {
     pad_bytes(shape) + 4 * u64::from(STATE_WORDS)
 }
 
 /// Enough hashes to keep the device busy. Only the discrete figures are measured, on an H100. Each of
 /// its compute units holds 768 threads of the OpenCL kernels. It holds 640 of the Vulkan ones, which
-/// end so unevenly that two more waves behind them gain 2%.
-fn usual_hashes(adapter: &Adapter, nfactor: NFactor, gap: u32) -> u64 {
-    let per_unit = if adapter.backend() == Backend::OpenCl { 768 } else { 3 * 640 };
+/// end so unevenly that two more waves behind them gain 2%. At their own pace, or split, it holds 512 hashes.
+fn usual_hashes(adapter: &Adapter, shape: KernelShape) -> u64 {
+    let (nfactor, gap) = (shape.nfactor, shape.lookup_gap.get());
+    let is_opencl = adapter.backend() == Backend::OpenCl;
+    let per_unit = match (shape.form, gap) {
+        (KernelForm::Split, _) | (KernelForm::Tuned, 2..) if is_opencl => 512,
+        (KernelForm::Split, _) | (KernelForm::Tuned, 2..) => 3 * 512,
+        _ if is_opencl => 768,
+        _ => 3 * 640,
+    };
     match adapter.kind {
         Kind::Discrete => {
             adapter.limits.compute_units.map_or(16_384, |units| per_unit * u64::from(units))
         }
-        // The tuner goes up from here, step by step.
+        // It is grown from here by measurement.
         Kind::Integrated => 256,
         Kind::Software => u64::from((256 << 10) / nfactor.n().max(256) / gap).max(1),
     }
@@ -195,7 +205,7 @@ fn usual_hashes(adapter: &Adapter, nfactor: NFactor, gap: u32) -> u64 {
 
 /// ROMix's first loop never waits for memory, so it needs few threads. An H100 on OpenCL gains 0.4% if
 /// each compute unit has 256 at a time, and loses if the launches do not come out even.
-fn fill_hashes(adapter: &Adapter, shape: Shape, hashes: u32, slab: u32) -> u32 {
+fn fill_hashes(adapter: &Adapter, shape: KernelShape, hashes: u32, slab: u32) -> u32 {
     let few = adapter.limits.compute_units.map(|units| units.saturating_mul(256));
     let is_even = |&few: &u32| hashes == slab && hashes.is_multiple_of(few);
     few.filter(|few| shape.fills_in_parts && is_even(few)).unwrap_or(slab)
@@ -204,12 +214,13 @@ fn fill_hashes(adapter: &Adapter, shape: Shape, hashes: u32, slab: u32) -> u32 {
 #[cfg(test)]
 mod tests {
     use adit_gpu::Limits;
+    use adit_shaders::Kernel;
 
     use super::*;
     use proptest::prelude::*;
 
     fn plan(
-        form: Form,
+        form: KernelForm,
         limits: Limits,
         options: LaunchOptions,
     ) -> Result<(Plan, Vec<String>), Fault> {
@@ -234,13 +245,15 @@ mod tests {
     #[test]
     fn what_fits_is_done_in_silence_and_what_does_not_is_announced() {
         let limits = Adapter::example(Backend::Vulkan, "H100").limits;
-        let (fitting, notices) = plan(Form::Tuned, limits, options([13, 24_000, 2, 256])).unwrap();
+        let (fitting, notices) =
+            plan(KernelForm::Tuned, limits, options([13, 24_000, 2, 256])).unwrap();
         assert_eq!(
             (fitting.to_string(), notices),
             ("8192 hashes at once in 514 MiB, worksize 256, lookup gap 2".into(), vec![])
         );
 
-        let (_, notices) = plan(Form::Tuned, limits, options([31, 2_000_000, 5000, 1000])).unwrap();
+        let (_, notices) =
+            plan(KernelForm::Tuned, limits, options([31, 2_000_000, 5000, 1000])).unwrap();
         assert_eq!(
             notices,
             [
@@ -263,8 +276,12 @@ mod tests {
             let plan = Plan::new(shape, &adapter, options, &mut Vec::new()).unwrap();
             plan.slab.div_ceil(plan.fill_workgroups * shape.worksize)
         };
-        let cases =
-            [(Form::Tuned, 0), (Form::Tuned, 100_000), (Form::Tuned, 202_752), (Form::Plain, 0)];
+        let cases = [
+            (KernelForm::Tuned, 0),
+            (KernelForm::Tuned, 100_000),
+            (KernelForm::Tuned, 202_752),
+            (KernelForm::Plain, 0),
+        ];
         assert_eq!(cases.map(|(form, hashes)| parts(form, hashes)), [3, 1, 1, 1]);
     }
 
@@ -276,7 +293,8 @@ mod tests {
         let mebibytes = |hashes, bytes| {
             let options = LaunchOptions { bytes, ..options([0, hashes, 0, 0]) };
             let shape =
-                shape(Form::Plain, NFactor::LITECOIN, &adapter, options, &mut Vec::new()).unwrap();
+                shape(KernelForm::Plain, NFactor::LITECOIN, &adapter, options, &mut Vec::new())
+                    .unwrap();
             Plan::new(shape, &adapter, options, &mut Vec::new()).unwrap().bytes() >> 20
         };
         let taken = [(0, None), (1 << 20, None), (1 << 20, Some(1 << 30))];
@@ -290,8 +308,13 @@ mod tests {
                 Adapter::example(Backend::Vulkan, "H100"),
                 LaunchOptions { bytes, ..LaunchOptions::default() },
             );
-            let shape =
-                shape(Form::Plain, nfactor.try_into().unwrap(), &adapter, options, &mut Vec::new());
+            let shape = shape(
+                KernelForm::Plain,
+                nfactor.try_into().unwrap(),
+                &adapter,
+                options,
+                &mut Vec::new(),
+            );
             shape.map(|shape| shape.lookup_gap.get()).map_err(|fault| fault.to_string())
         };
         assert_eq!(
@@ -305,6 +328,39 @@ mod tests {
         );
     }
 
+    #[test]
+    fn an_h100_that_is_short_of_memory_takes_a_gap_and_then_loads_ahead() {
+        let choice = |(nfactor, mebibytes): (u32, u64)| {
+            let adapter = Adapter::example(Backend::OpenCl, "H100");
+            let options = LaunchOptions { bytes: Some(mebibytes << 20), ..options([0; 4]) };
+            let nfactor = nfactor.try_into().unwrap();
+            let shape =
+                shape(KernelForm::Tuned, nfactor, &adapter, options, &mut Vec::new()).unwrap();
+            (shape.lookup_gap.get(), shape.loads_ahead)
+        };
+        assert_eq!(
+            [(10, 4096), (10, 2048), (10, 1024), (10, 512), (10, 256), (20, 60_000)].map(choice),
+            [(1, false), (2, false), (2, false), (4, true), (8, true), (36, true)]
+        );
+    }
+
+    #[test]
+    fn no_kernel_takes_more_workgroup_memory_or_threads_than_its_shape_says() {
+        for (form, has_shuffle) in
+            KernelForm::ALL.into_iter().flat_map(|form| [(form, true), (form, false)])
+        {
+            let adapter = Adapter { has_shuffle, ..Adapter::example(Backend::Vulkan, "card") };
+            let shape =
+                shape(form, NFactor::LITECOIN, &adapter, options([0, 0, 3, 16]), &mut Vec::new())
+                    .unwrap();
+            let most = |of: fn(&Kernel) -> u32| shape.kernels().iter().map(of).max().unwrap();
+            assert_eq!(
+                [most(Kernel::workgroup_bytes), most(Kernel::worksize)],
+                [shape.workgroup_bytes(), shape.threads()]
+            );
+        }
+    }
+
     proptest! {
         #![proptest_config(adit_testing::seeded(2000))]
 
@@ -312,17 +368,22 @@ mod tests {
         fn any_options_give_a_plan_within_the_limits(
             flags in prop::array::uniform4(prop_oneof![Just(0), 0..70_u32, any::<u32>()]),
             (memory, buffer, workgroup, worksize) in (23..40_u32, 21..40_u32, 11..22_u32, 8..5000_u32),
-            form in prop::sample::select(Form::ALL.to_vec()),
+            form in prop::sample::select(KernelForm::ALL.to_vec()),
+            kind in prop::sample::select(vec![Kind::Discrete, Kind::Integrated, Kind::Software]),
+            has_shuffle: bool,
         ) {
             let (memory, buffer_bytes, workgroup_bytes) = (1 << memory, 1 << buffer, 1 << workgroup);
             let limits = Limits { memory_bytes: Some(memory), buffer_bytes, workgroup_bytes, worksize, compute_units: None, subgroup: None };
-            let (plan, _) = plan(form, limits, options(flags))?;
+            let adapter = Adapter { limits, kind, has_shuffle, ..Adapter::example(Backend::Vulkan, "card") };
+            let options = LaunchOptions { bytes: (kind != Kind::Discrete).then_some(memory / 4 * 3), ..options(flags) };
+            let shape = shape(form, NFactor::LITECOIN, &adapter, options, &mut Vec::new())?;
+            let plan = Plan::new(shape, &adapter, options, &mut Vec::new())?;
             let Plan { shape, hashes, slab, slice, .. } = plan;
-            prop_assert!(shape.is_valid() && shape.worksize <= worksize && shape.workgroup_bytes() <= workgroup_bytes);
+            prop_assert!(shape.is_valid() && shape.threads() <= worksize && shape.workgroup_bytes() <= workgroup_bytes);
             prop_assert!(hashes > 0 && plan.bytes() < memory);
             prop_assert!(slab % shape.worksize == 0 && (1..=65_535).contains(&(slab / shape.worksize)));
             prop_assert!(u64::from(slab) * pad_bytes(shape) <= buffer_bytes.min(16 << 32));
-            prop_assert!(slice > 0 && slice * shape.loop_steps() < 65_535);
+            prop_assert!(slice > 0 && (kind == Kind::Discrete || slice * shape.loop_steps() < 65_535));
         }
     }
 }

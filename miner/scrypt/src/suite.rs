@@ -10,7 +10,8 @@ use adit_engine::scan::check::affordable;
 use adit_engine::suite::{self, Buffer, Case, Launch, Region, ResultPlace, Speed, Suite};
 use adit_gpu::{MAX_LOOP_STEPS, MAX_WORKGROUPS};
 use adit_protocol::pow::{GENESIS, Header};
-use adit_shaders::scrypt::{STATE_WORDS, Shape};
+use adit_shaders::KernelForm;
+use adit_shaders::scrypt::{KernelShape, STATE_WORDS};
 use std::ops::Range;
 
 /// The most scratchpad that a case takes when it has the choice, and the most that it is given as input.
@@ -22,7 +23,7 @@ const BLOCK_WORDS: u64 = 32;
 const THRESHOLD: u32 = 1 << 31;
 
 /// The suite of an export: every stage of Litecoin's genesis block and the nonces after it.
-pub fn for_export(shape: Shape, speed_bytes: Option<u64>) -> Suite {
+pub fn for_export(shape: KernelShape, speed_bytes: Option<u64>) -> Suite {
     let fitting = |bytes: u64| (bytes / pad_bytes(shape)).clamp(1, MAX_WORKGROUPS) as u32;
     let workgroups = fitting(SMALL_PAD_BYTES).min(2);
     let checked = 0..affordable(&Scalar(shape.nfactor), 128).min(workgroups * shape.worksize);
@@ -72,16 +73,17 @@ pub fn for_report(Plan { shape, slab, .. }: Plan, diagnosis: &Diagnosis) -> Suit
 }
 
 /// The scratchpads of one workgroup.
-fn pad_bytes(shape: Shape) -> u64 {
+fn pad_bytes(shape: KernelShape) -> u64 {
     4 * u64::from(shape.worksize) * u64::from(shape.pad_words())
 }
 
-fn with_cases(shape: Shape, workgroups: u32, cases: Vec<Case>) -> Suite {
+fn with_cases(shape: KernelShape, workgroups: u32, cases: Vec<Case>) -> Suite {
     let hashes = u64::from(workgroups * shape.worksize);
     let state = "48 words for each hash: its block, by Salsa20's diagonals, and then its HMAC key";
     let pad = format!(
-        "{} blocks of 32 words for each hash. Each workgroup has a stretch of its own, in which block i of all its threads lies side by side",
-        u64::from(shape.pad_words()) / BLOCK_WORDS
+        "{} blocks of 32 words for each hash. Each workgroup has a stretch of its own, in which block i of all its hashes lies side by side{}",
+        u64::from(shape.pad_words()) / BLOCK_WORDS,
+        if shape.form == KernelForm::Split { ". Each half of a block is transposed" } else { "" }
     );
     let flags = format!(
         "a bit for each hash, {} in each word from the lowest bit up. It is set if the digest's last word is at most the threshold",
@@ -114,7 +116,7 @@ fn with_cases(shape: Shape, workgroups: u32, cases: Vec<Case>) -> Suite {
 
 /// Whole workgroups of consecutive nonces, of which some are checked.
 struct Batch {
-    shape: Shape,
+    shape: KernelShape,
     first: Header,
     workgroups: u32,
     checked: Range<u32>,
@@ -208,8 +210,8 @@ impl Batch {
         )];
         if stage == Stage::Mix {
             let scratchpad = self.snapshots(before).next()?.scratchpad;
-            let kept =
-                scratchpad.iter().step_by(self.shape.lookup_gap.get() as usize).map(scalar::words);
+            let kept = scratchpad.iter().step_by(self.shape.lookup_gap.get() as usize);
+            let kept = kept.map(|block| self.shape.as_stored(&scalar::words(block)));
             let offset = (pad_end - pad_bytes(self.shape)) / 4 + hash % worksize * BLOCK_WORDS;
             inputs.push(Region::new("pad", offset, worksize * BLOCK_WORDS, kept));
         }

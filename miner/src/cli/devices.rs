@@ -14,7 +14,7 @@ use adit_engine::limits::Limits;
 use adit_engine::options::{Intensity, LaunchOptions};
 use adit_engine::settings::{Settings, for_device};
 use adit_gpu::Backend;
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use adit_shared::scrypt::NFactor;
 use clap::{Args, value_parser};
 use std::num::{NonZeroU16, NonZeroU32};
@@ -67,7 +67,8 @@ pub struct Devices {
     /// The most memory to take on each device, such as 512M or 2G
     #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
     memory: Option<u64>,
-    /// Use only these GPU kernels: the fast ones, or the simple ones for weak drivers
+    /// Use only these GPU kernels: the usual ones, those with four threads for each hash, or the simple
+    /// ones for weak drivers
     #[arg(long, global = true, value_name = "NAME", value_parser = forms())]
     form: Option<String>,
     /// Use only this instruction set on the CPU
@@ -215,7 +216,7 @@ impl Devices {
             phone_limits: self.phone_limits,
             tunes: !self.no_tune,
             threads: self.threads.unwrap_or(usual.threads),
-            form: Form::ALL.into_iter().find(|form| Some(form.to_string()) == self.form),
+            form: KernelForm::ALL.into_iter().find(|form| Some(form.to_string()) == self.form),
             isa,
             kernel_path: self.kernel_path,
             cache_folder: store::cache_folder(),

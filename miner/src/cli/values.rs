@@ -91,7 +91,8 @@ pub fn path() -> impl TypedValueParser<Value = PathBuf> {
 /// `--form` also takes an instruction set, and then means the same as `--isa`.
 pub fn forms() -> PossibleValuesParser {
     let sets = Isa::NAMES.map(|name| PossibleValue::new(name).hide(true));
-    PossibleValuesParser::new(["tuned", "plain"].map(PossibleValue::new).into_iter().chain(sets))
+    let forms = ["tuned", "split", "plain"].map(PossibleValue::new);
+    PossibleValuesParser::new(forms.into_iter().chain(sets))
 }
 
 pub fn positive(text: &str) -> Result<f64, &'static str> {

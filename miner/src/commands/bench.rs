@@ -1,6 +1,6 @@
 //! `adit bench`: each device in turn, through the same pipeline and checks as in mining.
 
-use super::on_device::notifier;
+use super::on_device::{grown, notifier};
 use super::provenance;
 use super::rates::Rate;
 use crate::output::stdout::print;
@@ -11,6 +11,7 @@ use adit_engine::fallback::FallbackChain;
 use adit_engine::governor::Sensors;
 use adit_engine::inspect::Inspectable;
 use adit_engine::settings::Settings;
+use adit_engine::{progress, tuning};
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
@@ -18,6 +19,8 @@ use tracing::info;
 
 /// The time is cut into this many parts, whose rates give the spread.
 const PARTS: u32 = 5;
+/// Once it is this much over its time, the measurement makes do with two parts.
+const MAX_OVERTIME: Duration = Duration::from_secs(10);
 
 pub fn run(
     algorithm: &impl Inspectable,
@@ -63,19 +66,25 @@ fn measure<A: Inspectable>(
     let notify = notifier(device);
     let mut running =
         FallbackChain::new(algorithm, device, settings, &notify).start_best(&notify)?;
+    if tuning::can_grow::<A>(&running.variant) {
+        running = grown(algorithm, device, settings, running)?.told(&notify);
+    }
     info!("{device}: measuring for {}", text::span(time.as_secs_f64()));
     let (mut rates, mut powers, started) = (Vec::new(), Vec::new(), Instant::now());
-    algorithm.measure(&mut running.open, time / PARTS, &mut |rate| {
+    let wants_more = &mut |rate| {
         rates.push(rate);
         // A power sensor takes about two seconds to follow the load.
         if started.elapsed() >= Duration::from_secs(2) {
             powers.extend(sensors.readings().watts(&device.sensor_place()));
         }
-        rates.len() < PARTS as usize
-    })?;
+        // A part is at least one scan, which at a large N takes many seconds.
+        rates.len() < if started.elapsed() < time + MAX_OVERTIME { PARTS as usize } else { 2 }
+    };
+    let measure = || algorithm.measure(&mut running.open, time / PARTS, wants_more);
+    progress::shown(device, "measuring", measure)?;
     let rate = mean(&rates);
-    let deviation =
-        (rates.iter().map(|part| (part - rate).powi(2)).sum::<f64>() / f64::from(PARTS - 1)).sqrt();
+    let squares: f64 = rates.iter().map(|part| (part - rate).powi(2)).sum();
+    let deviation = (squares / (rates.len() - 1) as f64).sqrt();
     let (watts, traffic) =
         ((!powers.is_empty()).then(|| mean(&powers)), algorithm.traffic(&mut running));
     let share = traffic.map(|traffic| rate * traffic.bytes_per_hash / traffic.copy_bandwidth);

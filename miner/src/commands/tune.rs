@@ -8,6 +8,7 @@ use adit_engine::device::Scope;
 use adit_engine::fallback::FallbackChain;
 use adit_engine::governor;
 use adit_engine::inspect::Inspectable;
+use adit_engine::progress;
 use adit_engine::tuning::{Effort, Tuned, Tuner};
 use anyhow::{Context, Result};
 use std::time::Duration;
@@ -23,17 +24,18 @@ pub fn run<A: Inspectable>(
         let (progress, effort) = (&notifier(device), Effort::thorough(trial));
         let work = &|open: &mut A::Open, time| {
             let measure = || algorithm.measure(open, time, &mut |_| false);
-            throttle.pace(settings.stop(), measure)
+            throttle.pace(settings.stop(), || progress::shown(device, "measuring", measure))
         };
-        let tuner = Tuner { algorithm, device, settings, effort, work, progress };
+        let tuner =
+            Tuner { algorithm, device, settings, effort, work, progress, improved: &|_| () };
         let tune = || {
             let running = FallbackChain::untuned(algorithm, device, settings, progress)
                 .start_best(progress)?;
-            anyhow::Ok(tuner.run(running)?)
+            anyhow::Ok(tuner.run(running, None)?)
         };
-        let Tuned { best, saved, .. } =
+        let Tuned { running, rate, saved } =
             tune().with_context(|| format!("{device} ({}) could not be tuned", device.name))?;
-        let choice = format!("{} with {}", text::rate(best.rate), best.name);
+        let choice = format!("{} with {}", text::rate(rate), running.name());
         let path = saved.with_context(|| format!("{device}: {choice} could not be saved"))?;
         print(format_args!("{device} ({}): {choice}; saved in {}", device.name, path.display()))?;
     }

@@ -8,7 +8,7 @@ use std::fmt::{self, Display, Formatter};
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let from = if self.swaps_inputs {
-            "its neighbour's inputs, through workgroup memory"
+            "its neighbour's inputs, through workgroup memory or, in the split form, by shuffles"
         } else {
             "its inputs"
         };

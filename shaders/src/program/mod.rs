@@ -7,7 +7,8 @@ mod listing;
 pub mod random;
 pub mod steps;
 
-use crate::{Form, Kernel, Style, Traced, Tracer};
+use crate::shuffle::{CLUSTER, Shuffler};
+use crate::{Kernel, KernelForm, Style, Traced, Tracer};
 use adit_shared::{Flow, Word};
 use steps::{Extra, Operation, REGISTERS, Step};
 
@@ -22,7 +23,7 @@ pub struct Program {
     /// It is the same in every thread, which compilers treat differently.
     pub argument: u32,
     unroll: u32,
-    /// Whether each thread swaps its inputs with its neighbour, through workgroup memory.
+    /// Whether each thread swaps its inputs with its neighbour.
     swaps_inputs: bool,
     /// Whether the result is stored in two branches that split the threads.
     stores_in_branches: bool,
@@ -43,9 +44,10 @@ impl Program {
         }
     }
 
-    /// Its buffers are `inputs` and `outputs`, with four words for each thread.
-    pub fn kernel(&self, form: Form, has_int64: bool) -> Kernel {
-        let is_tuned = form == Form::Tuned;
+    /// Its buffers are `inputs` and `outputs`, with four words for each thread. In the split form, threads
+    /// swap their inputs by shuffles.
+    pub fn kernel(&self, form: KernelForm, has_int64: bool, has_shuffle: bool) -> Kernel {
+        let is_tuned = form != KernelForm::Plain;
         let style = Style {
             worksize: WORKSIZE,
             unroll: if is_tuned { self.unroll } else { 1 },
@@ -55,7 +57,11 @@ impl Program {
             let (inputs, outputs, thread) =
                 (gpu.buffer("inputs"), gpu.buffer("outputs"), gpu.global_thread());
             let mut registers = inputs.load(thread);
-            if self.swaps_inputs {
+            if self.swaps_inputs && form == KernelForm::Split {
+                let shuffler = Shuffler::new(gpu, has_shuffle);
+                let neighbour = (gpu.thread() ^ Traced::lit(1)) % CLUSTER;
+                registers = registers.map(|word| shuffler.shuffle([word], [neighbour])[0]);
+            } else if self.swaps_inputs {
                 let tile = gpu.shared("tile", WORKSIZE + 1).skip(1);
                 tile.store(gpu.thread(), registers);
                 gpu.barrier();

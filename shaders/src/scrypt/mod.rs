@@ -1,4 +1,4 @@
-//! scrypt as four kernels, with one thread for each hash.
+//! scrypt as four kernels.
 //!
 //! They are apart because one large kernel is what crashes phone compilers, and because a GPU's
 //! memory is faster when all threads write and then all read than when the two are mixed.
@@ -6,15 +6,23 @@
 //! Between kernels, each hash keeps [`STATE_WORDS`] words in a state buffer: its block, then its
 //! HMAC key. Every launch is whole workgroups, and the host ignores the hashes it did not ask for.
 
+mod gap;
 mod pad;
+mod probe;
+mod released;
+mod split;
 
 pub use adit_shared::scrypt::NFactor;
+pub use released::Shape;
 
-use crate::{Array, Form, Kernel, Style, Traced, Tracer};
-use adit_shared::scrypt::{self, Block};
-use adit_shared::{Four, Hmac, Word};
-use pad::{Gapped, OwnRows, Pad, Staged};
+use crate::shuffle::{CLUSTER, Shuffler};
+use crate::{Array, Kernel, KernelForm, Style, Traced, Tracer};
+use adit_shared::scrypt::{self, Block, Scratchpad};
+use adit_shared::{Flow, Four, Hmac, Word};
+use gap::{Gapped, STEP_COUNT_BYTES, Slots, TracedRow};
+use pad::{OwnRows, Place, Staged};
 use serde::{Deserialize, Serialize};
+use split::{Cluster, SplitPad, SplitState};
 use std::array;
 use std::num::NonZeroU32;
 use std::ops::{Not, Range};
@@ -26,96 +34,99 @@ pub const COPIED_QUADS: u32 = 8;
 const STATE_QUADS: u32 = BLOCK_QUADS + 4;
 const BLOCK_QUADS: u32 = 8;
 
-/// All that is compiled into the kernels.
+/// All that is compiled into the kernels of any form. [`Shape`] describes its fields and its kernels.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shape {
-    /// How they are built.
-    pub form: Form,
-    /// Threads in a workgroup: a power of two, from [`Self::min_worksize`] to 1024.
+pub struct KernelShape {
+    pub form: KernelForm,
+    /// Hashes in a workgroup. The split form's fill and mix kernels have four threads for each.
     pub worksize: u32,
-    /// One block in this many is stored, and the others are computed again when needed.
     pub lookup_gap: NonZeroU32,
-    /// The N that they compute.
     pub nfactor: NFactor,
-    /// Whether a launch of the fill kernel says how many workgroups' hashes it skips.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub fills_in_parts: bool,
+    /// Whether the split form passes words by subgroup shuffles, and not through workgroup memory.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub has_shuffle: bool,
+    /// Whether, under a lookup gap, a hash sits out a BlockMix while its entry loads. That is for a device
+    /// with too few hashes to hide the wait otherwise. The plain form ignores it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub loads_ahead: bool,
 }
 
-impl Shape {
-    /// The smallest workgroup that `form` works with.
-    pub fn min_worksize(form: Form) -> u32 {
-        match form {
-            Form::Tuned => BLOCK_QUADS,
-            Form::Plain => 1,
-        }
+/// One of ROMix's two loops, or the one that measures its arithmetic.
+#[derive(Clone, Copy, PartialEq)]
+enum Loop {
+    Fill,
+    Mix,
+    Probe,
+}
+
+impl KernelShape {
+    pub fn min_worksize(form: KernelForm) -> u32 {
+        if form == KernelForm::Tuned { BLOCK_QUADS } else { 1 }
     }
 
-    /// The former name of [`Self::min_worksize`].
-    #[deprecated = "use `Shape::min_worksize`"]
-    pub fn least_worksize(form: Form) -> u32 {
-        Self::min_worksize(form)
-    }
-
-    /// Whether kernels can be built in this shape.
     pub fn is_valid(self) -> bool {
         self.worksize.is_power_of_two()
             && (Self::min_worksize(self.form)..=1024).contains(&self.worksize)
+            && self.threads() <= 1024
             && self.nfactor <= NFactor::MAX_MINED
             && self.lookup_gap.get() <= self.nfactor.n()
     }
 
-    /// The most workgroup memory that any of the kernels needs.
-    pub fn workgroup_bytes(self) -> u32 {
-        self.worksize
-            * match self.form {
-                Form::Tuned => pad::STAGED_BYTES,
-                Form::Plain => 4,
-            }
+    /// The most threads in a workgroup of any of the kernels.
+    pub fn threads(self) -> u32 {
+        self.worksize * if self.form == KernelForm::Split { CLUSTER } else { 1 }
     }
 
-    /// How many words each hash has in the scratchpad buffer.
+    pub fn workgroup_bytes(self) -> u32 {
+        let for_ro_mix = match self.form {
+            // Its mix kernel either stages blocks as the fill kernel does, or counts steps in less.
+            KernelForm::Tuned => pad::STAGED_BYTES,
+            KernelForm::Split if self.has_shuffle => STEP_COUNT_BYTES,
+            KernelForm::Split => STEP_COUNT_BYTES + Shuffler::TILE_BYTES,
+            KernelForm::Plain => 0,
+        };
+        let for_flags = 4 * self.worksize;
+        for_flags.max(self.threads() * for_ro_mix)
+    }
+
     pub fn pad_words(self) -> u32 {
         4 * BLOCK_QUADS * self.stored_blocks()
     }
 
-    /// How many hashes share each word of the flags buffer.
+    /// A block's words, given by diagonals, in the order in which they lie in the scratchpad buffer.
+    pub fn as_stored(self, block: &[u32]) -> Vec<u32> {
+        let by_columns = |i: usize| block[i / 16 * 16 + i % 4 * 4 + i / 4 % 4];
+        if self.form == KernelForm::Split {
+            (0..32).map(by_columns).collect()
+        } else {
+            block.into()
+        }
+    }
+
     pub fn flags_per_word(self) -> u32 {
         crate::flags::per_word(self.worksize)
     }
 
-    /// An upper limit on how many loop steps, inner ones included, one step of ROMix takes.
     pub fn loop_steps(self) -> u32 {
-        let block_mix = if self.form.unroll() < 4 { 12 } else { 2 };
-        block_mix * self.lookup_gap.get()
+        let block_mix = if self.ro_mix_style().unroll < 4 { 12 } else { 2 };
+        block_mix * (self.lookup_gap.get() + u32::from(self.loads_ahead))
     }
 
-    /// The four kernels, in the order of their launch:
-    ///
-    /// | kernel | buffers | arguments | effect |
-    /// |---|---|---|---|
-    /// | expand | state | the header's 20 words | hash `i` starts, with `i` added to the nonce |
-    /// | fill | state, pad | from, to, and skipped if it [comes in parts](Self::fills_in_parts) | runs those steps of ROMix's first loop |
-    /// | mix | state, pad | from, to | runs those steps of its second loop |
-    /// | finish | state, flags | threshold | the digest replaces the start of the state, and the hash's flag tells whether its last word is at most the threshold |
     pub fn kernels(self) -> [Kernel; 4] {
         assert!(self.is_valid(), "no kernels have the shape {self:?}");
-        let trace = |name, body: &dyn Fn(&Tracer)| Tracer::trace(name, self.style(), body);
         [
-            trace("scrypt_expand", &expand),
-            trace("scrypt_fill", &|gpu| {
-                self.ro_mix(gpu, self.fills_in_parts, |steps, v, x| scrypt::fill(gpu, steps, v, x))
-            }),
-            trace("scrypt_mix", &|gpu| {
-                self.ro_mix(gpu, false, |steps, v, x| scrypt::mix(gpu, steps, self.nfactor, v, x))
-            }),
-            trace("scrypt_finish", &|gpu| self.finish(gpu)),
+            Tracer::trace("scrypt_expand", self.style(), expand),
+            Tracer::trace("scrypt_fill", self.ro_mix_style(), |gpu| self.ro_mix(gpu, Loop::Fill)),
+            Tracer::trace("scrypt_mix", self.ro_mix_style(), |gpu| self.ro_mix(gpu, Loop::Mix)),
+            Tracer::trace("scrypt_finish", self.style(), |gpu| self.finish(gpu)),
         ]
     }
 
     /// A stand-in for the expand kernel, for headers that differ in more than their nonces. Its buffer
     /// is `state`, where the host has put each hash's header at the start of that hash's words.
-    #[doc(hidden)]
     pub fn expand_listed(self) -> Kernel {
         Tracer::trace("scrypt_expand_listed", self.style(), |gpu| {
             let state = OwnState::new(gpu, gpu.group());
@@ -124,8 +135,21 @@ impl Shape {
         })
     }
 
+    /// The style of the kernels that compute PBKDF2.
     fn style(self) -> Style {
-        Style { worksize: self.worksize, unroll: self.form.unroll(), wide: false }
+        Style { worksize: self.worksize, unroll: self.form.unsplit().unroll(), wide: false }
+    }
+
+    /// A shuffle through workgroup memory has two barriers. Unrolled, those take minutes to compile.
+    fn ro_mix_style(self) -> Style {
+        let has_many_barriers = self.form == KernelForm::Split && !self.has_shuffle;
+        let unroll = if has_many_barriers { 1 } else { self.style().unroll };
+        Style { worksize: self.threads(), unroll, wide: false }
+    }
+
+    /// The plain form keeps the simplest loop, in which hashes in lockstep wait for each other.
+    fn has_own_pace(self) -> bool {
+        self.lookup_gap.get() > 1 && self.form != KernelForm::Plain
     }
 
     fn stored_blocks(self) -> u32 {
@@ -133,26 +157,57 @@ impl Shape {
     }
 
     /// A kernel that runs some steps of one of ROMix's loops.
-    fn ro_mix<'t>(
+    fn ro_mix(self, gpu: &Tracer, which: Loop) {
+        let steps = gpu.argument("from")..gpu.argument("to");
+        let is_in_parts = which == Loop::Fill && self.fills_in_parts;
+        let skipped = if is_in_parts { gpu.argument("skipped") } else { Traced::lit(0) };
+        let (group, sizes) = (skipped + gpu.group(), (self.worksize, self.stored_blocks()));
+        if self.form == KernelForm::Split {
+            let (cluster, hash) = (Cluster::new(gpu, self.has_shuffle), gpu.thread() / CLUSTER);
+            let state = SplitState::new(gpu, group * self.worksize + hash, cluster);
+            let pad = SplitPad { place: Place::new(gpu, (group, hash), sizes), cluster };
+            return state.store(self.run_loop(gpu, (which, steps), pad, state.load()));
+        }
+        let state = OwnState::new(gpu, group);
+        let place = Place::new(gpu, (group, gpu.thread()), sizes);
+        // At their own pace few threads load at a time, which does not repay the work of a team.
+        let x = match (self.form, which, self.has_own_pace()) {
+            (KernelForm::Tuned, Loop::Fill, _) | (KernelForm::Tuned, Loop::Mix, false) => {
+                self.run_in_step(gpu, (which, steps), Staged::new(gpu, place), state.block())
+            }
+            _ => self.run_loop(gpu, (which, steps), OwnRows(place), state.block()),
+        };
+        state.store(0, &x.map(|row| row.0));
+    }
+
+    fn run_loop<'t, R: TracedRow<'t>>(
         self,
         gpu: &'t Tracer,
-        is_in_parts: bool,
-        run: impl FnOnce(Range<Traced<'t>>, &mut Pad<'t>, Rows<'t>) -> Rows<'t>,
-    ) {
-        let steps = gpu.argument("from")..gpu.argument("to");
-        let skipped = if is_in_parts { gpu.argument("skipped") } else { Traced::lit(0) };
-        let group = skipped + gpu.group();
-        let state = OwnState::new(gpu, group);
-        let rows = OwnRows::new(gpu, group, self.stored_blocks());
-        let mut v: Box<Pad<'t>> = match self.form {
-            Form::Tuned => Box::new(Staged::new(gpu, rows)),
-            Form::Plain => Box::new(rows),
-        };
-        if self.lookup_gap.get() > 1 {
-            v = Box::new(Gapped { gpu, pad: v, gap: self.lookup_gap.get() });
+        (which, steps): (Loop, Range<Traced<'t>>),
+        slots: impl Slots<'t, R>,
+        x: Block<R>,
+    ) -> Block<R> {
+        if which != Loop::Mix || !self.has_own_pace() {
+            return self.run_in_step(gpu, (which, steps), slots, x);
         }
-        let x = run(steps, &mut *v, state.block());
-        state.store(0, &x.map(|row| row.0));
+        let mut v = Gapped { gpu, slots, gap: self.lookup_gap.get() };
+        v.mix_at_own_pace(steps.end - steps.start, self, x)
+    }
+
+    /// Runs a loop in which all hashes take each step together.
+    fn run_in_step<'t, R: TracedRow<'t>>(
+        self,
+        gpu: &'t Tracer,
+        (which, steps): (Loop, Range<Traced<'t>>),
+        slots: impl Scratchpad<Traced<'t>, R>,
+        x: Block<R>,
+    ) -> Block<R> {
+        let v = &mut Gapped { gpu, slots, gap: self.lookup_gap.get() };
+        match which {
+            Loop::Fill => scrypt::fill(gpu, steps, v, x),
+            Loop::Mix => scrypt::mix(gpu, steps, self.nfactor, v, x),
+            Loop::Probe => gpu.repeat(steps, &mut (), x, |(), _, x| scrypt::next_entry(gpu, x)),
+        }
     }
 
     fn finish(self, gpu: &Tracer) {

@@ -1,53 +1,76 @@
 //! The ways in which a GPU keeps ROMix's scratchpad.
 //!
-//! Each workgroup owns one stretch of the buffer. In it, block `i` of every thread lies side by
+//! Each workgroup owns one stretch of the buffer. In it, block `i` of every hash lies side by
 //! side, so that a fill step writes one run of memory. A block is 128 bytes: one cache line.
 
+use super::gap::Slots;
 use super::{BLOCK_QUADS, Rows};
 use crate::{Array, Traced, Tracer};
-use adit_shared::scrypt::{Scratchpad, next_entry};
-use adit_shared::{Flow, Four, Word};
+use adit_shared::Four;
+use adit_shared::scrypt::Scratchpad;
 use std::array;
-
-/// A scratchpad for one traced hash per thread.
-pub(super) type Pad<'t> = dyn Scratchpad<Traced<'t>, Four<Traced<'t>>> + 't;
 
 /// `f` of each quad of a block, or of each member of a team.
 fn eight<T>(f: impl Fn(u32) -> T) -> [T; 8] {
     array::from_fn(|i| f(i as u32))
 }
 
-/// Each thread moves its own blocks, so one access touches a sliver of many cache lines.
-pub(super) struct OwnRows<'t> {
-    buffer: Array<'t, 4>,
-    /// Where this thread's block 0 starts.
+/// Where one hash's blocks lie in the buffer.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'t> {
+    pub buffer: Array<'t, 4>,
+    /// Where its block 0 starts.
     first: Traced<'t>,
-    /// The distance from a thread's block to its next one.
+    /// The distance from one of its blocks to the next.
     stride: u32,
 }
 
-impl<'t> OwnRows<'t> {
-    pub fn new(gpu: &'t Tracer, group: Traced<'t>, blocks: u32) -> Self {
-        let stride = gpu.worksize() * BLOCK_QUADS;
-        let first = group * (blocks * stride) + gpu.thread() * BLOCK_QUADS;
+impl<'t> Place<'t> {
+    /// The place of hash number `hash` among the `hashes` of workgroup `group`. Each has `blocks` blocks.
+    pub fn new(
+        gpu: &'t Tracer,
+        (group, hash): (Traced<'t>, Traced<'t>),
+        (hashes, blocks): (u32, u32),
+    ) -> Self {
+        let stride = hashes * BLOCK_QUADS;
+        let first = group * (blocks * stride) + hash * BLOCK_QUADS;
         Self { buffer: gpu.buffer("pad"), first, stride }
     }
 
-    /// Where this thread's block `i` starts.
-    fn start(&self, i: Traced<'t>) -> Traced<'t> {
+    /// Where its block `i` starts.
+    pub fn start(self, i: Traced<'t>) -> Traced<'t> {
         self.first + i * self.stride
+    }
+
+    /// The same where `mask` is all ones. Elsewhere it is the buffer's first block, which stays in the cache.
+    pub fn start_or_first(self, mask: Traced<'t>, i: Traced<'t>) -> Traced<'t> {
+        self.start(i) & mask
+    }
+}
+
+/// Each thread moves its own blocks, so one access touches a sliver of many cache lines.
+pub(super) struct OwnRows<'t>(pub Place<'t>);
+
+impl<'t> OwnRows<'t> {
+    fn load_from(&self, start: Traced<'t>) -> Rows<'t> {
+        eight(|quad| Four(self.0.buffer.skip(quad).load(start)))
     }
 }
 
 impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for OwnRows<'t> {
     fn store(&mut self, i: Traced<'t>, x: &Rows<'t>) {
-        let start = self.start(i);
-        eight(|quad| self.buffer.skip(quad).store(start, x[quad as usize].0));
+        let start = self.0.start(i);
+        eight(|quad| self.0.buffer.skip(quad).store(start, x[quad as usize].0));
     }
 
     fn load(&mut self, j: Traced<'t>) -> Rows<'t> {
-        let start = self.start(j);
-        eight(|quad| Four(self.buffer.skip(quad).load(start)))
+        self.load_from(self.0.start(j))
+    }
+}
+
+impl<'t> Slots<'t, Four<Traced<'t>>> for OwnRows<'t> {
+    fn load_or_any(&mut self, mask: Traced<'t>, slot: Traced<'t>) -> Rows<'t> {
+        self.load_from(self.0.start_or_first(mask, slot))
     }
 }
 
@@ -56,7 +79,7 @@ impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for OwnRows<'t> {
 /// workgroup memory.
 pub(super) struct Staged<'t> {
     gpu: &'t Tracer,
-    rows: OwnRows<'t>,
+    place: Place<'t>,
     tile: Array<'t, 4>,
     /// Where each thread says which block it wants.
     wanted: Array<'t, 1>,
@@ -74,11 +97,11 @@ const TILE_STRIDE: u32 = BLOCK_QUADS + 1;
 pub(super) const STAGED_BYTES: u32 = 16 * TILE_STRIDE + 4;
 
 impl<'t> Staged<'t> {
-    pub fn new(gpu: &'t Tracer, rows: OwnRows<'t>) -> Self {
+    pub fn new(gpu: &'t Tracer, place: Place<'t>) -> Self {
         let tile = gpu.shared("tile", gpu.worksize() * TILE_STRIDE);
         let (wanted, thread) = (gpu.shared("wanted", gpu.worksize()), gpu.thread());
         let quad = thread % BLOCK_QUADS;
-        Self { gpu, rows, tile, wanted, thread, quad, leader: thread / BLOCK_QUADS * BLOCK_QUADS }
+        Self { gpu, place, tile, wanted, thread, quad, leader: thread / BLOCK_QUADS * BLOCK_QUADS }
     }
 
     /// Where in the tile this thread's own block starts, and where its quad of its leader's is.
@@ -96,19 +119,19 @@ impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for Staged<'t> {
         self.gpu.barrier();
         let quads = eight(|member| self.tile.skip(member * TILE_STRIDE).load(team));
         self.gpu.barrier();
-        let leaders = self.rows.start(i) - self.quad * (BLOCK_QUADS - 1);
+        let leaders = self.place.start(i) - self.quad * (BLOCK_QUADS - 1);
         eight(|member| {
-            self.rows.buffer.skip(member * BLOCK_QUADS).store(leaders, quads[member as usize])
+            self.place.buffer.skip(member * BLOCK_QUADS).store(leaders, quads[member as usize])
         });
     }
 
     fn load(&mut self, j: Traced<'t>) -> Rows<'t> {
         let (own, team) = self.slots();
-        self.wanted.store(self.thread, [self.rows.start(j)]);
+        self.wanted.store(self.thread, [self.place.start(j)]);
         self.gpu.barrier();
         let quads = eight(|member| {
             let [start] = self.wanted.skip(member).load(self.leader);
-            self.rows.buffer.load(start + self.quad)
+            self.place.buffer.load(start + self.quad)
         });
         // This barrier orders no data. Without it NVIDIA's compiler saves registers by waiting for
         // some of the loads before it issues the rest, and a step waits for memory three times.
@@ -116,23 +139,5 @@ impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for Staged<'t> {
         eight(|member| self.tile.skip(member * TILE_STRIDE).store(team, quads[member as usize]));
         self.gpu.barrier();
         eight(|quad| Four(self.tile.skip(quad).load(own)))
-    }
-}
-
-/// Trades time for memory: keeps one block in `gap`, and gets the others from the kept one before.
-pub(super) struct Gapped<'t> {
-    pub gpu: &'t Tracer,
-    pub pad: Box<Pad<'t>>,
-    pub gap: u32,
-}
-
-impl<'t> Scratchpad<Traced<'t>, Four<Traced<'t>>> for Gapped<'t> {
-    fn store(&mut self, i: Traced<'t>, x: &Rows<'t>) {
-        self.gpu.when((i % self.gap).is_zero(), || self.pad.store(i / self.gap, x));
-    }
-
-    fn load(&mut self, j: Traced<'t>) -> Rows<'t> {
-        let (gpu, kept) = (self.gpu, self.pad.load(j / self.gap));
-        gpu.repeat(Traced::lit(0)..j % self.gap, &mut (), kept, |(), _, x| next_entry(gpu, x))
     }
 }

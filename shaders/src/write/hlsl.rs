@@ -9,7 +9,7 @@ use naga::ResourceBinding;
 use naga::back::hlsl;
 
 impl Kernel {
-    /// The kernel as HLSL for shader model 5.1, or 6.0 if it uses 64-bit integers.
+    /// The kernel as HLSL for shader model 5.1, or 6.0 if it uses 64-bit integers or a shuffle.
     #[doc(hidden)]
     pub fn hlsl(&self) -> Result<String, ExportError> {
         let (module, info) = self.validated(ArgumentsIn::Immediates)?;
@@ -20,7 +20,7 @@ impl Kernel {
             )
         };
         let options = hlsl::Options {
-            shader_model: if self.uses_int64() {
+            shader_model: if self.uses_int64() || self.uses_shuffle() {
                 hlsl::ShaderModel::V6_0
             } else {
                 hlsl::ShaderModel::V5_1

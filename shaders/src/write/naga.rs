@@ -7,6 +7,7 @@ use super::table_search;
 use crate::ir::{
     Element, Expression, Kernel, Operand, Operator, Place, Space, Statement, Update, Value,
 };
+use crate::shuffle::CLUSTER;
 use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
 use naga::{self as n, BinaryOperator as Op, Handle};
 use std::collections::HashMap;
@@ -74,7 +75,7 @@ impl Kernel {
         let module = self.module(arguments);
         let info = Validator::new(
             ValidationFlags::all(),
-            Capabilities::IMMEDIATES | Capabilities::SHADER_INT64,
+            Capabilities::IMMEDIATES | Capabilities::SHADER_INT64 | Capabilities::SUBGROUP,
         )
         .validate(&module)
         .map_err(|error| WriteError::Invalid(Box::new(error.into_inner())))?;
@@ -91,9 +92,10 @@ pub(super) enum ArgumentsIn {
 
 type Node = Handle<n::Expression>;
 
-/// The positions of the entry point's two parameters.
+/// The positions of the entry point's parameters. Only a kernel that shuffles has the last.
 const THREAD: u32 = 0;
 const GROUP: u32 = 1;
+const SUBGROUP_THREAD: u32 = 2;
 
 /// How a kernel reads one of its tables of constants.
 #[derive(Clone, Copy)]
@@ -121,7 +123,7 @@ struct Writer {
 impl Writer {
     fn new(kernel: &Kernel, arguments: ArgumentsIn) -> Self {
         let mut writer = Self::default();
-        writer.declare_parameters();
+        writer.declare_parameters(kernel);
         writer.declare_arguments(kernel, arguments);
         let mut binding = 0;
         for array in &kernel.arrays {
@@ -144,12 +146,15 @@ impl Writer {
         writer
     }
 
-    fn declare_parameters(&mut self) {
+    fn declare_parameters(&mut self, kernel: &Kernel) {
         let triple = n::TypeInner::Vector { size: n::VectorSize::Tri, scalar: n::Scalar::U32 };
+        let word = self.element_type(Element::Word);
         let parameters = [
-            ("thread", self.element_type(Element::Word), n::BuiltIn::LocalInvocationIndex),
+            ("thread", word, n::BuiltIn::LocalInvocationIndex),
             ("group", self.ty(None, triple), n::BuiltIn::WorkGroupId),
         ];
+        let in_subgroup = ("subgroup_thread", word, n::BuiltIn::SubgroupInvocationId);
+        let parameters = parameters.into_iter().chain(kernel.uses_shuffle().then_some(in_subgroup));
         self.function.arguments.extend(parameters.map(|(name, ty, builtin)| n::FunctionArgument {
             name: Some(name.into()),
             ty,
@@ -205,9 +210,7 @@ impl Writer {
                 self.load(pointer)
             }
             Table::Search(function) => {
-                // The statement evaluates its result, so that is not emitted.
-                let result = n::Expression::CallResult(function);
-                let result = self.function.expressions.append(result, NOWHERE);
+                let result = self.result(n::Expression::CallResult(function));
                 self.push(n::Statement::Call {
                     function,
                     arguments: vec![index],
@@ -270,6 +273,11 @@ impl Writer {
         node
     }
 
+    /// Adds the result of the statement that comes next. That statement evaluates it.
+    fn result(&mut self, expression: n::Expression) -> Node {
+        self.function.expressions.append(expression, NOWHERE)
+    }
+
     fn push(&mut self, statement: n::Statement) {
         self.block.push(statement, NOWHERE);
     }
@@ -284,7 +292,11 @@ impl Writer {
         // Without names, the WGSL writer nests a whole chain into one expression and overflows
         // its stack.
         let expression = &self.function.expressions[node];
-        if !expression.needs_pre_emit() && !matches!(expression, n::Expression::CallResult(_)) {
+        let is_result = matches!(
+            expression,
+            n::Expression::CallResult(_) | n::Expression::SubgroupOperationResult { .. }
+        );
+        if !expression.needs_pre_emit() && !is_result {
             self.function.named_expressions.insert(node, format!("v{}x", value.0));
         }
         self.values.insert(value, node);
@@ -370,6 +382,16 @@ impl Writer {
             Expression::Lookup { table, index } => {
                 self.lookup(self.tables[table], self.values[&index])
             }
+            Expression::Shuffle(word, from) => {
+                let (argument, from) = (self.operand(word), self.operand(from));
+                let own = self.node(n::Expression::FunctionArgument(SUBGROUP_THREAD));
+                let first = self.with_constant(Op::And, own, !(CLUSTER - 1));
+                let mode = n::GatherMode::Shuffle(self.binary(Op::Add, first, from));
+                let ty = self.element_type(Element::Word);
+                let result = self.result(n::Expression::SubgroupOperationResult { ty });
+                self.push(n::Statement::SubgroupGather { mode, argument, result });
+                result
+            }
         }
     }
 
@@ -415,10 +437,8 @@ impl Writer {
                     Update::Add => n::AtomicFunction::Add,
                     Update::Exchange => n::AtomicFunction::Exchange { compare: None },
                 };
-                // The statement evaluates its result, so that is neither emitted nor named.
                 let ty = self.element_type(Element::Word);
-                let result = n::Expression::AtomicResult { ty, comparison: false };
-                let result = self.function.expressions.append(result, NOWHERE);
+                let result = self.result(n::Expression::AtomicResult { ty, comparison: false });
                 self.push(n::Statement::Atomic { pointer, fun, value, result: Some(result) });
                 self.values.insert(before, result);
             }
@@ -438,6 +458,12 @@ impl Writer {
                 self.push(n::Statement::If { condition, accept, reject: n::Block::new() });
             }
             Statement::Barrier => self.push(n::Statement::ControlBarrier(n::Barrier::WORK_GROUP)),
+            Statement::UniformLoad(place, value) => {
+                let (pointer, ty) = (self.element(place), self.element_type(Element::Word));
+                let result = self.result(n::Expression::WorkGroupUniformLoadResult { ty });
+                self.push(n::Statement::WorkGroupUniformLoad { pointer, result });
+                self.values.insert(value, result);
+            }
         }
     }
 

@@ -12,12 +12,14 @@ const OP_DECORATE: u16 = 71;
 const ARRAY_STRIDE: u32 = 6;
 
 impl Kernel {
-    /// The kernel as SPIR-V for Vulkan 1.0. If it `is_checked`, each index is clamped to its array.
+    /// The kernel as SPIR-V for Vulkan 1.0, or for 1.1 if it has a subgroup shuffle. If it `is_checked`, each
+    /// index is clamped to its array.
     pub fn spirv(&self, is_checked: bool) -> Result<Vec<u32>, WriteError> {
         let (module, info) = self.validated(ArgumentsIn::Immediates)?;
         let policy =
             if is_checked { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
         let options = spv::Options {
+            lang_version: if self.uses_shuffle() { (1, 3) } else { (1, 0) },
             flags: spv::WriterFlags::empty(),
             zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
             bounds_check_policies: BoundsCheckPolicies {

@@ -7,7 +7,7 @@ use crate::sensors::{Reader, Readings, Source};
 use adit_common::fault::Fault;
 use adit_common::stop::Stop;
 use adit_gpu::{Adapter, Driver, Gpu, Programs, drivers};
-use adit_shaders::{Form, Kernel};
+use adit_shaders::{Kernel, KernelForm};
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +61,7 @@ impl DriverHost {
     pub fn open(
         &self,
         adapter: &Adapter,
-        form: Form,
+        form: KernelForm,
         programs: Option<Programs>,
     ) -> Result<Box<dyn Gpu>, Fault> {
         match self.worker()? {
@@ -74,7 +74,7 @@ impl DriverHost {
     pub fn compile(
         &self,
         adapter: &Adapter,
-        form: Form,
+        form: KernelForm,
         kernels: Vec<Kernel>,
     ) -> Result<Programs, Fault> {
         let Some(mut worker) = self.worker()? else {

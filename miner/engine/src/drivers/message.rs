@@ -7,7 +7,7 @@
 use crate::sensors::{Readings, Source};
 use adit_common::fault::Fault;
 use adit_gpu::{Adapter, BufferId, CommandList, Driver, KernelId, Programs};
-use adit_shaders::{Form, Kernel};
+use adit_shaders::{Kernel, KernelForm};
 use serde::{Deserialize, Serialize};
 
 /// Starts each reply, because drivers print to standard output too.
@@ -18,11 +18,12 @@ pub enum Request {
     /// Asks for wgpu's log from now on. It has no reply.
     ForwardLog,
     List(Driver),
-    Compile(Adapter, Form, Vec<Kernel>),
-    Open(Adapter, Form, Option<Programs>),
+    Compile(Adapter, KernelForm, Vec<Kernel>),
+    Open(Adapter, KernelForm, Option<Programs>),
     Build(Kernel),
     BuildSource(adit_gpu::Source),
     Allocate(u64),
+    FreeBuffers,
     /// It has no reply unless it fails.
     Submit(Vec<CommandList>),
     Collect,
@@ -40,6 +41,7 @@ pub enum Reply {
     Opened,
     Built(KernelId),
     Allocated(BufferId),
+    Freed,
     /// The words in Base64. A solver reads megabytes against the clock, and hex takes ten times as long.
     Collected(String),
     Sensed(Readings),

@@ -6,7 +6,7 @@ use super::message::{Reply, Request};
 use super::worker::Worker;
 use adit_common::fault::Fault;
 use adit_gpu::{Adapter, BufferId, CommandList, Gpu, KernelId, Programs, Source};
-use adit_shaders::{Form, Kernel};
+use adit_shaders::{Kernel, KernelForm};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use std::collections::VecDeque;
 
@@ -20,7 +20,7 @@ impl RemoteGpu {
     pub fn open(
         mut worker: Worker,
         adapter: &Adapter,
-        form: Form,
+        form: KernelForm,
         programs: Option<Programs>,
     ) -> Result<Self, Fault> {
         let request = Request::Open(adapter.clone(), form, programs);
@@ -50,6 +50,11 @@ impl Gpu for RemoteGpu {
             Reply::Allocated(id) => Some(id),
             _ => None,
         })
+    }
+
+    fn free_buffers(&mut self) -> Result<(), Fault> {
+        let is_freed = |reply| matches!(reply, Reply::Freed).then_some(());
+        self.worker.ask(&Request::FreeBuffers, "freeing memory", is_freed)
     }
 
     /// A failure shows at the next call that waits for a reply.

@@ -72,6 +72,7 @@ impl Server {
             Request::Build(kernel) => Reply::Built(self.gpu().build(&kernel)?),
             Request::BuildSource(source) => Reply::Built(self.gpu().build_source(&source)?),
             Request::Allocate(words) => Reply::Allocated(self.gpu().allocate(words)?),
+            Request::FreeBuffers => self.gpu().free_buffers().map(|()| Reply::Freed)?,
             // SAFETY: the parent sends this only from its own `submit`, whose caller vouches for it.
             Request::Submit(lists) => return unsafe { self.gpu().submit(&lists) }.map(|()| None),
             Request::Collect => {

@@ -17,6 +17,9 @@ use std::time::{Duration, Instant};
 const SAMPLE_EVERY: Duration = Duration::from_millis(100);
 /// A scan that is shorter than this leaves the host too little time, so one more is queued.
 const SHORT_SCAN: Duration = Duration::from_millis(15);
+/// A warm-up is at least one scan. If that takes longer than this and than the measurement should, it counts
+/// as the measurement.
+const LONG_WARM_UP: Duration = Duration::from_secs(5);
 /// A device that finds nothing while this many candidates are expected is broken. For a sound one, the
 /// chance of that is under 1 in 10^17.
 const MAX_MISSED_CANDIDATES: f64 = 40.0;
@@ -127,7 +130,10 @@ impl Pipeline<'_, ()> {
                 }
             }
         };
-        let mut rate = run_for(time / 10).and_then(|_| run_for(time))?;
+        let (started, mut rate) = (Instant::now(), run_for(time / 10)?);
+        if started.elapsed() < time.max(LONG_WARM_UP) {
+            rate = run_for(time)?;
+        }
         while wants_more(rate) {
             rate = run_for(time)?;
         }

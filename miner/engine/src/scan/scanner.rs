@@ -3,9 +3,10 @@
 use super::request::{Findings, Output, Scan};
 use adit_common::fault::Fault;
 use adit_protocol::pow::{Digest, Header};
+use std::any::Any;
 
 /// A device that is ready to hash. Scans finish in the order in which they were started.
-pub trait Scanner: Send {
+pub trait Scanner: Any + Send {
     /// The most headers in one scan, which is also the number that runs best.
     fn batch(&self) -> u32;
 

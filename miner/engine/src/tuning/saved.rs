@@ -10,6 +10,7 @@ use crate::options::LaunchOptions;
 use crate::settings::Settings;
 use crate::variant::Variant;
 use adit_common::store;
+use adit_shaders::KernelForm;
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::num::NonZeroU32;
@@ -32,6 +33,18 @@ struct Tuning {
     /// for this version of adit, and only as long as a record of the failure would.
     #[serde(skip_serializing_if = "Option::is_none")]
     provisional_for: Option<String>,
+    /// The search is not finished, and has done only these stages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unfinished_after: Option<Vec<String>>,
+}
+
+/// What a search has found.
+pub struct Saved {
+    pub variant: Variant,
+    /// Whether the device's first variant has not been measured.
+    pub is_provisional: bool,
+    /// The stages that the search has done. This is `None` once it is finished.
+    pub stages_done: Option<Vec<String>>,
 }
 
 /// `hash` is the description of the algorithm.
@@ -74,8 +87,8 @@ fn file_name(subject: &[String]) -> String {
     format!("tuning-{}.json", store::short_id(&Vec::from_iter(subject.iter().map(String::as_str))))
 }
 
-/// The variant that was saved for this device and these settings.
-pub fn load<A: Algorithm>(algorithm: &A, device: &Device, settings: &Settings) -> Option<Variant> {
+/// What was saved for this device and these settings.
+pub fn load<A: Algorithm>(algorithm: &A, device: &Device, settings: &Settings) -> Option<Saved> {
     let (folder, hash) =
         (settings.cache_folder.as_ref().filter(|_| A::IS_TUNED)?, algorithm.description());
     let path = folder.join(file_name(&subject(&hash, device, settings)));
@@ -89,7 +102,7 @@ fn parse(
     hash: &str,
     device: &Device,
     settings: &Settings,
-) -> Option<Variant> {
+) -> Option<Saved> {
     let saved = serde_json::from_str::<Tuning>(json).ok();
     let saved = saved.filter(|saved| {
         saved.provisional_for.as_ref().is_none_or(|version| is_recent && version == record::VERSION)
@@ -97,29 +110,22 @@ fn parse(
     let is_saved = |variant: &Variant| {
         variant.backend().name() == saved.backend && variant.code_name() == saved.form
     };
-    let Variant { processor, options } =
-        Variant::all(device, settings).into_iter().find(is_saved)?;
+    let variant = Variant::all(device, settings, &KernelForm::ALL).into_iter().find(is_saved)?;
     let Tuning { thread_concurrency, worksize, lookup_gap, interleave, .. } = saved;
-    (saved.format == FORMAT && saved.subject == subject(hash, device, settings)).then_some(
-        Variant {
-            processor,
-            options: LaunchOptions {
-                thread_concurrency,
-                worksize,
-                lookup_gap,
-                interleave,
-                ..options
-            },
-        },
-    )
+    let options =
+        LaunchOptions { thread_concurrency, worksize, lookup_gap, interleave, ..variant.options };
+    (saved.format == FORMAT && saved.subject == subject(hash, device, settings)).then_some(Saved {
+        variant: Variant { options, ..variant },
+        is_provisional: saved.provisional_for.is_some(),
+        stages_done: saved.unfinished_after,
+    })
 }
 
 pub fn save(
     hash: &str,
     device: &Device,
     settings: &Settings,
-    variant: &Variant,
-    is_provisional: bool,
+    Saved { variant, is_provisional, stages_done }: Saved,
 ) -> io::Result<PathBuf> {
     let LaunchOptions { thread_concurrency, worksize, lookup_gap, interleave, .. } =
         variant.options;
@@ -135,6 +141,7 @@ pub fn save(
         lookup_gap,
         interleave,
         provisional_for: is_provisional.then(|| record::VERSION.into()),
+        unfinished_after: stages_done,
     };
     let folder =
         settings.cache_folder.as_ref().ok_or(io::Error::other("there is no cache folder"))?;
@@ -160,7 +167,9 @@ mod tests {
             },
             Settings::new(Isolation::InProcess),
         );
-        let variant = parse(json, false, "N = 1024", &device, &settings).unwrap();
+        let Saved { variant, stages_done, .. } =
+            parse(json, false, "N = 1024", &device, &settings).unwrap();
+        assert_eq!(stages_done, None);
         let LaunchOptions { thread_concurrency, worksize, lookup_gap, .. } = variant.options;
         assert_eq!(
             (variant.to_string(), [thread_concurrency, worksize, lookup_gap]),

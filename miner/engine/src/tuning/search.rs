@@ -1,66 +1,58 @@
 //! Searches for the fastest way to run a hash on a device, one setting at a time.
 //!
-//! Each trial opens the device anew and has it pass the self-test, and is measured through the checks of
-//! mining, so only verified work counts. What the user has set is left alone.
+//! Each setup passes the self-test and is measured through the checks of mining, so only verified work
+//! counts. What the user has set is left alone. While the device mines, the trials are spread out so that
+//! they cost a small share of its work. The search is saved after each of its stages, and the next run goes
+//! on from there.
 
-use super::handover::{Handover, Work};
-use super::saved;
+use super::growth::{can_grow, grow};
+use super::handover::{Handover, start_beside};
+use super::saved::{self, Saved};
+use super::trial::{Trial, Work};
 use crate::algorithm::Algorithm;
 use crate::device::Device;
 use crate::options::{LaunchOptions, MAX_INTERLEAVE};
 use crate::settings::Settings;
 use crate::variant::{Processor, Running, Variant};
 use adit_common::fault::Fault;
-use adit_common::text;
 use adit_gpu::Kind;
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use std::io;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-/// A gain smaller than this may be noise.
-const WORTHWHILE: f64 = 1.015;
-/// Limits on the seconds that a scan takes, since a new job waits for two or three scans. A variant may
-/// exceed the smallest limit that the best one so far meets only if it is 20% faster.
-const MAX_SCAN: [f64; 2] = [0.03, 2.0];
+/// What the first trial is assumed to cost, as a time in which the device does no work.
+const FIRST_LOSS: Duration = Duration::from_millis(240);
+/// A setup that is below this share of the best one's rate in a quick look is given no full trial.
+const CONTENDER: f64 = 0.95;
 
 #[derive(Clone, Copy)]
 pub struct Effort {
     trial: Duration,
-    /// No trial starts that would have the search end after this.
-    limit: Duration,
+    /// Before a trial, the device works on its best setup for this many times what the last trial has cost.
+    patience: u32,
     /// Whether the forms that are seldom best are tried too.
     is_thorough: bool,
 }
 
 impl Effort {
-    /// For the first time that a device mines.
-    pub const SHORT: Self = Self {
-        trial: Duration::from_millis(800),
-        limit: Duration::from_secs(13),
-        is_thorough: false,
-    };
+    /// For a device that mines. The trials cost it 2% of its work while they last.
+    pub const WHILE_MINING: Self =
+        Self { trial: Duration::from_secs(1), patience: 50, is_thorough: false };
 
     pub fn thorough(trial: Duration) -> Self {
-        Self { trial, limit: Duration::MAX, is_thorough: true }
+        Self { trial, patience: 0, is_thorough: true }
     }
 }
 
-/// Whether `device` should be tuned as it starts to mine.
-pub fn is_due<A: Algorithm>(algorithm: &A, device: &Device, settings: &Settings) -> bool {
+/// Whether `device` should be tuned while it mines, given what is `saved` for it.
+pub fn is_due<A: Algorithm>(device: &Device, settings: &Settings, saved: Option<&Saved>) -> bool {
     let is_real = device.kind() != Some(Kind::Software) || settings.phone_limits;
-    A::IS_TUNED && settings.tunes && is_real && saved::load(algorithm, device, settings).is_none()
-}
-
-pub struct Trial {
-    pub variant: Variant,
-    /// The launch options that a GPU's plan actually uses.
-    planned: LaunchOptions,
-    pub name: String,
-    pub rate: f64,
-    /// The seconds that one scan takes.
-    scan: f64,
+    A::IS_TUNED
+        && settings.tunes
+        && is_real
+        && saved.is_none_or(|saved| saved.stages_done.is_some())
 }
 
 pub struct Tuner<'a, A: Algorithm> {
@@ -71,6 +63,16 @@ pub struct Tuner<'a, A: Algorithm> {
     pub work: Work<'a, A>,
     /// This is told how each trial came out.
     pub progress: &'a dyn Fn(&str),
+    /// This is told each time that the device has moved to a better setup.
+    pub improved: &'a dyn Fn(&Running<A>),
+}
+
+/// The outcome of a search.
+pub struct Tuned<A: Algorithm> {
+    /// The device, on its best setup.
+    pub running: Running<A>,
+    pub rate: f64,
+    pub saved: io::Result<PathBuf>,
 }
 
 /// One of the launch options, which the search raises and lowers.
@@ -79,119 +81,155 @@ const HASHES: Dial = |options| &mut options.thread_concurrency;
 const WORKSIZE: Dial = |options| &mut options.worksize;
 const GAP: Dial = |options| &mut options.lookup_gap;
 
-/// The outcome of a search, with the device still on the last variant that was tried.
-pub struct Tuned<'a, A: Algorithm> {
-    pub best: Trial,
-    pub saved: io::Result<PathBuf>,
-    handover: Handover<'a, A>,
-}
-
 struct Search<'a, A: Algorithm> {
     tuner: &'a Tuner<'a, A>,
-    handover: Handover<'a, A>,
-    best: Trial,
-    /// The setups that were started, and the variants that were measured to the end.
+    /// The device on its best setup. This is `None` only during a trial.
+    running: Option<Running<A>>,
+    /// Whether the device's first variant is yet to be measured.
+    is_provisional: bool,
+    stages_done: Vec<String>,
+    /// The setups that this run has started.
     tried: Vec<String>,
-    measured: Vec<String>,
-    longest_change: Duration,
+    /// What the last trial has cost.
+    loss: Duration,
 }
 
-impl<'a, A: Algorithm> Tuner<'a, A> {
-    /// Starts from how the device runs now.
-    pub fn run(&'a self, mut running: Running<A>) -> Result<Tuned<'a, A>, Fault> {
-        // A card that has been idle runs above its power limit at first, which would favour this trial.
-        (self.work)(&mut *running.open, self.effort.trial)?;
-        let (best, &Self { algorithm, device, settings, work, effort, .. }) =
-            (self.trial(&mut running)?, self);
-        let handover =
-            Handover { algorithm, settings, work, running: Some(running), spent: Duration::ZERO };
-        let (tried, measured) = (vec![best.name.clone()], vec![best.variant.to_string()]);
-        let mut search =
-            Search { tuner: self, handover, best, tried, measured, longest_change: effort.trial };
+impl<A: Algorithm> Tuner<'_, A> {
+    /// Starts from how the device runs now, and leaves out the stages that an `earlier` search has done.
+    pub fn run(&self, running: Running<A>, earlier: Option<Saved>) -> Result<Tuned<A>, Fault> {
+        // The saved setup may have failed to start, and then its search says nothing of this one.
+        let earlier =
+            earlier.filter(|saved| saved.variant.to_string() == running.variant.to_string());
+        let is_provisional = !self.is_first(&running.variant)
+            && earlier.as_ref().is_none_or(|earlier| earlier.is_provisional);
+        let mut search = Search {
+            tuner: self,
+            is_provisional,
+            stages_done: earlier.and_then(|earlier| earlier.stages_done).unwrap_or_default(),
+            tried: vec![running.name()],
+            running: Some(running),
+            loss: FIRST_LOSS,
+        };
         search.run()?;
-        let Search { best, handover, measured, .. } = search;
-        let is_provisional = !measured.contains(&Variant::all(device, settings)[0].to_string());
-        let saved =
-            saved::save(&algorithm.description(), device, settings, &best.variant, is_provisional);
-        Ok(Tuned { best, saved, handover })
-    }
-
-    fn trial(&self, running: &mut Running<A>) -> Result<Trial, Fault> {
+        let saved = search.save(None);
+        let mut running = search.take();
         let rate = (self.work)(&mut *running.open, self.effort.trial)?;
-        let (variant, name) = (running.variant.clone(), running.name());
-        let scan = f64::from(A::batch(&running.open)) / rate;
-        (self.progress)(&format!("{name}: {}", text::rate(rate)));
-        Ok(Trial {
-            variant,
-            planned: running.plan.map(A::options_of).unwrap_or_default(),
-            name,
-            rate,
-            scan,
-        })
+        Ok(Tuned { running, rate, saved })
     }
-}
 
-impl<A: Algorithm> Tuned<'_, A> {
-    /// Moves the device to the best variant. Returns `None` if that fails to start.
-    pub fn settle(mut self) -> Option<Running<A>> {
-        self.handover.change_to(&self.best.variant).ok()?;
-        self.handover.running
+    fn is_first(&self, variant: &Variant) -> bool {
+        Variant::for_mining::<A>(self.device, self.settings)[0].to_string() == variant.to_string()
     }
 }
 
 impl<A: Algorithm> Search<'_, A> {
     fn run(&mut self) -> Result<(), Fault> {
-        let &Tuner { device, settings, effort, .. } = self.tuner;
-        let may_resize = self.best.variant.options.intensity.is_none();
-        let grows = may_resize
-            && matches!(&self.best.variant.processor, Processor::Gpu(adapter, _) if adapter.kind != Kind::Discrete);
-        // A GPU that shares the system's memory starts with few hashes, so try more of them first.
-        if grows {
-            self.turn(HASHES, &[|hashes| 2 * hashes])?;
+        let &Tuner { algorithm, device, settings, effort, work, progress, improved } = self.tuner;
+        if can_grow::<A>(&self.best().variant) {
+            self.stage("growth", |search| {
+                let running =
+                    grow(algorithm, settings, search.take(), work, progress)?.told(progress);
+                search.tried.push(running.name());
+                improved(search.running.insert(running));
+                Ok(())
+            })?;
         }
-
-        for variant in Variant::all(device, settings) {
+        for variant in Variant::for_mining::<A>(device, settings) {
             let is_promising = match &variant.processor {
                 Processor::Cpu(isa) => isa.is_simd(),
-                Processor::Gpu(_, form) => *form != Form::Plain,
+                Processor::Gpu(_, form) => {
+                    *form != KernelForm::Plain || self.tuner.is_first(&variant)
+                }
             };
-            if variant.to_string() != self.best.variant.to_string()
-                && (is_promising || effort.is_thorough)
-            {
-                self.attempt(Variant {
-                    options: if grows { self.best.variant.options } else { variant.options },
-                    ..variant
-                })?;
+            if is_promising || effort.is_thorough {
+                self.stage(&variant.to_string(), |search| search.try_variant(variant))?;
             }
         }
-        if matches!(self.best.variant.processor, Processor::Cpu(isa) if isa.is_simd())
-            && self.best.variant.options.interleave.is_none()
-        {
+        self.stage("interleave", Self::try_interleaves)?;
+        self.stage("lookup gap", |search| {
+            search.turn(GAP, [|gap| gap + (gap / 2).max(1), |gap| gap - (gap / 3).max(1)])
+        })?;
+        self.stage("hashes", |search| {
+            search.turn(HASHES, [|hashes| hashes / 2 * 3, |hashes| hashes / 3 * 2])
+        })?;
+        self.stage("worksize", |search| search.turn(WORKSIZE, [|size| 2 * size, |size| size / 2]))
+    }
+
+    /// Runs a stage of the search, unless an earlier run has.
+    fn stage(
+        &mut self,
+        name: &str,
+        run: impl FnOnce(&mut Self) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        if !self.stages_done.iter().any(|done| done == name) {
+            run(self)?;
+            self.stages_done.push(name.into());
+            // A failure is reported once, at the end of the search.
+            let _ = self.save(Some(self.stages_done.clone()));
+        }
+        Ok(())
+    }
+
+    fn save(&self, stages_done: Option<Vec<String>>) -> io::Result<PathBuf> {
+        let (&Tuner { algorithm, device, settings, .. }, is_provisional) =
+            (self.tuner, self.is_provisional);
+        let saved = Saved { variant: self.best().pinned(), is_provisional, stages_done };
+        saved::save(&algorithm.description(), device, settings, saved)
+    }
+
+    fn best(&self) -> &Running<A> {
+        self.running.as_ref().expect("no trial is running")
+    }
+
+    fn take(&mut self) -> Running<A> {
+        self.running.take().expect("no trial is running")
+    }
+
+    /// Tries another form or back end. A GPU that starts small gets the size that the best one has grown to.
+    fn try_variant(&mut self, variant: Variant) -> Result<(), Fault> {
+        let best = self.best();
+        if variant.to_string() == best.variant.to_string() {
+            return Ok(());
+        }
+        let mut options = variant.options;
+        if can_grow::<A>(&variant) {
+            let planned = best.planned();
+            (options.thread_concurrency, options.lookup_gap) =
+                (planned.thread_concurrency, planned.lookup_gap);
+        }
+        self.attempt(Variant { options, ..variant }).map(drop)
+    }
+
+    fn try_interleaves(&mut self) -> Result<(), Fault> {
+        let is_simd = matches!(self.best().variant.processor, Processor::Cpu(isa) if isa.is_simd());
+        if is_simd && self.users_options().interleave.is_none() {
             for interleave in (2..=MAX_INTERLEAVE as u32).map(NonZeroU32::new) {
-                self.attempt(Variant {
-                    options: LaunchOptions { interleave, ..self.best.variant.options },
-                    ..self.best.variant.clone()
-                })?;
+                let mut variant = self.best().pinned();
+                variant.options.interleave = interleave;
+                self.attempt(variant)?;
             }
         }
-        if may_resize {
-            self.turn(HASHES, &[|hashes| hashes / 2 * 3, |hashes| hashes / 3 * 2])?;
-        }
-        self.turn(GAP, &[|gap| gap + 1, |gap| gap - 1])?;
-        self.turn(WORKSIZE, &[|size| 2 * size, |size| size / 2])
+        Ok(())
+    }
+
+    fn users_options(&self) -> LaunchOptions {
+        self.tuner.settings.options_for(self.tuner.device.number)
     }
 
     /// Moves a setting in each of `directions` for as long as that gains, unless the user has set it.
-    fn turn(&mut self, dial: Dial, directions: &[fn(u32) -> u32]) -> Result<(), Fault> {
-        if dial(&mut self.tuner.settings.options_for(self.tuner.device.number)).is_some() {
+    fn turn(&mut self, dial: Dial, directions: [fn(u32) -> u32; 2]) -> Result<(), Fault> {
+        let mut users = self.users_options();
+        // An intensity fixes the hashes in flight too.
+        users.thread_concurrency = users.thread_concurrency.or(users.intensity);
+        if dial(&mut users).is_some() {
             return Ok(());
         }
         for direction in directions {
             let mut has_gained = false;
-            while let Some(next) = dial(&mut self.best.planned)
+            while let Some(next) = dial(&mut self.best().planned())
                 .and_then(|value| NonZeroU32::new(direction(value.get())))
             {
-                let mut variant = self.best.variant.clone();
+                let mut variant = self.best().pinned();
                 *dial(&mut variant.options) = Some(next);
                 if !self.attempt(variant)? {
                     break;
@@ -207,43 +245,73 @@ impl<A: Algorithm> Search<'_, A> {
 
     /// Tries `variant`, and returns whether it is the new best. If it fails, the search goes on without it.
     fn attempt(&mut self, variant: Variant) -> Result<bool, Fault> {
-        let (tuner, before) = (self.tuner, self.handover.spent);
-        // There has to be time for the warm-up, the trials, this change, and the change to the best variant.
-        let trials = tuner.effort.trial * (self.tried.len() as u32 + 2);
-        if before + trials + 2 * self.longest_change > tuner.effort.limit {
-            return Ok(false);
+        let &Tuner { algorithm, settings, effort, work, progress, improved, .. } = self.tuner;
+        let mut running = self.take();
+        let fallback = running.pinned();
+        // The rate of a device drifts as it warms up, so the best setup is measured anew for each trial.
+        work(&mut *running.open, (self.loss * effort.patience).max(effort.trial / 4))?;
+        let best = Trial::run(&mut running, work, effort.trial)?;
+        if self.tried.len() == 1 {
+            progress(&best.to_string());
         }
-        let trial = self.trial_if_new(&variant);
-        self.longest_change = self.longest_change.max(self.handover.spent - before);
-        let longest_scan = MAX_SCAN
-            .into_iter()
-            .find(|&longest| self.best.scan <= longest)
-            .unwrap_or(self.best.scan);
-        match trial {
-            Ok(Some(trial))
-                if trial.rate > self.best.rate * WORTHWHILE
-                    && (trial.scan <= longest_scan || trial.rate > 1.2 * self.best.rate) =>
-            {
-                self.best = trial;
-                return Ok(true);
-            }
-            Ok(_) => {}
+
+        let is_resized = running.can_resize_to(&variant);
+        let Handover { mut new, old, pause } = if is_resized {
+            let started = Instant::now();
+            let resized = running
+                .resize(variant.options)
+                .and_then(|()| algorithm.self_test(&mut running.open));
+            Handover { new: resized.map(|()| running), old: None, pause: started.elapsed() }
+        } else {
+            start_beside(algorithm, settings, work, running, &variant)
+        };
+        // Going back takes about as long again.
+        self.loss = 2 * pause;
+        let outcome =
+            new.as_mut().map_err(|fault| fault.clone()).and_then(|new| self.judge(new, &best));
+        let (is_better, new) = match outcome {
+            Ok(is_better) => (is_better, new.ok()),
             Err(Fault::Stopped) => return Err(Fault::Stopped),
-            Err(fault) => (self.tuner.progress)(&format!("{variant}: {fault}")),
+            Err(fault) => {
+                progress(&format!("{variant}: {fault}"));
+                drop(new);
+                (false, None)
+            }
+        };
+
+        let running = match (new, old) {
+            (Some(new), _) if is_better => new,
+            (Some(mut new), _) if is_resized => new.resize(fallback.options).map(|()| new)?,
+            (_, Some(old)) => old,
+            (new, None) => {
+                drop(new);
+                fallback.start_tested(algorithm, settings)?
+            }
+        };
+        if is_better {
+            self.loss = Duration::ZERO;
+            improved(&running);
         }
-        Ok(false)
+        self.running = Some(running);
+        Ok(is_better)
     }
 
-    /// Changes to `variant` and measures it, unless it comes to a setup that has been tried.
-    fn trial_if_new(&mut self, variant: &Variant) -> Result<Option<Trial>, Fault> {
-        let running = self.handover.change_to(variant)?;
-        let name = running.name();
-        if self.tried.contains(&name) {
-            return Ok(None);
+    /// Measures `new`, unless it has come to a setup that was tried before, and tells whether it beats `best`.
+    fn judge(&mut self, new: &mut Running<A>, best: &Trial) -> Result<bool, Fault> {
+        let &Tuner { effort, work, progress, .. } = self.tuner;
+        if self.tried.contains(&new.name()) {
+            return Ok(false);
         }
-        self.tried.push(name);
-        let trial = self.tuner.trial(running).inspect_err(|_| self.handover.running = None)?;
-        self.measured.push(variant.to_string());
-        Ok(Some(trial))
+        self.tried.push(new.name());
+        // This is also the warm-up: a card that has paused runs above its power limit at first.
+        let (mut trial, mut time) = (Trial::run(new, work, effort.trial / 4)?, effort.trial / 4);
+        if trial.rate > CONTENDER * best.rate {
+            (trial, time) = (Trial::run(new, work, effort.trial)?, time + effort.trial);
+        }
+        let time = time.max(Duration::from_secs_f64(trial.scan));
+        self.loss += time.mul_f64((1.0 - trial.rate / best.rate).max(0.0));
+        self.is_provisional &= !self.tuner.is_first(&new.variant);
+        progress(&trial.to_string());
+        Ok(trial.beats(best))
     }
 }

@@ -13,9 +13,9 @@ use crate::program::Program;
 use crate::program::Programs;
 use crate::source::{Code, Source};
 use adit_common::fault::Fault;
-use adit_shaders::{Dialect, Form, Kernel};
+use adit_shaders::{Dialect, Kernel, KernelForm};
 use std::collections::VecDeque;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
@@ -28,6 +28,7 @@ pub struct Device {
     device: Handle,
     context: Handle,
     dialect: Dialect,
+    build_options: &'static CStr,
     stored: Option<Programs>,
     progress: Progress,
     /// Each kernel, and its worksize.
@@ -65,6 +66,17 @@ impl Drop for Device {
     }
 }
 
+/// Compilers take OpenCL C 1.2 unless they are told otherwise, and declare no subgroup functions for it.
+fn build_options(adapter: &Adapter, form: KernelForm) -> &'static CStr {
+    if form != KernelForm::Split || !adapter.has_shuffle || adapter.dialect == Dialect::Ptx {
+        c""
+    } else if adapter.driver_version.contains(", OpenCL 2.") {
+        c"-cl-std=CL2.0"
+    } else {
+        c"-cl-std=CL3.0"
+    }
+}
+
 struct Staging {
     buffer: Handle,
     bytes: usize,
@@ -80,7 +92,7 @@ struct Readback {
 impl Device {
     pub fn open(
         adapter: &Adapter,
-        form: Form,
+        form: KernelForm,
         stored: Option<Programs>,
         progress: Progress,
     ) -> Result<Self, Fault> {
@@ -101,6 +113,7 @@ impl Device {
             device,
             context,
             dialect: adapter.dialect_of(form),
+            build_options: build_options(adapter, form),
             stored,
             progress,
             kernels: Vec::new(),
@@ -203,9 +216,10 @@ impl Device {
             }
             _ => return Err(Fault::Driver(format!("{name} has no OpenCL code"))),
         };
+        let options = self.build_options.as_ptr();
         // SAFETY: there is one device, the options are a C string, and there is no callback.
         let status = unsafe {
-            (calls.clBuildProgram)(program, 1, &self.device, c"".as_ptr(), null_mut(), null_mut())
+            (calls.clBuildProgram)(program, 1, &self.device, options, null_mut(), null_mut())
         };
         match check("clBuildProgram", status) {
             Ok(()) => Ok(program),
@@ -397,6 +411,15 @@ impl Gpu for Device {
         (self.progress)("calling clCreateBuffer");
         self.buffers.push(self.buffer(4 * words as usize)?);
         Ok(BufferId(self.buffers.len() - 1))
+    }
+
+    fn free_buffers(&mut self) -> Result<(), Fault> {
+        (self.progress)("calling clReleaseMemObject");
+        let release = |buffer| {
+            // SAFETY: each handle is taken out as it is released.
+            check("clReleaseMemObject", unsafe { (self.calls.clReleaseMemObject)(buffer) })
+        };
+        self.buffers.drain(..).try_for_each(release)
     }
 
     unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault> {

@@ -141,6 +141,10 @@ fn describe(
         has_compiler: get(api::DEVICE_COMPILER_AVAILABLE)?.value::<u32>() != 0,
         has_int64: get(api::DEVICE_PROFILE)?.has_word("FULL_PROFILE")
             || extensions.has_word("cles_khr_int64"),
+        has_shuffle: dialect == Dialect::Ptx
+            || ["cl_khr_subgroups", "cl_khr_subgroup_shuffle"]
+                .into_iter()
+                .all(|name| extensions.has_word(name)),
         dialect,
     })
 }

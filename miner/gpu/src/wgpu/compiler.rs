@@ -4,7 +4,7 @@ use crate::backend::Backend;
 use crate::source::{Code, Source};
 use adit_common::fault::Fault;
 use adit_common::text::printable;
-use adit_shaders::{Form, Kernel};
+use adit_shaders::{Kernel, KernelForm};
 use std::borrow::Cow;
 
 /// Errors of the driver go to the device's callback, as all of wgpu's do.
@@ -31,8 +31,8 @@ struct Signature<'a> {
 }
 
 impl Compiler {
-    pub fn new(device: &wgpu::Device, backend: Backend, form: Form) -> Self {
-        Self { device: device.clone(), backend, is_checked: form == Form::Plain }
+    pub fn new(device: &wgpu::Device, backend: Backend, form: KernelForm) -> Self {
+        Self { device: device.clone(), backend, is_checked: form == KernelForm::Plain }
     }
 
     /// A Vulkan driver gets adit's own SPIR-V, because what wgpu would write is not valid. Metal and

@@ -9,7 +9,7 @@ use crate::interface::{BufferId, CommandList, Gpu, KernelId, Launch, Progress};
 use crate::source::Source;
 use adit_common::fault::Fault;
 use adit_common::text::printable;
-use adit_shaders::{Form, Kernel};
+use adit_shaders::{Kernel, KernelForm};
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, OnceLock};
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
@@ -44,13 +44,16 @@ fn driver_fault(error: impl std::fmt::Display) -> Fault {
 }
 
 impl Device {
-    pub fn open(adapter: &Adapter, form: Form, progress: Progress) -> Result<Self, Fault> {
+    pub fn open(adapter: &Adapter, form: KernelForm, progress: Progress) -> Result<Self, Fault> {
         let handle = adapter.find(adapters(adapter.backend(), progress)?)?;
         progress("opening the device");
         let mut required_features = wgpu::Features::IMMEDIATES;
         required_features
-            .set(wgpu::Features::SHADER_INT64, form == Form::Tuned && adapter.has_int64);
+            .set(wgpu::Features::SHADER_INT64, form != KernelForm::Plain && adapter.has_int64);
         required_features |= handle.features() & wgpu::Features::PASSTHROUGH_SHADERS;
+        if form == KernelForm::Split {
+            required_features |= handle.features() & wgpu::Features::SUBGROUP;
+        }
         let descriptor = wgpu::DeviceDescriptor {
             required_features,
             // wgpu refuses whatever goes past the adapter's limits, which may be less than the device's.
@@ -64,7 +67,7 @@ impl Device {
             ..Default::default()
         };
         // The plain form is for when something has failed, so it keeps to wgpu's usual way.
-        let opened = (form == Form::Tuned && adapter.kind == Kind::Discrete)
+        let opened = (form != KernelForm::Plain && adapter.kind == Kind::Discrete)
             .then(|| super::open_for_compute(&handle, &descriptor))
             .flatten();
         let usual = || anyhow::Ok(pollster::block_on(handle.request_device(&descriptor))?);
@@ -169,6 +172,14 @@ impl Gpu for Device {
             | wgpu::BufferUsages::COPY_DST;
         self.buffers.push(self.buffer(4 * words, usage));
         self.check().map(|()| BufferId(self.buffers.len() - 1))
+    }
+
+    fn free_buffers(&mut self) -> Result<(), Fault> {
+        (self.progress)("freeing memory");
+        self.bind_groups.clear();
+        self.buffers.drain(..).for_each(|buffer| buffer.destroy());
+        self.device.poll(wgpu::PollType::wait_indefinitely()).map_err(driver_fault)?;
+        self.check()
     }
 
     unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault> {

@@ -22,7 +22,7 @@ pub fn facts(adapter: &wgpu::Adapter) -> Option<Facts> {
         } else {
             description.DedicatedVideoMemory as u64
         }),
-        compute_units: None,
         luid: Some(u64::from(luid.HighPart as u32) << 32 | u64::from(luid.LowPart)),
+        ..Facts::default()
     })
 }

@@ -7,4 +7,6 @@ pub struct Facts {
     pub compute_units: Option<u32>,
     /// See [`Adapter::luid`](crate::Adapter::luid).
     pub luid: Option<u64>,
+    /// Whether it takes SPIR-V with shuffles. wgpu's own feature for subgroups asks for much more.
+    pub has_shuffle: bool,
 }

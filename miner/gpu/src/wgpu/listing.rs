@@ -39,7 +39,8 @@ pub fn adapters(api: Backend, progress: Progress) -> Result<Vec<(Adapter, wgpu::
 
 fn describe(api: Backend, index: usize, handle: &wgpu::Adapter) -> Adapter {
     let (info, limits) = (handle.get_info(), handle.limits());
-    let Facts { memory_bytes, compute_units, luid } = facts(api, handle).unwrap_or_default();
+    let Facts { memory_bytes, compute_units, luid, has_shuffle } =
+        facts(api, handle).unwrap_or_default();
     Adapter {
         driver: Driver::Wgpu(api),
         index,
@@ -65,6 +66,8 @@ fn describe(api: Backend, index: usize, handle: &wgpu::Adapter) -> Adapter {
         },
         has_compiler: true,
         has_int64: handle.features().contains(wgpu::Features::SHADER_INT64),
+        has_shuffle: has_shuffle
+            || handle.features().contains(wgpu::Features::SUBGROUP) && info.subgroup_min_size >= 4,
         dialect: Dialect::Portable,
     }
 }

@@ -35,7 +35,9 @@ pub fn facts(adapter: &wgpu::Adapter) -> Option<Facts> {
     let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
     let mut radeon = vk::PhysicalDeviceShaderCorePropertiesAMD::default();
     let mut identity = vk::PhysicalDeviceIDProperties::default();
-    let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut identity);
+    let mut subgroup = vk::PhysicalDeviceSubgroupProperties::default();
+    let mut properties =
+        vk::PhysicalDeviceProperties2::default().push_next(&mut identity).push_next(&mut subgroup);
     if capabilities.supports_extension(nv::shader_sm_builtins::NAME) {
         properties = properties.push_next(&mut nvidia);
     }
@@ -56,6 +58,9 @@ pub fn facts(adapter: &wgpu::Adapter) -> Option<Facts> {
         compute_units: Some(units).filter(|&units| units > 0),
         luid: (identity.device_luid_valid == vk::TRUE)
             .then(|| u64::from_le_bytes(identity.device_luid)),
+        has_shuffle: subgroup.subgroup_size >= 4
+            && subgroup.supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+            && subgroup.supported_operations.contains(vk::SubgroupFeatureFlags::SHUFFLE),
     })
 }
 

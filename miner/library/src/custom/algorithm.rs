@@ -16,7 +16,7 @@ use adit_engine::scan::{self, Reference, Scanner};
 use adit_engine::settings::Settings;
 use adit_gpu::{Adapter, Gpu};
 use adit_protocol::pow::{Digest, Header};
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -85,7 +85,7 @@ impl<H: HeaderHash> Algorithm for Custom<H> {
     fn plan(
         &self,
         adapter: &Adapter,
-        form: Form,
+        form: KernelForm,
         _: Option<&Binary>,
         options: LaunchOptions,
         _: &mut Vec<String>,

@@ -7,7 +7,7 @@ use adit_common::text;
 use adit_engine::options::LaunchOptions;
 use adit_engine::scan::{Findings, Headers, Output, Scan, Scanner};
 use adit_gpu::{Adapter, BufferId, CommandList, Gpu, KernelId, Kind, Launch, MAX_WORKGROUPS};
-use adit_shaders::{Form, Kernel, Style, Traced, Tracer, flags};
+use adit_shaders::{Kernel, KernelForm, Style, Traced, Tracer, flags};
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::{array, fmt};
@@ -26,7 +26,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(adapter: &Adapter, form: Form, options: LaunchOptions) -> Result<Self, Fault> {
+    pub fn new(adapter: &Adapter, form: KernelForm, options: LaunchOptions) -> Result<Self, Fault> {
         let worksize = 1 << adapter.limits.worksize.clamp(1, 128).ilog2();
         // With a hash like SHA-256, each of these launches takes some milliseconds at most.
         let usual: u64 = match adapter.kind {
@@ -37,7 +37,7 @@ impl Plan {
         let mut plan = Self {
             style: Style {
                 worksize,
-                unroll: if form == Form::Tuned { 64 } else { 1 },
+                unroll: if form == KernelForm::Tuned { 64 } else { 1 },
                 wide: false,
             },
             hashes: usual.min(MAX_WORKGROUPS * u64::from(worksize)) as u32,

@@ -4,12 +4,14 @@ use super::report::Report;
 use super::shrink::shrink;
 use super::trial::{Trial, Turn, Verdict};
 use crate::commands::kernels::{Folder, Runner};
-use crate::commands::on_device::notifier;
+use crate::commands::on_device::{grown, notifier};
 use adit_common::fault::Fault;
 use adit_engine::device::Device;
 use adit_engine::inspect::{Difference, Inspectable};
+use adit_engine::progress::shown;
 use adit_engine::settings::Settings;
-use adit_engine::variant::{Processor, Variant};
+use adit_engine::tuning;
+use adit_engine::variant::{Processor, Running, Variant};
 use serde_json::json;
 use std::cell::RefCell;
 use std::time::Duration;
@@ -29,7 +31,7 @@ pub struct Conditions<'a> {
 pub fn trials<'a, A: Inspectable>(algorithm: &'a A, conditions: Conditions<'a>) -> Vec<Trial<'a>> {
     let mut trials = Vec::new();
     for device in conditions.devices {
-        for variant in Variant::all(device, conditions.settings) {
+        for variant in Variant::all(device, conditions.settings, A::FORMS) {
             for options in A::options_to_compare(&variant) {
                 let check = Check {
                     algorithm,
@@ -86,17 +88,21 @@ impl<A: Inspectable> Check<'_, A> {
 
         // It compiles before it has the device to itself, and keeps the device until it is closed again.
         let (compiling, device) = (RefCell::new(Some(turn.beside_others())), RefCell::new(None));
-        let started =
-            self.variant.start(self.algorithm, self.conditions.settings, &notify, &|open| {
-                compiling.take();
-                device.borrow_mut().get_or_insert_with(|| turn.device());
-                // After some faults it is compiled again, in a smaller size.
-                self.examine(open, turn)
-                    .inspect_err(|_| *compiling.borrow_mut() = Some(turn.beside_others()))
-            });
+        let examine = || {
+            let (running, progress) =
+                self.variant.start(self.algorithm, self.conditions.settings, &notify, &|open| {
+                    compiling.take();
+                    device.borrow_mut().get_or_insert_with(|| turn.device());
+                    // After some faults it is compiled again, in a smaller size.
+                    self.check_first_seed(open, turn)
+                        .inspect_err(|_| *compiling.borrow_mut() = Some(turn.beside_others()))
+                })?;
+            self.examine(running, progress, turn)
+        };
+        let examined = examine();
         compiling.take();
-        let (plan, progress) = match started {
-            Ok((running, progress)) => (running.plan, progress),
+        let (plan, progress) = match examined {
+            Ok(examined) => examined,
             Err(Fault::Stopped) => return None,
             Err(fault) => {
                 verdict.could_not_run(&fault);
@@ -127,16 +133,40 @@ impl<A: Inspectable> Check<'_, A> {
         Some(verdict)
     }
 
-    /// Checks the first seed, measures the speed, and checks further seeds while there is time.
-    fn examine(&self, open: &mut A::Open, turn: &Turn<'_>) -> Result<Progress<A>, Fault> {
+    fn check_first_seed(&self, open: &mut A::Open, turn: &Turn<'_>) -> Result<Progress<A>, Fault> {
         let mut progress =
             Progress { seed: self.conditions.seed, hashes: 0, rates: Vec::new(), failure: None };
-        self.check(open, turn, &mut progress)?;
+        self.check(open, turn, &mut progress).map(|()| progress)
+    }
+
+    /// Measures the speed, and checks further seeds while there is time. A GPU that starts small is grown
+    /// first, and checked again in its new size.
+    fn examine(
+        &self,
+        mut running: Running<A>,
+        mut progress: Progress<A>,
+        turn: &Turn<'_>,
+    ) -> Result<(Option<A::Plan>, Progress<A>), Fault> {
+        if progress.failure.is_none() && tuning::can_grow::<A>(&running.variant) {
+            let (small, alone) = (running.name(), turn.alone());
+            let grown = grown(self.algorithm, self.device, self.conditions.settings, running)?;
+            drop(alone);
+            // A driver may run out of memory or time, but it may not crash or give wrong results.
+            if let Some(fault @ (Fault::Driver(_) | Fault::SelfTest(_) | Fault::Wrong(_))) =
+                grown.fault
+            {
+                return Err(fault);
+            }
+            running = grown.told(&notifier(self.device));
+            if running.name() != small {
+                progress = self.check_first_seed(&mut running.open, turn)?;
+            }
+        }
+        let open = &mut *running.open;
         if progress.failure.is_none() {
             let _alone = turn.alone();
-            progress
-                .rates
-                .push((A::RATE, self.algorithm.measure(open, MEASURE_FOR, &mut |_| false)?));
+            let measure = || self.algorithm.measure(open, MEASURE_FOR, &mut |_| false);
+            progress.rates.push((A::RATE, shown(self.device, "measuring", measure)?));
             progress.rates.extend(self.algorithm.measure_others(open, MEASURE_OTHERS_FOR)?);
         }
         while progress.failure.is_none()
@@ -149,7 +179,7 @@ impl<A: Inspectable> Check<'_, A> {
                 Err(fault) => progress.failure = Some(Failure::Fault(fault)),
             }
         }
-        Ok(progress)
+        Ok((running.plan, progress))
     }
 
     fn check(
@@ -159,7 +189,7 @@ impl<A: Inspectable> Check<'_, A> {
         progress: &mut Progress<A>,
     ) -> Result<(), Fault> {
         let _working = turn.beside_others();
-        match self.algorithm.compare(open, progress.seed)? {
+        match shown(self.device, "checking", || self.algorithm.compare(open, progress.seed))? {
             Ok(hashes) => progress.hashes += hashes as u64,
             Err(difference) => progress.failure = Some(Failure::Differs(difference)),
         }

@@ -13,7 +13,7 @@ use adit_engine::device::Device;
 use adit_engine::suite::{Buffer, Case, Launch, Region, ResultPlace, Stage, Suite};
 use adit_engine::variant::{Processor, Variant};
 use adit_gpu::Adapter;
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use adit_shaders::program::{Program, WORKGROUPS};
 use serde_json::json;
 use std::num::NonZeroU32;
@@ -27,7 +27,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 pub fn trials(count: NonZeroU32, conditions: Conditions<'_>) -> Vec<Trial<'_>> {
     let mut trials = Vec::new();
     for device in conditions.devices {
-        for variant in Variant::all(device, conditions.settings) {
+        for variant in Variant::all(device, conditions.settings, &KernelForm::ALL) {
             let Processor::Gpu(adapter, form) = variant.processor.clone() else { continue };
             let run = move |turn: &Turn<'_>| {
                 let mut tester =
@@ -49,7 +49,7 @@ enum Failure {
 struct Tester<'a> {
     device: &'a Device,
     adapter: &'a Adapter,
-    form: Form,
+    form: KernelForm,
     conditions: Conditions<'a>,
     runner: Option<Runner>,
 }
@@ -162,8 +162,8 @@ impl Tester<'_> {
     }
 
     fn suite(&self, program: &Program) -> Suite {
-        let (kernel, words) =
-            (program.kernel(self.form, self.adapter.has_int64), 4 * program.inputs.len());
+        let kernel = program.kernel(self.form, self.adapter.has_int64, self.adapter.has_shuffle);
+        let words = 4 * program.inputs.len();
         let stage = Stage {
             name: "program".into(),
             inputs: vec![

@@ -9,7 +9,7 @@ use adit_engine::device::Device;
 use adit_engine::drivers::DriverHost;
 use adit_engine::settings::Settings;
 use adit_gpu::Backend;
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -104,7 +104,7 @@ fn serves_two_processes(device: &Device, drivers: &DriverHost) -> bool {
     let mut adapters =
         device.adapters.iter().filter(|adapter| adapter.backend() == Backend::OpenCl);
     adapters.all(|adapter| {
-        [(); 2].map(|()| drivers.open(adapter, Form::Plain, None)).iter().all(Result::is_ok)
+        [(); 2].map(|()| drivers.open(adapter, KernelForm::Plain, None)).iter().all(Result::is_ok)
     })
 }
 
@@ -148,7 +148,11 @@ mod tests {
                 drop(guard);
                 let _alone = turn.alone();
                 assert_eq!(working.load(Ordering::SeqCst), 0);
-                Some(Verdict::new("hash", device, &Variant::all(device, settings)[0]))
+                Some(Verdict::new(
+                    "hash",
+                    device,
+                    &Variant::all(device, settings, &KernelForm::ALL)[0],
+                ))
             };
             Trial { device, algorithm: "hash", run: Box::new(run) }
         };

@@ -8,6 +8,7 @@ use crate::output::stdout::print;
 use crate::run::Setup;
 use adit_bitecoin::Bitecoin;
 use adit_common::fault::Fault;
+use adit_engine::algorithm::Algorithm;
 use adit_engine::binary::Binary;
 use adit_engine::device::{Choice, Scope};
 use adit_engine::inspect::Inspectable;
@@ -16,7 +17,7 @@ use adit_engine::suite::Suite;
 use adit_engine::variant::{Processor, Variant};
 use adit_gpu::{Adapter, Backend};
 use adit_scrypt::Scrypt;
-use adit_shaders::{Dialect, Form};
+use adit_shaders::{Dialect, KernelForm};
 use anyhow::{Result, bail, ensure};
 use std::path::Path;
 use tracing::info;
@@ -62,26 +63,36 @@ fn add_sources<A: Inspectable>(
     let language = folder.manifest.language;
     let (mut adapter, speed_bytes) = match language {
         Language::Webgpu => (page::adapter(), Some(page::BUFFER_BYTES)),
-        // Standard WGSL has no 64-bit integer, and nor has the HLSL compiler that comes with Windows.
-        Language::Wgsl | Language::Hlsl => (Adapter { has_int64: false, ..Adapter::ideal() }, None),
+        // Standard WGSL has no 64-bit integer and no shuffle, and nor has the HLSL compiler that comes with
+        // Windows.
+        Language::Wgsl | Language::Hlsl => {
+            (Adapter { has_int64: false, has_shuffle: false, ..Adapter::ideal() }, None)
+        }
         _ => (Adapter::ideal(), None),
     };
     if settings.phone_limits {
         adapter.hold_to_phone_limits();
     }
-    for form in settings.form.map_or(Form::ALL.to_vec(), |form| vec![form]) {
-        let mut notices = Vec::new();
-        let shape = algorithm.shape_for(&adapter, form, settings.options_for(0), &mut notices)?;
-        notices.iter().for_each(|notice| info!("{form}: {notice}"));
+    for &form in A::FORMS.iter().filter(|&&form| settings.form.is_none_or(|only| only == form)) {
         let dialects: &[_] = match (language, form) {
-            (Language::Opencl, Form::Tuned) if A::ROTATES => {
+            (Language::Opencl, KernelForm::Tuned) if A::ROTATES => {
                 &[Dialect::Standard, Dialect::Amd, Dialect::Ptx]
             }
-            (Language::Opencl, Form::Tuned) => &[Dialect::Standard],
+            (Language::Opencl, KernelForm::Tuned) => &[Dialect::Standard],
+            (Language::Opencl, KernelForm::Split) => &[Dialect::Standard, Dialect::Ptx],
             _ => &[Dialect::Portable],
         };
-        let suite = A::suite(shape, speed_bytes);
-        dialects.iter().try_for_each(|&dialect| folder.add(&suite, dialect))?;
+        for &dialect in dialects {
+            // Standard OpenCL C has to run on any device, and few have the extension for shuffles.
+            let has_shuffle = adapter.has_shuffle && dialect != Dialect::Standard;
+            let (adapter, mut notices) = (Adapter { has_shuffle, ..adapter.clone() }, Vec::new());
+            let shape =
+                algorithm.shape_for(&adapter, form, settings.options_for(0), &mut notices)?;
+            if dialect == dialects[0] {
+                notices.iter().for_each(|notice| info!("{form}: {notice}"));
+            }
+            folder.add(&A::suite(shape, speed_bytes), dialect)?;
+        }
     }
     Ok(())
 }
@@ -100,7 +111,7 @@ fn binaries(
     let mut folder = Folder::new(Language::Binary);
     for device in choice.select(Scope::Best, &settings.drivers)? {
         let (before, notify) = (folder.manifest.forms.len(), &notifier(&device));
-        for variant in Variant::all(&device, settings) {
+        for variant in Variant::for_mining::<Scrypt>(&device, settings) {
             let Processor::Gpu(adapter, form) = &variant.processor else { continue };
             let (mut binary, compiler) = (
                 Binary::new(adapter),
@@ -114,6 +125,7 @@ fn binaries(
                     continue;
                 }
             }
+            let bitecoin = bitecoin.filter(|_| Bitecoin::FORMS.contains(form));
             match bitecoin.map(|bitecoin| compiler.add(bitecoin, &mut binary)) {
                 Some(Ok(suite)) => folder.add_binary(&suite, &name, adapter),
                 Some(Err(fault)) => {
@@ -135,7 +147,7 @@ fn binaries(
 /// One OpenCL variant of a device.
 struct Compiler<'a> {
     adapter: &'a Adapter,
-    form: Form,
+    form: KernelForm,
     variant: &'a Variant,
     settings: &'a Settings,
     notify: &'a dyn Fn(&str),

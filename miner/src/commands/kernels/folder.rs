@@ -139,6 +139,7 @@ fn entry(suite: &Suite, files: Vec<String>) -> FormEntry {
         dialect: None,
         device: None,
         needs_int64: suite.kernels.iter().any(Kernel::uses_int64),
+        needs_shuffle: suite.kernels.iter().any(Kernel::uses_shuffle),
         kernels: suite.kernels.iter().zip(files).map(kernel).collect(),
         buffers: suite.buffers.clone(),
         result: suite.result.clone(),

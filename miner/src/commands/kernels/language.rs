@@ -4,7 +4,7 @@ use crate::cli::Language;
 use adit_common::text;
 use adit_engine::binary::Binary;
 use adit_gpu::{Adapter, Backend, Code};
-use adit_shaders::{Dialect, Form, Kernel};
+use adit_shaders::{Dialect, Kernel, KernelForm};
 use anyhow::{Context, Result, anyhow, ensure};
 
 /// The first and the last word of a module: its magic number, and OpFunctionEnd.
@@ -53,11 +53,20 @@ impl Language {
     }
 
     /// Returns the name of the kernel's file, and its contents. `dialect` matters only to OpenCL C.
-    pub fn write(self, kernel: &Kernel, form: Form, dialect: Dialect) -> Result<(String, Vec<u8>)> {
+    pub fn write(
+        self,
+        kernel: &Kernel,
+        form: KernelForm,
+        dialect: Dialect,
+    ) -> Result<(String, Vec<u8>)> {
         let (ending, contents) = match (self, dialect) {
             (Self::Spirv, _) => (
                 "spv",
-                kernel.spirv(form == Form::Plain)?.into_iter().flat_map(u32::to_le_bytes).collect(),
+                kernel
+                    .spirv(form == KernelForm::Plain)?
+                    .into_iter()
+                    .flat_map(u32::to_le_bytes)
+                    .collect(),
             ),
             (Self::Wgsl, _) => ("wgsl", kernel.wgsl()?.into()),
             (Self::Webgpu, _) => ("wgsl", kernel.webgpu()?.into()),

@@ -2,7 +2,7 @@
 
 use crate::cli::Language;
 use adit_engine::suite::{Buffer, Case, ResultPlace, Speed};
-use adit_shaders::{Dialect, Form};
+use adit_shaders::{Dialect, KernelForm};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::num::NonZeroU32;
@@ -31,7 +31,7 @@ pub enum ByteOrder {
 #[derive(Serialize, Deserialize)]
 pub struct FormEntry {
     pub algorithm: String,
-    pub form: Form,
+    pub form: KernelForm,
     pub lookup_gap: Option<NonZeroU32>,
     /// Which builtins OpenCL C uses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -40,6 +40,8 @@ pub struct FormEntry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
     pub needs_int64: bool,
+    #[serde(default)]
+    pub needs_shuffle: bool,
     pub kernels: Vec<KernelEntry>,
     pub buffers: Vec<Buffer>,
     pub result: ResultPlace,

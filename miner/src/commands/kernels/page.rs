@@ -15,9 +15,10 @@ pub const FILES: [(&str, &str); 4] = [
     ("runner.js", include_str!("page/runner.js")),
 ];
 
-/// A device with WebGPU's default limits. They are those that every phone meets.
+/// A device with WebGPU's default limits and no optional feature. Those limits are the ones that every
+/// phone meets.
 pub fn adapter() -> Adapter {
-    let mut adapter = Adapter::ideal();
+    let mut adapter = Adapter { has_shuffle: false, ..Adapter::ideal() };
     adapter.hold_to_phone_limits();
     adapter
 }

@@ -7,7 +7,7 @@ use adit_common::text::printable;
 use adit_engine::drivers::{DriverHost, Isolation};
 use adit_engine::suite::{Record, Region, Stage};
 use adit_gpu::{Adapter, BufferId, CommandList, Gpu, KernelId, Launch, Source};
-use adit_shaders::Form;
+use adit_shaders::KernelForm;
 use bytemuck::{cast_slice, cast_slice_mut};
 use std::collections::HashMap;
 use std::fmt;
@@ -54,7 +54,7 @@ impl fmt::Display for Mismatch {
 }
 
 impl Runner {
-    pub fn open(adapter: &Adapter, form: Form, drivers: &DriverHost) -> Result<Self, Fault> {
+    pub fn open(adapter: &Adapter, form: KernelForm, drivers: &DriverHost) -> Result<Self, Fault> {
         assert!(
             matches!(drivers.isolation, Isolation::Workers { .. }),
             "a kernel from a file runs only in a worker"

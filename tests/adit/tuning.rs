@@ -1,0 +1,132 @@
+//! The survey, the growth and the search that find out how a device runs best.
+
+use crate::mock_pool::Pool;
+use crate::program::{Adit, eventually, has_backend};
+use crate::stand_in::{LIBRARY, faulty};
+use serde_json::{Value, json};
+use std::fs;
+
+/// A GPU that shares the system's memory, with a setup that leaves only the hashes in flight open.
+const PHONE: &str = "--form plain --phone-limits --lookup-gap 1 --worksize 64";
+
+/// The hashes in flight of each trial in `log`.
+fn sizes(log: &str) -> Vec<u32> {
+    let trials = log.lines().filter(|line| line.ends_with("H/s"));
+    let size = |line: &str| line.split_once(" hashes at once")?.0.rsplit(' ').next()?.parse().ok();
+    trials.filter_map(size).collect()
+}
+
+fn saved(adit: &Adit) -> Value {
+    serde_json::from_slice(&fs::read(&adit.files(".cache/adit")[0]).unwrap()).unwrap()
+}
+
+#[test]
+fn on_shared_memory_the_tuner_starts_small_and_at_most_doubles_within_its_budget() {
+    if !has_backend("vulkan") {
+        return;
+    }
+    let command = format!("tune --backend vulkan {PHONE} --memory 100M --seconds 0.01");
+    let tuned = Adit::new().run(&command).exits(0);
+    let trials = sizes(&tuned.log);
+    assert_eq!(trials[..2], [256, 512], "{}", tuned.log);
+    // 100 MiB hold twelve workgroups.
+    assert!(trials.iter().all(|&hashes| hashes <= 12 * 64), "{trials:?}");
+}
+
+#[test]
+fn bench_and_compare_grow_a_gpu_inside_one_worker_unless_its_size_is_set() {
+    if !has_backend("vulkan") {
+        return;
+    }
+    for command in ["bench --seconds 0.01", "compare --scrypt"] {
+        let command = format!("{command} --backend vulkan {PHONE} --nfactor 6 --memory 5M --debug");
+        let log = Adit::new().run(&command).exits(0).log;
+        assert_eq!(sizes(&log)[..2], [256, 512], "{log}");
+        assert_eq!(log.matches("is compiling scrypt_mix").count(), 1, "{log}");
+        let fixed = Adit::new().run(&format!("{command} --thread-concurrency 256")).exits(0);
+        assert!(!sizes(&fixed.log).contains(&512), "{}", fixed.log);
+    }
+}
+
+#[test]
+fn a_gpu_stays_at_the_last_size_that_its_driver_has_granted() {
+    let Some(adit) = faulty("small-buffers") else { return };
+    let flags = format!("{LIBRARY} --backend opencl {PHONE}");
+    let ended = adit.run(&format!("bench {flags} --seconds 0.01")).exits(0);
+    ended.logs("it stays at 256 hashes at once, because more failed").prints("256 hashes at once");
+    let process = adit.start(&format!("demo {flags} --no-tune --difficulty 0.002 --seconds 1000"));
+    process.await_log("it stays at 256 hashes at once", 1);
+    process.await_log("Accepted", process.count("Accepted") + 1);
+    process.stop().exits(0).prints(" 0 rejected").never_logs("Trying opencl");
+}
+
+#[test]
+fn the_first_gap_is_measured_unless_it_is_set_or_has_to_be_the_same_in_each_run() {
+    if !has_backend("vulkan") {
+        return;
+    }
+    let flags = "--backend vulkan --form plain --phone-limits -I 6 --nfactor 4 --debug";
+    let run = |command| Adit::new().run(&format!("{command} {flags}")).exits(0);
+    let measured = run("bench --seconds 0.01");
+    let gap = measured.log.split_once("which call for a lookup gap of ").unwrap().1.lines().next();
+    let setup = format!("lookup gap {}\n", gap.unwrap());
+    measured.prints(&setup);
+    run("bench --seconds 0.01 --lookup-gap 9").prints("lookup gap 9").never_logs("probe_");
+    run("compare --scrypt").never_logs("probe_");
+}
+
+#[test]
+fn a_search_that_is_cut_short_is_saved_and_the_next_run_finishes_it() {
+    if !has_backend("vulkan") {
+        return;
+    }
+    let (pool, adit) = (Pool::new(), Adit::new());
+    let flags = "--backend vulkan --form plain --phone-limits --lookup-gap 1 --memory 70M --debug";
+    let mine = || (adit.start(&format!("{} {flags}", pool.flags())), pool.start("aa", 1000.0));
+    let (process, _miner) = mine();
+    let has_grown = || {
+        let file = adit.path(".cache/adit").read_dir().ok()?.flatten().next()?.path();
+        let text = fs::read_to_string(file).ok()?;
+        serde_json::from_str::<Value>(&text).ok()?["unfinished_after"].get(3).map(drop)
+    };
+    eventually(|| "an unfinished tuning".into(), has_grown);
+    process.stop().exits(0).logs("because no tuning is saved").never_logs("tuned to");
+    let mut tuning = saved(&adit);
+    assert_eq!(
+        tuning["unfinished_after"],
+        json!(["growth", "vulkan plain", "interleave", "lookup gap"])
+    );
+    let setup = format!("vulkan plain, {} hashes at once", tuning["thread_concurrency"]);
+
+    // The two stages that are left would take a minute.
+    tuning["unfinished_after"].as_array_mut().unwrap().extend([json!("hashes"), json!("worksize")]);
+    fs::write(&adit.files(".cache/adit")[0], tuning.to_string()).unwrap();
+    let (process, _miner) = mine();
+    process.await_log("tuned to", 1);
+    let ended = process.stop().exits(0).logs("from where the last run left off");
+    ended.logs(&format!("passed the self-test; {setup}")).never_logs(": tried ");
+    assert_eq!(saved(&adit)["unfinished_after"], Value::Null);
+}
+
+#[test]
+#[ignore = "slow, so only .ci/run runs it"]
+fn trials_while_it_mines_send_only_right_shares_and_leave_one_worker() {
+    if !has_backend("vulkan") {
+        return;
+    }
+    let (pool, adit) = (Pool::new(), Adit::new());
+    let process = adit.start(&format!("{} --backend vulkan --phone-limits --debug", pool.flags()));
+    let mut miner = pool.start("aa", 0.001);
+    while !process.has_logged("tried vulkan split") {
+        miner.accept_shares(5);
+    }
+    miner.notify("2", true);
+    miner.await_job("2");
+    // On a loaded machine, the worker that has lost may take a while to die.
+    let workers = || process.workers();
+    eventually(
+        || format!("one worker, not {:?}", workers()),
+        || (workers().len() == 1).then_some(()),
+    );
+    process.stop().exits(0).logs("tuning while it mines").prints(" 0 rejected");
+}
