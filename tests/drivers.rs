@@ -18,7 +18,7 @@ use adit_scrypt::Scrypt;
 use adit_scrypt::gpu::GpuScrypt;
 use adit_scrypt::plan::{self, Plan};
 use adit_shaders::program::{Program, WORKGROUPS};
-use adit_shaders::{Kernel, KernelForm};
+use adit_shaders::{Kernel, KernelForm, Shuffles};
 use adit_shared::scrypt::NFactor;
 use adit_testing::{has, vectors};
 use std::num::NonZeroU32;
@@ -72,12 +72,12 @@ impl Gpu for FromWgsl {
     }
 }
 
-fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: KernelForm, has_shuffle: bool) {
+fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: KernelForm, shuffles: Shuffles) {
     let words = 4 * Program::random(0).inputs.len() as u32;
     let buffers = [(); 2].map(|()| gpu.allocate(words.into()).unwrap());
     for program in (0..12).map(Program::random) {
         let launch = Launch {
-            kernel: gpu.build(&program.kernel(form, true, has_shuffle)).unwrap(),
+            kernel: gpu.build(&program.kernel(form, true, shuffles)).unwrap(),
             buffers: buffers.into(),
             arguments: vec![program.argument],
             workgroups: WORKGROUPS,
@@ -96,11 +96,21 @@ fn random_programs_agree_with_the_cpu(mut gpu: Box<dyn Gpu>, form: KernelForm, h
 #[test]
 fn random_programs_run_as_naga_ir_and_as_wgsl() {
     let Some((adapter, _turn)) = software(&Driver::Wgpu(Backend::Vulkan)) else { return };
-    for form in [KernelForm::Tuned, KernelForm::Split] {
-        random_programs_agree_with_the_cpu(open(&adapter, form, None, |_| ()).unwrap(), form, true);
+    for (form, shuffles) in
+        [(KernelForm::Tuned, Shuffles::None), (KernelForm::Split, Shuffles::Indexed)]
+    {
+        random_programs_agree_with_the_cpu(
+            open(&adapter, form, None, |_| ()).unwrap(),
+            form,
+            shuffles,
+        );
     }
     let device = wgpu::Device::open(&adapter, KernelForm::Plain, |_| ()).unwrap();
-    random_programs_agree_with_the_cpu(Box::new(FromWgsl(device)), KernelForm::Plain, false);
+    random_programs_agree_with_the_cpu(
+        Box::new(FromWgsl(device)),
+        KernelForm::Plain,
+        Shuffles::None,
+    );
 }
 
 #[test]
@@ -113,7 +123,7 @@ fn random_programs_run_as_opencl_with_and_without_builtins() {
         random_programs_agree_with_the_cpu(
             open(&adapter, form, None, |_| ()).unwrap(),
             form,
-            false,
+            Shuffles::None,
         );
     }
 }
@@ -163,17 +173,20 @@ fn hashes_at_their_own_pace_are_right_in_each_kind_of_kernel() {
     let opencl = Driver::OpenCl { library: "libOpenCL.so.1".into() };
     for driver in [Driver::Wgpu(Backend::Vulkan), opencl] {
         let Some((adapter, _turn)) = software(&driver) else { continue };
-        let mut kinds = vec![(KernelForm::Tuned, 3, false), (KernelForm::Tuned, 7, true)];
-        kinds.extend([(KernelForm::Split, 5, false), (KernelForm::Split, 3, true)]);
-        for (form, gap, loads_ahead) in kinds {
+        let tuned = [(3, false), (7, true)]
+            .map(|(gap, ahead)| (KernelForm::Tuned, Shuffles::None, gap, ahead));
+        let split =
+            [(Shuffles::None, 3, true), (Shuffles::Xor, 6, false), (Shuffles::Indexed, 5, false)]
+                .map(|(shuffles, gap, ahead)| (KernelForm::Split, shuffles, gap, ahead));
+        let kinds = tuned.into_iter().chain(split).filter(|kind| kind.1 <= adapter.shuffles);
+        for (form, shuffles, gap, loads_ahead) in kinds {
             let scrypt = Scrypt { nfactor: NFactor::new(64).unwrap() };
             let options = LaunchOptions {
                 lookup_gap: NonZeroU32::new(gap),
                 thread_concurrency: NonZeroU32::new(70),
                 ..LaunchOptions::default()
             };
-            let adapter =
-                Adapter { has_shuffle: adapter.has_shuffle && !loads_ahead, ..adapter.clone() };
+            let adapter = Adapter { shuffles, ..adapter.clone() };
             let mut plan = scrypt.plan(&adapter, form, None, options, &mut Vec::new()).unwrap();
             (plan.shape.loads_ahead, plan.slice) = (loads_ahead, 9);
             let gpu = open(&adapter, form, None, |_| ()).unwrap();

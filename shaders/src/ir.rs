@@ -77,7 +77,12 @@ impl Kernel {
     }
 
     pub fn uses_shuffle(&self) -> bool {
-        has(&self.body, |statement| matches!(statement, Statement::Let(_, Expression::Shuffle(..))))
+        has(&self.body, |statement| {
+            matches!(
+                statement,
+                Statement::Let(_, Expression::Shuffle(..) | Expression::ShuffleXor(..))
+            )
+        })
     }
 }
 
@@ -180,14 +185,23 @@ pub(crate) enum Expression {
         ones: Operand,
         zeros: Operand,
     },
+    /// `if_set`, unless `condition` is 0.
+    Select {
+        condition: Operand,
+        if_set: Operand,
+        otherwise: Operand,
+    },
     /// An entry of one of [`Kernel::tables`].
     Lookup {
         table: usize,
         index: Value,
     },
     /// The first word as it is in another of the four threads of this one's cluster. The second word is that
-    /// thread's place there, from 0 to 3. It alone needs a device with subgroups.
+    /// thread's place there, from 0 to 3.
     Shuffle(Operand, Operand),
+    /// The same, for the thread whose place is this one's XORed with 1, 2 or 3. Only these two expressions
+    /// need a device with subgroups.
+    ShuffleXor(Operand, u32),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -40,6 +40,8 @@ pub use form::Form;
 #[doc(hidden)]
 pub use form::KernelForm;
 pub use ir::Kernel;
+#[doc(hidden)]
+pub use shuffle::Shuffles;
 pub use traced::Traced;
 pub use tracer::{Style, Tracer};
 pub use write::naga::WriteError;

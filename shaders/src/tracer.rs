@@ -199,6 +199,10 @@ impl Tracer {
                 record.uses(&[left, right])
             }
             Expression::Choose { mask, ones, zeros } => record.uses(&[mask, ones, zeros]),
+            Expression::Select { condition, if_set, otherwise } => {
+                record.uses(&[condition, if_set, otherwise])
+            }
+            Expression::ShuffleXor(word, _) => record.uses(&[word]),
             Expression::RotateLeft(value, _)
             | Expression::ShiftRight(value, _)
             | Expression::Divide(value, _)
@@ -369,8 +373,8 @@ mod tests {
     #[should_panic = "a shuffle stands where only some threads"]
     fn refuses_a_shuffle_in_a_divergent_branch() {
         Tracer::trace("test", STYLE, |gpu| {
-            let shuffler = crate::shuffle::Shuffler::new(gpu, true);
-            gpu.when(gpu.thread(), || _ = shuffler.shuffle([gpu.thread()], [Traced::lit(0)]));
+            let shuffler = crate::shuffle::Shuffler::new(gpu, crate::Shuffles::Indexed);
+            gpu.when(gpu.thread(), || _ = shuffler.of_first(gpu.thread()));
         });
     }
 

@@ -2,7 +2,7 @@
 
 use crate::backend::Backend;
 use adit_common::fault::Fault;
-use adit_shaders::{Dialect, KernelForm};
+use adit_shaders::{Dialect, KernelForm, Shuffles};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -73,10 +73,19 @@ pub struct Adapter {
     pub limits: Limits,
     pub has_compiler: bool,
     pub has_int64: bool,
-    /// Whether the threads of a subgroup can pass words to each other, and there are at least four of them.
-    pub has_shuffle: bool,
+    pub shuffles: Shuffles,
     /// The OpenCL builtins that its tuned kernels use.
     pub dialect: Dialect,
+}
+
+/// The shuffles to use on the device `name`, given whether its driver offers any for subgroups of at least
+/// four threads. Adreno has no instruction for an indexed one, and its compiler makes a loop of it.
+pub(crate) fn shuffles_of(name: &str, has_shuffle: bool) -> Shuffles {
+    match (has_shuffle, name.to_lowercase().contains("adreno")) {
+        (false, _) => Shuffles::None,
+        (true, true) => Shuffles::Xor,
+        (true, false) => Shuffles::Indexed,
+    }
 }
 
 impl Adapter {
@@ -109,7 +118,7 @@ impl Adapter {
     /// Whether `form` is worth mining with. The split form is not where its words have to pass through
     /// workgroup memory, or on Mesa's driver for Mali, which makes a loop of each shuffle.
     pub fn is_fast_in(&self, form: KernelForm) -> bool {
-        form != KernelForm::Split || self.has_shuffle && self.platform != "panvk"
+        form != KernelForm::Split || !self.shuffles.is_none() && self.platform != "panvk"
     }
 
     /// The memory that a hash may take, given the `requested` bytes. By default some is left over for the
@@ -122,13 +131,14 @@ impl Adapter {
         requested.map_or(share, |bytes| bytes.min(memory))
     }
 
-    /// Lowers the limits to those that every phone meets. Shuffles stay, since most phones have them.
+    /// Lowers the limits to those that every phone meets. It keeps the shuffles that most phones have.
     pub fn hold_to_phone_limits(&mut self) {
         let Limits { buffer_bytes, workgroup_bytes, worksize, subgroup, .. } = &mut self.limits;
         *buffer_bytes = (*buffer_bytes).min(128 << 20);
         *workgroup_bytes = (*workgroup_bytes).min(16 << 10);
         *worksize = (*worksize).min(256);
         (*subgroup, self.has_int64, self.kind) = (None, false, Kind::Integrated);
+        self.shuffles = self.shuffles.min(Shuffles::Xor);
     }
 
     /// A device with no limits of its own, for exporting kernels where no real device is at hand.
@@ -152,7 +162,7 @@ impl Adapter {
             },
             has_compiler: true,
             has_int64: true,
-            has_shuffle: true,
+            shuffles: Shuffles::Indexed,
             dialect: Dialect::Standard,
         }
     }
@@ -203,7 +213,11 @@ mod tests {
     fn a_phone_starts_with_the_split_form_only_where_its_shuffles_are_fast() {
         let forms = |name, platform: &str, has_shuffle| {
             let card = Adapter::example(Backend::Vulkan, name);
-            let card = Adapter { platform: platform.into(), has_shuffle, ..card };
+            let card = Adapter {
+                platform: platform.into(),
+                shuffles: shuffles_of(name, has_shuffle),
+                ..card
+            };
             let fast = card.forms().into_iter().filter(|&form| card.is_fast_in(form));
             Vec::from_iter(fast.map(|form| form.to_string())).join(" ")
         };
@@ -214,6 +228,15 @@ mod tests {
         assert_eq!(forms("Mali-T880", "", false), "plain tuned");
         assert_eq!(forms("Adreno (TM) 530", "", false), "tuned plain");
         assert_eq!(forms("NVIDIA H100", "NVIDIA", true), "tuned split plain");
+    }
+
+    #[test]
+    fn adreno_gets_only_the_shuffles_that_it_has_an_instruction_for() {
+        let cards = [("Adreno (TM) 740", true), ("Mali-G610", true), ("Adreno (TM) 530", false)];
+        assert_eq!(
+            cards.map(|(name, has_shuffle)| shuffles_of(name, has_shuffle)),
+            [Shuffles::Xor, Shuffles::Indexed, Shuffles::None]
+        );
     }
 
     #[test]

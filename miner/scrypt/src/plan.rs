@@ -6,7 +6,7 @@ use adit_common::text;
 use adit_engine::options::LaunchOptions;
 use adit_gpu::{Adapter, Backend, Kind, MAX_LOOP_STEPS, MAX_WORKGROUPS};
 use adit_shaders::scrypt::{KernelShape, NFactor, STATE_WORDS};
-use adit_shaders::{Dialect, KernelForm};
+use adit_shaders::{Dialect, KernelForm, Shuffles};
 use serde::Serialize;
 use std::fmt;
 use std::num::NonZeroU32;
@@ -134,7 +134,7 @@ pub fn shape(
             lookup_gap,
             nfactor,
             fills_in_parts,
-            has_shuffle: form == KernelForm::Split && adapter.has_shuffle,
+            shuffles: if form == KernelForm::Split { adapter.shuffles } else { Shuffles::None },
             loads_ahead: false,
         })
     });
@@ -346,10 +346,11 @@ mod tests {
 
     #[test]
     fn no_kernel_takes_more_workgroup_memory_or_threads_than_its_shape_says() {
-        for (form, has_shuffle) in
-            KernelForm::ALL.into_iter().flat_map(|form| [(form, true), (form, false)])
+        for (form, shuffles) in KernelForm::ALL
+            .into_iter()
+            .flat_map(|form| [(form, Shuffles::Xor), (form, Shuffles::None)])
         {
-            let adapter = Adapter { has_shuffle, ..Adapter::example(Backend::Vulkan, "card") };
+            let adapter = Adapter { shuffles, ..Adapter::example(Backend::Vulkan, "card") };
             let shape =
                 shape(form, NFactor::LITECOIN, &adapter, options([0, 0, 3, 16]), &mut Vec::new())
                     .unwrap();
@@ -370,11 +371,11 @@ mod tests {
             (memory, buffer, workgroup, worksize) in (23..40_u32, 21..40_u32, 11..22_u32, 8..5000_u32),
             form in prop::sample::select(KernelForm::ALL.to_vec()),
             kind in prop::sample::select(vec![Kind::Discrete, Kind::Integrated, Kind::Software]),
-            has_shuffle: bool,
+            shuffles in prop::sample::select(vec![Shuffles::None, Shuffles::Indexed]),
         ) {
             let (memory, buffer_bytes, workgroup_bytes) = (1 << memory, 1 << buffer, 1 << workgroup);
             let limits = Limits { memory_bytes: Some(memory), buffer_bytes, workgroup_bytes, worksize, compute_units: None, subgroup: None };
-            let adapter = Adapter { limits, kind, has_shuffle, ..Adapter::example(Backend::Vulkan, "card") };
+            let adapter = Adapter { limits, kind, shuffles, ..Adapter::example(Backend::Vulkan, "card") };
             let options = LaunchOptions { bytes: (kind != Kind::Discrete).then_some(memory / 4 * 3), ..options(flags) };
             let shape = shape(form, NFactor::LITECOIN, &adapter, options, &mut Vec::new())?;
             let plan = Plan::new(shape, &adapter, options, &mut Vec::new())?;

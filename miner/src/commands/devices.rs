@@ -130,7 +130,7 @@ fn limits(adapter: &Adapter) -> String {
     let facts = [
         (!adapter.has_compiler).then(|| "no compiler".into()),
         (!adapter.has_int64).then(|| "no 64-bit integers".into()),
-        (!adapter.has_shuffle).then(|| "no subgroup shuffle".into()),
+        adapter.shuffles.is_none().then(|| "no subgroup shuffle".into()),
         limits.compute_units.map(|units| text::counted(units, "compute unit")),
         limits.memory_bytes.map(text::bytes),
         Some(format!("buffers up to {}", text::bytes(limits.buffer_bytes))),
@@ -152,7 +152,7 @@ fn device_json(device: &Device, settings: &Settings) -> Value {
             "pci_address": adapter.pci_address,
             "has_compiler": adapter.has_compiler,
             "has_int64": adapter.has_int64,
-            "has_shuffle": adapter.has_shuffle,
+            "has_shuffle": !adapter.shuffles.is_none(),
             "compute_units": adapter.limits.compute_units,
             "memory_bytes": adapter.limits.memory_bytes,
             "max_buffer_bytes": adapter.limits.buffer_bytes,

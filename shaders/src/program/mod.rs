@@ -7,7 +7,7 @@ mod listing;
 pub mod random;
 pub mod steps;
 
-use crate::shuffle::{CLUSTER, Shuffler};
+use crate::shuffle::{Shuffler, Shuffles};
 use crate::{Kernel, KernelForm, Style, Traced, Tracer};
 use adit_shared::{Flow, Word};
 use steps::{Extra, Operation, REGISTERS, Step};
@@ -46,7 +46,7 @@ impl Program {
 
     /// Its buffers are `inputs` and `outputs`, with four words for each thread. In the split form, threads
     /// swap their inputs by shuffles.
-    pub fn kernel(&self, form: KernelForm, has_int64: bool, has_shuffle: bool) -> Kernel {
+    pub fn kernel(&self, form: KernelForm, has_int64: bool, shuffles: Shuffles) -> Kernel {
         let is_tuned = form != KernelForm::Plain;
         let style = Style {
             worksize: WORKSIZE,
@@ -58,9 +58,8 @@ impl Program {
                 (gpu.buffer("inputs"), gpu.buffer("outputs"), gpu.global_thread());
             let mut registers = inputs.load(thread);
             if self.swaps_inputs && form == KernelForm::Split {
-                let shuffler = Shuffler::new(gpu, has_shuffle);
-                let neighbour = (gpu.thread() ^ Traced::lit(1)) % CLUSTER;
-                registers = registers.map(|word| shuffler.shuffle([word], [neighbour])[0]);
+                let shuffler = Shuffler::new(gpu, shuffles);
+                registers = registers.map(|word| shuffler.swapped(word, 1));
             } else if self.swaps_inputs {
                 let tile = gpu.shared("tile", WORKSIZE + 1).skip(1);
                 tile.store(gpu.thread(), registers);

@@ -16,13 +16,13 @@ pub use adit_shared::scrypt::NFactor;
 pub use released::Shape;
 
 use crate::shuffle::{CLUSTER, Shuffler};
-use crate::{Array, Kernel, KernelForm, Style, Traced, Tracer};
+use crate::{Array, Kernel, KernelForm, Shuffles, Style, Traced, Tracer};
 use adit_shared::scrypt::{self, Block, Scratchpad};
 use adit_shared::{Flow, Four, Hmac, Word};
 use gap::{Gapped, STEP_COUNT_BYTES, Slots, TracedRow};
 use pad::{OwnRows, Place, Staged};
 use serde::{Deserialize, Serialize};
-use split::{Cluster, SplitPad, SplitState};
+use split::{SplitPad, SplitState};
 use std::array;
 use std::num::NonZeroU32;
 use std::ops::{Not, Range};
@@ -45,9 +45,9 @@ pub struct KernelShape {
     pub nfactor: NFactor,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub fills_in_parts: bool,
-    /// Whether the split form passes words by subgroup shuffles, and not through workgroup memory.
-    #[serde(default, skip_serializing_if = "Not::not")]
-    pub has_shuffle: bool,
+    /// How the threads of the split form pass words to each other.
+    #[serde(default, skip_serializing_if = "Shuffles::is_none")]
+    pub shuffles: Shuffles,
     /// Whether, under a lookup gap, a hash sits out a BlockMix while its entry loads. That is for a device
     /// with too few hashes to hide the wait otherwise. The plain form ignores it.
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -84,7 +84,7 @@ impl KernelShape {
         let for_ro_mix = match self.form {
             // Its mix kernel either stages blocks as the fill kernel does, or counts steps in less.
             KernelForm::Tuned => pad::STAGED_BYTES,
-            KernelForm::Split if self.has_shuffle => STEP_COUNT_BYTES,
+            KernelForm::Split if !self.shuffles.is_none() => STEP_COUNT_BYTES,
             KernelForm::Split => STEP_COUNT_BYTES + Shuffler::TILE_BYTES,
             KernelForm::Plain => 0,
         };
@@ -142,7 +142,7 @@ impl KernelShape {
 
     /// A shuffle through workgroup memory has two barriers. Unrolled, those take minutes to compile.
     fn ro_mix_style(self) -> Style {
-        let has_many_barriers = self.form == KernelForm::Split && !self.has_shuffle;
+        let has_many_barriers = self.form == KernelForm::Split && self.shuffles.is_none();
         let unroll = if has_many_barriers { 1 } else { self.style().unroll };
         Style { worksize: self.threads(), unroll, wide: false }
     }
@@ -163,9 +163,9 @@ impl KernelShape {
         let skipped = if is_in_parts { gpu.argument("skipped") } else { Traced::lit(0) };
         let (group, sizes) = (skipped + gpu.group(), (self.worksize, self.stored_blocks()));
         if self.form == KernelForm::Split {
-            let (cluster, hash) = (Cluster::new(gpu, self.has_shuffle), gpu.thread() / CLUSTER);
-            let state = SplitState::new(gpu, group * self.worksize + hash, cluster);
-            let pad = SplitPad { place: Place::new(gpu, (group, hash), sizes), cluster };
+            let (shuffler, hash) = (Shuffler::new(gpu, self.shuffles), gpu.thread() / CLUSTER);
+            let state = SplitState::new(gpu, group * self.worksize + hash, shuffler);
+            let pad = SplitPad { place: Place::new(gpu, (group, hash), sizes), shuffler };
             return state.store(self.run_loop(gpu, (which, steps), pad, state.load()));
         }
         let state = OwnState::new(gpu, group);

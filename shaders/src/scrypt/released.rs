@@ -1,7 +1,7 @@
 //! The stable interface to the tuned and the plain kernels.
 
 use super::{KernelShape, NFactor};
-use crate::{Form, Kernel};
+use crate::{Form, Kernel, Shuffles};
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroU32;
 use std::ops::Not;
@@ -74,15 +74,7 @@ impl Shape {
     fn inner(self) -> KernelShape {
         let Self { form, worksize, lookup_gap, nfactor, fills_in_parts } = self;
         let form = form.into();
-        let (has_shuffle, loads_ahead) = (false, false);
-        KernelShape {
-            form,
-            worksize,
-            lookup_gap,
-            nfactor,
-            fills_in_parts,
-            has_shuffle,
-            loads_ahead,
-        }
+        let (shuffles, loads_ahead) = (Shuffles::None, false);
+        KernelShape { form, worksize, lookup_gap, nfactor, fills_in_parts, shuffles, loads_ahead }
     }
 }

@@ -7,7 +7,7 @@
 use super::gap::Slots;
 use super::pad::Place;
 use super::{BLOCK_QUADS, STATE_WORDS};
-use crate::shuffle::{CLUSTER, Shuffler};
+use crate::shuffle::Shuffler;
 use crate::{Array, Traced, Tracer};
 use adit_shared::scrypt::{Block, Scratchpad};
 use adit_shared::{Lanes, Row, State, Word};
@@ -18,26 +18,12 @@ use std::ops::{Add, BitXor};
 #[derive(Clone, Copy)]
 pub(super) struct SplitRow<'t> {
     word: Traced<'t>,
-    cluster: Cluster<'t>,
-}
-
-/// A thread's view of the four threads that share its hash.
-#[derive(Clone, Copy)]
-pub(super) struct Cluster<'t> {
     shuffler: Shuffler<'t>,
-    /// This thread's column, and the three that follow it in a circle.
-    columns: [Traced<'t>; 4],
 }
 
-impl<'t> Cluster<'t> {
-    pub fn new(gpu: &'t Tracer, has_shuffle: bool) -> Self {
-        let thread = gpu.thread();
-        let columns = array::from_fn(|by| (thread + Traced::lit(by as u32)) % CLUSTER);
-        Self { shuffler: Shuffler::new(gpu, has_shuffle), columns }
-    }
-
-    fn row(self, word: Traced<'t>) -> SplitRow<'t> {
-        SplitRow { word, cluster: self }
+impl<'t> SplitRow<'t> {
+    fn with(self, word: Traced<'t>) -> Self {
+        Self { word, ..self }
     }
 }
 
@@ -45,7 +31,7 @@ impl Add for SplitRow<'_> {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        self.cluster.row(self.word + other.word)
+        self.with(self.word + other.word)
     }
 }
 
@@ -53,13 +39,13 @@ impl BitXor for SplitRow<'_> {
     type Output = Self;
 
     fn bitxor(self, other: Self) -> Self {
-        self.cluster.row(self.word ^ other.word)
+        self.with(self.word ^ other.word)
     }
 }
 
 impl Lanes for SplitRow<'_> {
     fn rotl(self, bits: u32) -> Self {
-        self.cluster.row(self.word.rotl(bits))
+        self.with(self.word.rotl(bits))
     }
 }
 
@@ -75,18 +61,15 @@ impl<'t> Row for SplitRow<'t> {
     type Heads = Traced<'t>;
 
     fn turn(self, by: usize) -> Self {
-        let Cluster { shuffler, columns } = self.cluster;
-        self.cluster.row(shuffler.shuffle([self.word], [columns[by]])[0])
+        Self::turn_three([self; 3])[by - 1]
     }
 
-    /// Through workgroup memory, the three turns share their barriers.
     fn turn_three(rows: [Self; 3]) -> [Self; 3] {
-        let cluster @ Cluster { shuffler, columns: [_, from @ ..] } = rows[0].cluster;
-        shuffler.shuffle(rows.map(|row| row.word), from).map(|word| cluster.row(word))
+        rows[0].shuffler.ahead(rows.map(|row| row.word)).map(|word| rows[0].with(word))
     }
 
     fn heads(self, mask: u32) -> Traced<'t> {
-        self.cluster.shuffler.shuffle([self.word], [Traced::lit(0)])[0] & Traced::lit(mask)
+        self.shuffler.of_first(self.word) & Traced::lit(mask)
     }
 }
 
@@ -94,17 +77,20 @@ impl<'t> Row for SplitRow<'t> {
 pub(super) struct SplitState<'t> {
     buffer: Array<'t, 1>,
     start: Traced<'t>,
-    cluster: Cluster<'t>,
+    shuffler: Shuffler<'t>,
 }
 
 impl<'t> SplitState<'t> {
-    pub fn new(gpu: &'t Tracer, hash: Traced<'t>, cluster: Cluster<'t>) -> Self {
-        let start = hash * STATE_WORDS + cluster.columns[0];
-        Self { buffer: gpu.buffer("state"), start, cluster }
+    pub fn new(gpu: &'t Tracer, hash: Traced<'t>, shuffler: Shuffler<'t>) -> Self {
+        let start = hash * STATE_WORDS + shuffler.place;
+        Self { buffer: gpu.buffer("state"), start, shuffler }
     }
 
     pub fn load(&self) -> Block<SplitRow<'t>> {
-        array::from_fn(|row| self.cluster.row(self.buffer.skip(4 * row as u32).load(self.start)[0]))
+        array::from_fn(|row| {
+            let [word] = self.buffer.skip(4 * row as u32).load(self.start);
+            SplitRow { word, shuffler: self.shuffler }
+        })
     }
 
     pub fn store(&self, x: Block<SplitRow<'t>>) {
@@ -117,7 +103,7 @@ impl<'t> SplitState<'t> {
 /// Each thread moves its own column of its hash's blocks.
 pub(super) struct SplitPad<'t> {
     pub place: Place<'t>,
-    pub cluster: Cluster<'t>,
+    pub shuffler: Shuffler<'t>,
 }
 
 impl<'t> SplitPad<'t> {
@@ -126,15 +112,15 @@ impl<'t> SplitPad<'t> {
     }
 
     fn load_from(&self, start: Traced<'t>) -> Block<SplitRow<'t>> {
-        let start = start + self.cluster.columns[0];
+        let start = start + self.shuffler.place;
         let halves = [0, 1].map(|half| self.half(half).load(start));
-        array::from_fn(|row| self.cluster.row(halves[row / 4][row % 4]))
+        array::from_fn(|row| SplitRow { word: halves[row / 4][row % 4], shuffler: self.shuffler })
     }
 }
 
 impl<'t> Scratchpad<Traced<'t>, SplitRow<'t>> for SplitPad<'t> {
     fn store(&mut self, i: Traced<'t>, x: &Block<SplitRow<'t>>) {
-        let start = self.place.start(i) + self.cluster.columns[0];
+        let start = self.place.start(i) + self.shuffler.place;
         for (half, &words) in x.map(|row| row.word).as_chunks().0.iter().enumerate() {
             self.half(half).store(start, words);
         }

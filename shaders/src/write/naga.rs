@@ -382,17 +382,31 @@ impl Writer {
             Expression::Lookup { table, index } => {
                 self.lookup(self.tables[table], self.values[&index])
             }
+            Expression::Select { condition, if_set, otherwise } => {
+                let [word, accept, reject] =
+                    [condition, if_set, otherwise].map(|operand| self.operand(operand));
+                let condition = self.with_constant(Op::NotEqual, word, 0);
+                self.node(n::Expression::Select { condition, accept, reject })
+            }
             Expression::Shuffle(word, from) => {
-                let (argument, from) = (self.operand(word), self.operand(from));
                 let own = self.node(n::Expression::FunctionArgument(SUBGROUP_THREAD));
-                let first = self.with_constant(Op::And, own, !(CLUSTER - 1));
-                let mode = n::GatherMode::Shuffle(self.binary(Op::Add, first, from));
-                let ty = self.element_type(Element::Word);
-                let result = self.result(n::Expression::SubgroupOperationResult { ty });
-                self.push(n::Statement::SubgroupGather { mode, argument, result });
-                result
+                let (first, from) =
+                    (self.with_constant(Op::And, own, !(CLUSTER - 1)), self.operand(from));
+                let thread = self.binary(Op::Add, first, from);
+                self.gather(n::GatherMode::Shuffle(thread), word)
+            }
+            Expression::ShuffleXor(word, mask) => {
+                let mask = self.operand(Operand::Lit(mask));
+                self.gather(n::GatherMode::ShuffleXor(mask), word)
             }
         }
+    }
+
+    fn gather(&mut self, mode: n::GatherMode, word: Operand) -> Node {
+        let (argument, ty) = (self.operand(word), self.element_type(Element::Word));
+        let result = self.result(n::Expression::SubgroupOperationResult { ty });
+        self.push(n::Statement::SubgroupGather { mode, argument, result });
+        result
     }
 
     fn statements(&mut self, statements: &[Statement]) {

@@ -194,18 +194,35 @@ impl Program<'_> {
                 _ => format!("bitselect({zeros}, {ones}, {mask})"),
             },
             Expression::Lookup { table, index } => format!("table{table}[{index}]"),
+            Expression::Select { condition, if_set, otherwise } => {
+                format!("{condition} ? {if_set} : {otherwise}")
+            }
             Expression::Shuffle(word, from) if self.dialect == Dialect::Ptx => {
-                // The fourth operand cuts the warp into clusters of four, and the fifth names all of it.
-                let shuffle = "shfl.sync.idx.b32 %0, %1, %2, 0x1c1f, 0xffffffff;";
-                return write!(
-                    f,
-                    r#"uint {value}; __asm__ volatile("{shuffle}" : "=r"({value}) : "r"({word}), "r"({from}));"#
-                );
+                return shuffle_in_ptx(f, "idx", value, word, from);
+            }
+            Expression::ShuffleXor(word, mask) if self.dialect == Dialect::Ptx => {
+                return shuffle_in_ptx(f, "bfly", value, word, Operand::Lit(mask));
             }
             Expression::Shuffle(word, from) => {
                 format!("sub_group_shuffle({word}, (get_sub_group_local_id() & ~3u) + {from})")
             }
+            Expression::ShuffleXor(word, mask) => format!("sub_group_shuffle_xor({word}, {mask}u)"),
         };
         write!(f, "uint {value} = {text};")
     }
+}
+
+fn shuffle_in_ptx(
+    f: &mut Formatter<'_>,
+    mode: &str,
+    value: Value,
+    word: Operand,
+    from: Operand,
+) -> fmt::Result {
+    // The fourth operand cuts the warp into clusters of four, and the fifth names all of its threads.
+    let shuffle = format!("shfl.sync.{mode}.b32 %0, %1, %2, 0x1c1f, 0xffffffff;");
+    write!(
+        f,
+        r#"uint {value}; __asm__ volatile("{shuffle}" : "=r"({value}) : "r"({word}), "r"({from}));"#
+    )
 }

@@ -68,7 +68,7 @@ impl Drop for Device {
 
 /// Compilers take OpenCL C 1.2 unless they are told otherwise, and declare no subgroup functions for it.
 fn build_options(adapter: &Adapter, form: KernelForm) -> &'static CStr {
-    if form != KernelForm::Split || !adapter.has_shuffle || adapter.dialect == Dialect::Ptx {
+    if form != KernelForm::Split || adapter.shuffles.is_none() || adapter.dialect == Dialect::Ptx {
         c""
     } else if adapter.driver_version.contains(", OpenCL 2.") {
         c"-cl-std=CL2.0"

@@ -3,7 +3,7 @@
 use super::api::{self, Status, check};
 use super::api::{Calls, Handle, info};
 use crate::adapter::Limits;
-use crate::adapter::{Adapter, Driver, Kind};
+use crate::adapter::{Adapter, Driver, Kind, shuffles_of};
 use crate::interface::Progress;
 use adit_common::fault::Fault;
 use adit_shaders::Dialect;
@@ -115,10 +115,15 @@ fn describe(
     // An old and a new version of one driver may both be installed, under the same name.
     let numbered_platform = format!("{} {platform_index}", platform.text());
     let versions = [platform, get(api::DRIVER_VERSION)?, get(api::DEVICE_VERSION)?];
+    let name = get(api::DEVICE_NAME)?.text();
+    let has_shuffle = dialect == Dialect::Ptx
+        || extensions.has_word("cl_khr_subgroups")
+            && extensions.has_word("cl_khr_subgroup_shuffle");
     Ok(Adapter {
         driver: Driver::OpenCl { library: library.into() },
         index,
-        name: get(api::DEVICE_NAME)?.text(),
+        shuffles: shuffles_of(&name, has_shuffle),
+        name,
         platform: numbered_platform,
         driver_version: versions.map(|info| info.text()).join(", "),
         kind,
@@ -141,10 +146,6 @@ fn describe(
         has_compiler: get(api::DEVICE_COMPILER_AVAILABLE)?.value::<u32>() != 0,
         has_int64: get(api::DEVICE_PROFILE)?.has_word("FULL_PROFILE")
             || extensions.has_word("cles_khr_int64"),
-        has_shuffle: dialect == Dialect::Ptx
-            || ["cl_khr_subgroups", "cl_khr_subgroup_shuffle"]
-                .into_iter()
-                .all(|name| extensions.has_word(name)),
         dialect,
     })
 }

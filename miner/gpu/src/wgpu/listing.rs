@@ -1,7 +1,7 @@
 //! Asks wgpu what devices an API has.
 
 use super::facts::Facts;
-use crate::adapter::{Adapter, Driver, Kind, Limits};
+use crate::adapter::{Adapter, Driver, Kind, Limits, shuffles_of};
 use crate::backend::Backend;
 use crate::interface::Progress;
 use adit_common::fault::Fault;
@@ -41,6 +41,8 @@ fn describe(api: Backend, index: usize, handle: &wgpu::Adapter) -> Adapter {
     let (info, limits) = (handle.get_info(), handle.limits());
     let Facts { memory_bytes, compute_units, luid, has_shuffle } =
         facts(api, handle).unwrap_or_default();
+    let has_shuffle = has_shuffle
+        || handle.features().contains(wgpu::Features::SUBGROUP) && info.subgroup_min_size >= 4;
     Adapter {
         driver: Driver::Wgpu(api),
         index,
@@ -66,8 +68,7 @@ fn describe(api: Backend, index: usize, handle: &wgpu::Adapter) -> Adapter {
         },
         has_compiler: true,
         has_int64: handle.features().contains(wgpu::Features::SHADER_INT64),
-        has_shuffle: has_shuffle
-            || handle.features().contains(wgpu::Features::SUBGROUP) && info.subgroup_min_size >= 4,
+        shuffles: shuffles_of(&info.name, has_shuffle),
         dialect: Dialect::Portable,
     }
 }

@@ -162,7 +162,7 @@ impl Tester<'_> {
     }
 
     fn suite(&self, program: &Program) -> Suite {
-        let kernel = program.kernel(self.form, self.adapter.has_int64, self.adapter.has_shuffle);
+        let kernel = program.kernel(self.form, self.adapter.has_int64, self.adapter.shuffles);
         let words = 4 * program.inputs.len();
         let stage = Stage {
             name: "program".into(),

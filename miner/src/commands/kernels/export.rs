@@ -17,7 +17,7 @@ use adit_engine::suite::Suite;
 use adit_engine::variant::{Processor, Variant};
 use adit_gpu::{Adapter, Backend};
 use adit_scrypt::Scrypt;
-use adit_shaders::{Dialect, KernelForm};
+use adit_shaders::{Dialect, KernelForm, Shuffles};
 use anyhow::{Result, bail, ensure};
 use std::path::Path;
 use tracing::info;
@@ -66,7 +66,7 @@ fn add_sources<A: Inspectable>(
         // Standard WGSL has no 64-bit integer and no shuffle, and nor has the HLSL compiler that comes with
         // Windows.
         Language::Wgsl | Language::Hlsl => {
-            (Adapter { has_int64: false, has_shuffle: false, ..Adapter::ideal() }, None)
+            (Adapter { has_int64: false, shuffles: Shuffles::None, ..Adapter::ideal() }, None)
         }
         _ => (Adapter::ideal(), None),
     };
@@ -84,8 +84,9 @@ fn add_sources<A: Inspectable>(
         };
         for &dialect in dialects {
             // Standard OpenCL C has to run on any device, and few have the extension for shuffles.
-            let has_shuffle = adapter.has_shuffle && dialect != Dialect::Standard;
-            let (adapter, mut notices) = (Adapter { has_shuffle, ..adapter.clone() }, Vec::new());
+            let shuffles =
+                if dialect == Dialect::Standard { Shuffles::None } else { adapter.shuffles };
+            let (adapter, mut notices) = (Adapter { shuffles, ..adapter.clone() }, Vec::new());
             let shape =
                 algorithm.shape_for(&adapter, form, settings.options_for(0), &mut notices)?;
             if dialect == dialects[0] {

@@ -1,6 +1,7 @@
 //! The static page that runs a folder of WGSL in a browser. Its files are in `page/`.
 
 use adit_gpu::Adapter;
+use adit_shaders::Shuffles;
 
 /// The largest storage buffer that WebGPU allows by default.
 pub const BUFFER_BYTES: u64 = 128 << 20;
@@ -18,7 +19,7 @@ pub const FILES: [(&str, &str); 4] = [
 /// A device with WebGPU's default limits and no optional feature. Those limits are the ones that every
 /// phone meets.
 pub fn adapter() -> Adapter {
-    let mut adapter = Adapter { has_shuffle: false, ..Adapter::ideal() };
+    let mut adapter = Adapter { shuffles: Shuffles::None, ..Adapter::ideal() };
     adapter.hold_to_phone_limits();
     adapter
 }

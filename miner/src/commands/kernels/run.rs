@@ -95,7 +95,7 @@ fn why_unfit(form: &FormEntry, adapter: &Adapter) -> Option<&'static str> {
         Some("it uses builtins that this device lacks")
     } else if form.needs_int64 && !adapter.has_int64 {
         Some("it uses 64-bit integers, which this device lacks")
-    } else if form.needs_shuffle && !adapter.has_shuffle {
+    } else if form.needs_shuffle && adapter.shuffles.is_none() {
         Some("it uses subgroup shuffles, which this device lacks")
     } else {
         form.device
