@@ -6,7 +6,7 @@
 //! advances X. A step then costs (g + 1) / 2 passes on average.
 
 use crate::scrypt::{Block, NFactor, entry, next_entry};
-use crate::word::zip;
+use crate::word::xor;
 use crate::{Direct, Flow, Limb, Row, State};
 use core::num::Wrapping;
 
@@ -98,7 +98,7 @@ impl<W: Limb, R: Row<Word = W>> Mixer<R> {
     fn block_mix(self, flow: impl Branch<W>) -> Self {
         let (Self { x, v, steps_left, passes_left }, one) = (self, W::lit(1));
         let ends_step = (passes_left - one).if_below(one);
-        let v = next_entry(flow, flow.branch(ends_step, v, |v| zip(v, x, R::bitxor)));
+        let v = next_entry(flow, flow.branch(ends_step, v, |v| xor(v, x)));
         // A mask of all ones is also -1, so adding one counts down.
         Self {
             x: flow.branch(ends_step, x, |_| v),

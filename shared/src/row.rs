@@ -1,6 +1,6 @@
 //! Rows: four words of Salsa20's state that one instruction can work on together.
 
-use crate::word::{each, zip};
+use crate::word::{add, each, xor};
 use crate::{Lanes, State, Word};
 use core::ops::{Add, BitXor};
 
@@ -39,7 +39,7 @@ macro_rules! itemwise {
 
             #[inline(always)]
             fn add(self, other: Self) -> Self {
-                Self(zip(self.0, other.0, T::add))
+                Self(add(self.0, other.0))
             }
         }
 
@@ -48,7 +48,7 @@ macro_rules! itemwise {
 
             #[inline(always)]
             fn bitxor(self, other: Self) -> Self {
-                Self(zip(self.0, other.0, T::bitxor))
+                Self(xor(self.0, other.0))
             }
         }
 

@@ -10,7 +10,7 @@
 //! d = x12 x1  x6  x11
 //! ```
 
-use crate::word::zip;
+use crate::word::add;
 use crate::{Flow, Row};
 
 /// Which of the sixteen words stands at `column` of `row`.
@@ -39,5 +39,5 @@ pub(crate) fn salsa20_8<R: Row>(flow: impl Flow<R::Word>, input: [R; 4]) -> [R; 
         #[inline(always)]
         |_, x| round(round(x)),
     );
-    zip(mixed, input, R::add)
+    add(mixed, input)
 }

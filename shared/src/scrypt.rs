@@ -7,7 +7,7 @@
 pub use crate::nfactor::NFactor;
 
 use crate::salsa::{diagonal, salsa20_8};
-use crate::word::{each, zip};
+use crate::word::{each, xor};
 use crate::{Flow, Four, Hmac, Row, Word};
 use core::num::Wrapping;
 use core::ops::Range;
@@ -54,7 +54,7 @@ pub(crate) fn entry<R: Row>(b: Block<R>) -> Block<R> {
 #[inline(always)]
 fn block_mix<R: Row>(flow: impl Flow<R::Word>, e: Block<R>) -> Block<R> {
     let y0 = salsa20_8(flow, [e[0], e[1], e[2], e[3]]);
-    let y1 = salsa20_8(flow, zip(y0, [e[4], e[5], e[6], e[7]], R::bitxor));
+    let y1 = salsa20_8(flow, xor(y0, [e[4], e[5], e[6], e[7]]));
     [y0[0], y0[1], y0[2], y0[3], y1[0], y1[1], y1[2], y1[3]]
 }
 
@@ -102,7 +102,7 @@ pub fn mix<R: Row, F: Flow<R::Word>, V: Scratchpad<F::Index, R> + ?Sized>(
         |v, _, x| {
             // Integerify(X) mod N: the low bits of the first word of the last Salsa20 state.
             let j = x[4].heads(nfactor.n() - 1);
-            block_mix(flow, zip(entry(x), v.load(j), R::bitxor))
+            block_mix(flow, xor(entry(x), v.load(j)))
         },
     )
 }

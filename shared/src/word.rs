@@ -102,3 +102,27 @@ pub(crate) fn zip<T: Copy, const N: usize>(
     }
     left
 }
+
+// A method that is passed to `zip` by its name goes through a shim, which the compiler does not always inline.
+
+/// Adds two arrays item by item.
+#[inline(always)]
+pub(crate) fn add<T: Lanes, const N: usize>(left: [T; N], right: [T; N]) -> [T; N] {
+    zip(
+        left,
+        right,
+        #[inline(always)]
+        |left, right| left + right,
+    )
+}
+
+/// XORs two arrays item by item.
+#[inline(always)]
+pub(crate) fn xor<T: Lanes, const N: usize>(left: [T; N], right: [T; N]) -> [T; N] {
+    zip(
+        left,
+        right,
+        #[inline(always)]
+        |left, right| left ^ right,
+    )
+}

@@ -9,6 +9,7 @@ macro_rules! register {
         $name:ident($raw:ty, $quad:ty), $run:ident, $feature:literal, count = $count:literal;
         fn join($part:ident) $join:block
         fn transpose($rows:ident) $transpose:block
+        fn transpose_parts($registers:ident) $transpose_parts:block
         $(fn $op:ident($($argument:ident),*) $body:block)*
         limb { $($limb:tt)* }
     ) => {
@@ -43,6 +44,13 @@ macro_rules! register {
                 fn transpose([a, b, c, d]: [Self; 4]) -> [Self; 4] {
                     let $rows = [a.0, b.0, c.0, d.0];
                     let [a, b, c, d] = register!(@call $transpose);
+                    [Self(a), Self(b), Self(c), Self(d)]
+                }
+
+                #[inline(always)]
+                fn transpose_parts([a, b, c, d]: [Self; 4]) -> [Self; 4] {
+                    let $registers = [a.0, b.0, c.0, d.0];
+                    let [a, b, c, d] = register!(@call $transpose_parts);
                     [Self(a), Self(b), Self(c), Self(d)]
                 }
             }

@@ -10,6 +10,7 @@ register! {
         let (e, f, g, h) = (vzip1q_u32(a, c), vzip2q_u32(a, c), vzip1q_u32(b, d), vzip2q_u32(b, d));
         [vzip1q_u32(e, g), vzip2q_u32(e, g), vzip1q_u32(f, h), vzip2q_u32(f, h)]
     }
+    fn transpose_parts(registers) { registers }
     fn splat(value) { vdupq_n_u32(value) }
     fn add(a, b) { vaddq_u32(a, b) }
     fn sub(a, b) { vsubq_u32(a, b) }

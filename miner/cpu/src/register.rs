@@ -20,6 +20,9 @@ pub trait Register: Limb + Row<Heads = Self> + State<Word = Self> + Pod {
     /// Transposes each 4 × 4 square of words that the same part of the four registers makes.
     fn transpose(rows: [Self; 4]) -> [Self; 4];
 
+    /// Transposes each square of parts that [`PARTS`](Self::PARTS) of the registers in a row make.
+    fn transpose_parts(registers: [Self; 4]) -> [Self; 4];
+
     #[inline(always)]
     fn lanes(&self) -> &[u32] {
         cast_slice(slice::from_ref(self))

@@ -47,6 +47,7 @@ register! {
     fn transpose(rows) {
         transpose!(rows; _mm_unpacklo_epi32, _mm_unpackhi_epi32, _mm_unpacklo_epi64, _mm_unpackhi_epi64)
     }
+    fn transpose_parts(registers) { registers }
     fn splat(value) { _mm_set1_epi32(value as i32) }
     fn add(a, b) { _mm_add_epi32(a, b) }
     fn sub(a, b) { _mm_sub_epi32(a, b) }
@@ -75,6 +76,11 @@ register! {
     fn join(part) { _mm256_set_m128i(part(1), part(0)) }
     fn transpose(rows) {
         transpose!(rows; _mm256_unpacklo_epi32, _mm256_unpackhi_epi32, _mm256_unpacklo_epi64, _mm256_unpackhi_epi64)
+    }
+    fn transpose_parts(registers) {
+        let [a, b, c, d] = registers;
+        let (low, high) = (_mm256_permute2x128_si256::<0x20>, _mm256_permute2x128_si256::<0x31>);
+        [low(a, b), high(a, b), low(c, d), high(c, d)]
     }
     fn splat(value) { _mm256_set1_epi32(value as i32) }
     fn add(a, b) { _mm256_add_epi32(a, b) }
@@ -119,6 +125,13 @@ register! {
     }
     fn transpose(rows) {
         transpose!(rows; _mm512_unpacklo_epi32, _mm512_unpackhi_epi32, _mm512_unpacklo_epi64, _mm512_unpackhi_epi64)
+    }
+    fn transpose_parts(registers) {
+        let [a, b, c, d] = registers;
+        let (low, high) = (_mm512_shuffle_i32x4::<0b01_00_01_00>, _mm512_shuffle_i32x4::<0b11_10_11_10>);
+        let (even, odd) = (_mm512_shuffle_i32x4::<0b10_00_10_00>, _mm512_shuffle_i32x4::<0b11_01_11_01>);
+        let (e, f, g, h) = (low(a, b), high(a, b), low(c, d), high(c, d));
+        [even(e, g), odd(e, g), even(f, h), odd(f, h)]
     }
     fn splat(value) { _mm512_set1_epi32(value as i32) }
     fn add(a, b) { _mm512_add_epi32(a, b) }

@@ -4,7 +4,8 @@ use adit_cpu::Register;
 use adit_engine::options::MAX_INTERLEAVE;
 use adit_shared::scrypt::Block;
 use adit_shared::{Four, Many, Row};
-use bytemuck::Pod;
+use bytemuck::{Pod, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
+use std::ops::Range;
 
 /// No arrangement has more hashes than this.
 pub(super) const MAX_HASHES: usize = 4 * MAX_INTERLEAVE;
@@ -68,7 +69,8 @@ impl<R: Register, const K: usize> Arrangement for Many<R, K> {
 }
 
 /// By words: each 32-bit lane of a register is a word of one hash. The rounds need no shuffle, and
-/// instead four registers of rows are transposed on their way from and to memory.
+/// instead the blocks are transposed on their way from and to memory. They move in whole registers, which
+/// on a Zen 4 with AVX-512 is a tenth faster than moving each row by itself.
 impl<R: Register> Arrangement for Four<R> {
     type Quad = R::Quad;
     const HASHES: usize = R::LANES;
@@ -81,34 +83,50 @@ impl<R: Register> Arrangement for Four<R> {
     #[inline(always)]
     fn gather<'b>(block_of: impl Fn(usize) -> &'b Block<R::Quad>) -> Block<Self> {
         let blocks = find::<Self>(block_of);
+        let mut x = [Four([R::zeroed(); 4]); 8];
+        for half in 0..2 {
+            for lane in 0..4 {
+                let mut registers = [R::zeroed(); 4];
+                for (i, register) in registers.iter_mut().enumerate() {
+                    let (hash, rows) = register_in_memory::<R>(half, lane, i);
+                    bytes_of_mut(register).copy_from_slice(cast_slice(&blocks[hash][rows]));
+                }
+                for (row, &register) in R::transpose_parts(registers).iter().enumerate() {
+                    x[4 * half + row].0[lane] = register;
+                }
+            }
+        }
         each_row(
             #[inline(always)]
-            |i| {
-                let mut rows = [R::zeroed(); 4];
-                for (lane, row) in rows.iter_mut().enumerate() {
-                    *row = R::join(
-                        #[inline(always)]
-                        |part| blocks[4 * part + lane][i],
-                    );
-                }
-                Four(R::transpose(rows))
-            },
+            |i| Four(R::transpose(x[i].0)),
         )
     }
 
     #[inline(always)]
     fn scatter(x: &Block<Self>, blocks: &mut [Block<R::Quad>]) {
         let blocks = &mut blocks[..R::LANES];
-        each_row(
+        let x = each_row(
             #[inline(always)]
-            |i| {
-                let rows = R::transpose(x[i].0);
-                for hash in 0..R::LANES {
-                    blocks[hash][i] = rows[hash % 4].part(hash / 4);
-                }
-            },
+            |i| R::transpose(x[i].0),
         );
+        for (half, x) in x.as_chunks::<4>().0.iter().enumerate() {
+            for lane in 0..4 {
+                let rows = [x[0][lane], x[1][lane], x[2][lane], x[3][lane]];
+                for (i, register) in R::transpose_parts(rows).iter().enumerate() {
+                    let (hash, rows) = register_in_memory::<R>(half, lane, i);
+                    cast_slice_mut(&mut blocks[hash][rows]).copy_from_slice(bytes_of(register));
+                }
+            }
+        }
     }
+}
+
+/// Four registers hold one `half` of the blocks of the hashes in one `lane` of each part. This
+/// returns the hash and the rows that register `i` of them holds.
+#[inline(always)]
+fn register_in_memory<R: Register>(half: usize, lane: usize, i: usize) -> (usize, Range<usize>) {
+    let first = 4 * half + i / R::PARTS * R::PARTS;
+    (4 * (i % R::PARTS) + lane, first..first + R::PARTS)
 }
 
 /// Finds every hash's block first, so that no bounds check stands between the loads.
