@@ -76,12 +76,29 @@ fn the_first_gap_is_measured_unless_it_is_set_or_has_to_be_the_same_in_each_run(
 }
 
 #[test]
-fn a_search_that_is_cut_short_is_saved_and_the_next_run_finishes_it() {
+fn a_gpu_that_cannot_be_measured_mines_all_the_same() {
+    let Some(adit) = faulty("crash-on-probe") else { return };
+    let flags = format!("{LIBRARY} --backend opencl --phone-limits -I 6 --nfactor 4 --debug");
+    let ended = adit.run(&format!("bench {flags} --seconds 0.01")).exits(0);
+    ended.logs("could not be measured").prints("opencl tuned").never_logs("Trying");
+}
+
+#[test]
+fn a_form_that_fails_after_it_has_grown_is_given_up() {
+    let Some(adit) = faulty("crash-after-4-s") else { return };
+    let flags = format!("{LIBRARY} --backend opencl --phone-limits --lookup-gap 1 --nfactor 4");
+    let process = adit.start(&format!("demo {flags} --memory 2M --no-tune --seconds 1000"));
+    process.await_log("passed the self-test; opencl plain", 1);
+    process.stop().exits(0).never_logs("Trying opencl tuned");
+}
+
+#[test]
+fn a_search_that_is_cut_short_is_saved_and_later_runs_go_on_with_it() {
     if !has_backend("vulkan") {
         return;
     }
     let (pool, adit) = (Pool::new(), Adit::new());
-    let flags = "--backend vulkan --form plain --phone-limits --lookup-gap 1 --memory 70M --debug";
+    let flags = format!("--backend vulkan {PHONE} --nfactor 6 --memory 5M --debug");
     let mine = || (adit.start(&format!("{} {flags}", pool.flags())), pool.start("aa", 1000.0));
     let (process, _miner) = mine();
     let has_grown = || {
@@ -91,21 +108,27 @@ fn a_search_that_is_cut_short_is_saved_and_the_next_run_finishes_it() {
     };
     eventually(|| "an unfinished tuning".into(), has_grown);
     process.stop().exits(0).logs("because no tuning is saved").never_logs("tuned to");
-    let mut tuning = saved(&adit);
+    let tuning = saved(&adit);
     assert_eq!(
         tuning["unfinished_after"],
         json!(["growth", "vulkan plain", "interleave", "lookup gap"])
     );
-    let setup = format!("vulkan plain, {} hashes at once", tuning["thread_concurrency"]);
+    let hashes = tuning["thread_concurrency"].as_u64().unwrap() as u32;
 
-    // The two stages that are left would take a minute.
-    tuning["unfinished_after"].as_array_mut().unwrap().extend([json!("hashes"), json!("worksize")]);
+    // The next run does not grow the GPU again, and tries half as many hashes more, or a third fewer.
+    let (process, _miner) = mine();
+    process.await_log(": tried ", 2);
+    let log = process.stop().exits(0).logs("from where the last run left off").log;
+    let [best, tried, ..] = sizes(&log)[..] else { panic!("{log}") };
+    assert!(best == hashes && tried != hashes && tried.abs_diff(hashes) <= hashes / 2, "{log}");
+
+    let mut tuning = saved(&adit);
+    tuning["unfinished_after"].as_array_mut().unwrap().push(json!("hashes"));
     fs::write(&adit.files(".cache/adit")[0], tuning.to_string()).unwrap();
     let (process, _miner) = mine();
     process.await_log("tuned to", 1);
-    let ended = process.stop().exits(0).logs("from where the last run left off");
-    ended.logs(&format!("passed the self-test; {setup}")).never_logs(": tried ");
-    assert_eq!(saved(&adit)["unfinished_after"], Value::Null);
+    process.stop().exits(0).never_logs(": tried ");
+    assert_eq!(saved(&adit)["is_finished"], true);
 }
 
 #[test]
@@ -117,9 +140,11 @@ fn trials_while_it_mines_send_only_right_shares_and_leave_one_worker() {
     let (pool, adit) = (Pool::new(), Adit::new());
     let process = adit.start(&format!("{} --backend vulkan --phone-limits --debug", pool.flags()));
     let mut miner = pool.start("aa", 0.001);
-    while !process.has_logged("tried vulkan split") {
+    let has_tried_another_form = || {
         miner.accept_shares(5);
-    }
+        process.has_logged("tried vulkan split").then_some(())
+    };
+    eventually(|| "a trial of the split form".into(), has_tried_another_form);
     miner.notify("2", true);
     miner.await_job("2");
     // On a loaded machine, the worker that has lost may take a while to die.

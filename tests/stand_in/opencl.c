@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
 
 #ifdef PIXEL
@@ -46,6 +47,7 @@ static void hang(void) {
 static char *source;
 static int is_tuned, launches;
 static size_t allocated;
+static time_t first_launch;
 
 // Launch faults strike only the tuned kernels, unless `always` is named too. With `late` they
 // begin after scrypt's self-test, and with `later` after Bitecoin's.
@@ -124,6 +126,7 @@ DEFINE(clBuildProgram) {
     if (!source) return REAL();
     if (fault("no-compiler") || fault("hidden-no-compiler")) return -3;
     if (launch_fault("spill")) die("RegAlloc.cpp:88: Assertion `0 && \"could not spill\"' failed.\n#0 libllvm");
+    if (fault("crash-on-probe") && strstr(source, "void probe_")) die("LLVM ERROR: out of luck");
     if (launch_fault("freeze")) hang();
     if (fault("no-64-bit") && (strstr(source, "long") || strstr(source, "size_t"))) die("LLVM ERROR: Cannot select: i64 setcc");
     if (fault("front-end")) {
@@ -154,6 +157,7 @@ DEFINE(clCreateBuffer) {
 DEFINE(clEnqueueNDRangeKernel) {
     launches++;
     if (fault("lazy-memory") && allocated > 12 << 20) return -4;
+    if (fault("crash-after-4-s") && is_tuned && time(NULL) > (first_launch = first_launch ?: time(NULL)) + 4) abort();
     if (launch_fault("hang")) hang();
     if (launch_fault("forge")) printf("\n\036adit %s\n", getenv("STAND_IN_REPLY")), fflush(stdout);
     if (launch_fault("crash")) raise(SIGBUS), raise(SIGBUS);

@@ -34,7 +34,7 @@ impl<A: Algorithm> FallbackChain<A> {
         let mut chain = Self::untuned(algorithm, device, settings, notify);
         tuning::load(algorithm, device, settings)
             .into_iter()
-            .for_each(|saved| chain.prefer(saved.variant));
+            .for_each(|saved| chain.variants.push_front(saved.variant));
         chain
     }
 
@@ -84,7 +84,11 @@ impl<A: Algorithm> FallbackChain<A> {
         let (mut failed_twice, mut has_failed_once, mut kills) = (Vec::new(), false, 0);
         while let Some(variant) = self.variants.front() {
             let start = || variant.start(&self.algorithm, &self.settings, notify, prove);
-            match progress::shown(&self.device, &format!("building and testing {variant}"), start) {
+            match progress::log_during(
+                &self.device,
+                &format!("building and testing {variant}"),
+                start,
+            ) {
                 Ok(started) => {
                     failed_twice.iter().for_each(|variant| self.remember(variant, true));
                     self.remember(variant, false);
@@ -121,8 +125,12 @@ impl<A: Algorithm> FallbackChain<A> {
         Err(Exhausted(causes.collect::<Vec<_>>().join("; ")))
     }
 
-    /// Puts `variant` first.
-    pub fn prefer(&mut self, variant: Variant) {
+    /// Puts `variant` first. If it is the variant in use with other launch options, it takes that one's
+    /// place, so that a fault gives up both.
+    pub fn move_to(&mut self, variant: Variant) {
+        if self.variants.front().is_some_and(|first| first.to_string() == variant.to_string()) {
+            self.variants.pop_front();
+        }
         self.variants.push_front(variant);
     }
 

@@ -17,10 +17,10 @@ thread_local! {
 }
 
 /// Does `work`, and logs a line every few seconds while it lasts. `doing` is such as `measuring`.
-pub fn shown<T>(device: impl Display, doing: &str, work: impl FnOnce() -> T) -> T {
+pub fn log_during<T>(device: impl Display, doing: &str, work: impl FnOnce() -> T) -> T {
     let device = device.to_string();
     let tell = move |line: &str| tracing::info!("{device}: {line}");
-    told_every(INTERVAL, doing, tell, work)
+    log_every(INTERVAL, doing, tell, work)
 }
 
 /// Records that the scan that this thread waits for has `done` of its `parts` behind it.
@@ -28,7 +28,7 @@ pub fn report(done: usize, parts: usize) {
     PERCENT.with_borrow(|percent| percent.store((100 * (done % parts) / parts) as u8, Relaxed));
 }
 
-fn told_every<T>(
+fn log_every<T>(
     interval: Duration,
     doing: &str,
     tell: impl Fn(&str) + Send,
@@ -63,7 +63,7 @@ mod tests {
     fn it_tells_how_far_the_work_has_got_and_ends_with_it() {
         let (sender, lines) = mpsc::channel();
         let tell = move |line: &str| sender.send(line.to_owned()).unwrap();
-        told_every(Duration::from_millis(1), "measuring", tell, || {
+        log_every(Duration::from_millis(1), "measuring", tell, || {
             assert!(lines.recv().unwrap().starts_with("still measuring after "));
             report(3, 8);
             assert!(lines.iter().any(|line| line.ends_with(". This batch is 37% done")));

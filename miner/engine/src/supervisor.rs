@@ -70,10 +70,10 @@ fn tune<A: Algorithm>(
 ) -> Result<Running<A>, Fault> {
     let DeviceContext { device, settings, .. } = context;
     let work = &|open: &mut A::Open, time| algorithm.mine(open, context, time);
-    let progress = &|trial: &str| tracing::debug!("{device}: tried {trial}");
+    let on_trial = &|trial: &str| tracing::debug!("{device}: tried {trial}");
     let first = running.name();
     let improved = &|better: &Running<A>| {
-        best.set(Some(better.pinned()));
+        best.set(Some(better.variant.clone()));
         if better.name() != first {
             context.report(Report::Status(Status::Ready(better.name())));
         }
@@ -83,15 +83,15 @@ fn tune<A: Algorithm>(
         if !tuning::can_grow::<A>(&running.variant) {
             return Ok(running);
         }
-        let grown = tuning::grow(algorithm, settings, running, work, progress)?;
-        return Ok(grown.told(&|notice| context.notify(notice))).inspect(improved);
+        let grown = tuning::grow(algorithm, settings, running, work, on_trial)?;
+        return Ok(grown.with_notice(&|notice| context.notify(notice))).inspect(improved);
     }
     context.notify(match earlier {
         Some(_) => "tuning while it mines, from where the last run left off",
         None => "tuning while it mines, because no tuning is saved for this device yet",
     });
     let effort = Effort::WHILE_MINING;
-    let tuned = Tuner { algorithm, device, settings, effort, work, progress, improved }
+    let tuned = Tuner { algorithm, device, settings, effort, work, on_trial, improved }
         .run(running, earlier)?;
     let saved = match &tuned.saved {
         Ok(path) => format!("saved in {}", path.display()),
@@ -126,7 +126,7 @@ fn keep_mining<A: Algorithm>(algorithm: &A, context: &DeviceContext) {
             let (first, best) = (running.variant.clone(), Cell::new(None));
             let result = tune(algorithm, context, running, may_search && !is_demoted, &best)
                 .and_then(|mut running| algorithm.mine(&mut running.open, context, time));
-            let best = best.take().inspect(|best| chain.prefer(best.clone()));
+            let best = best.take().inspect(|best| chain.move_to(best.clone()));
             let variant = best.unwrap_or(first);
             let has_worked_well = retries.reset_if_stable(started.elapsed());
             match result {

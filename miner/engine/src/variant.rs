@@ -7,7 +7,7 @@ use crate::options::LaunchOptions;
 use crate::settings::Settings;
 use adit_common::fault::Fault;
 use adit_cpu::Isa;
-use adit_gpu::{Adapter, Backend};
+use adit_gpu::{Adapter, Backend, Kind};
 use adit_shaders::KernelForm;
 use std::fmt;
 
@@ -29,6 +29,7 @@ pub enum Processor {
 /// A device that is open on some variant.
 pub struct Running<A: Algorithm> {
     pub open: Box<A::Open>,
+    /// This starts the device as it runs now, with the options that a survey has chosen.
     pub variant: Variant,
     /// How a GPU is set up.
     pub plan: Option<A::Plan>,
@@ -49,16 +50,9 @@ impl<A: Algorithm> Running<A> {
         self.plan.map(A::options_of).unwrap_or_default()
     }
 
-    /// The variant that starts the device as it runs now. It needs no survey.
-    pub fn pinned(&self) -> Variant {
-        let lookup_gap = self.planned().lookup_gap.or(self.variant.options.lookup_gap);
-        let options = LaunchOptions { lookup_gap, ..self.variant.options };
-        Variant { options, ..self.variant.clone() }
-    }
-
     /// Whether `variant` differs from this GPU's only in its hashes in flight.
     pub fn can_resize_to(&self, variant: &Variant) -> bool {
-        let (own, thread_concurrency) = (self.pinned(), variant.options.thread_concurrency);
+        let (own, thread_concurrency) = (&self.variant, variant.options.thread_concurrency);
         self.plan.is_some()
             && own.to_string() == variant.to_string()
             && variant.options == LaunchOptions { thread_concurrency, ..own.options }
@@ -116,6 +110,11 @@ impl Variant {
         }
     }
 
+    /// Whether it runs on a GPU that shares the system's memory.
+    pub fn shares_memory(&self) -> bool {
+        matches!(&self.processor, Processor::Gpu(adapter, _) if adapter.kind == Kind::Integrated)
+    }
+
     /// The name of the kernel form, or of the instruction set. Stored files and JSON call both `form`.
     pub fn code_name(&self) -> String {
         match &self.processor {
@@ -142,14 +141,16 @@ impl Variant {
         notify: &dyn Fn(&str),
         prove: &dyn Fn(&mut A::Open) -> Result<T, Fault>,
     ) -> Result<(Running<A>, T), Fault> {
-        let proven = |mut open: Box<A::Open>, plan, setup, max_bytes| {
+        let proven = |mut open: Box<A::Open>, plan, setup, granted: LaunchOptions| {
             let proof = prove(&mut *open)?;
-            Ok((Running { open, variant: self.clone(), plan, setup, max_bytes }, proof))
+            let options = LaunchOptions { bytes: self.options.bytes, ..granted };
+            let variant = Self { options, surveys: false, ..self.clone() };
+            Ok((Running { open, variant, plan, setup, max_bytes: granted.bytes }, proof))
         };
         let (mut adapter, form) = match &self.processor {
             &Processor::Cpu(isa) => {
                 let (open, setup) = algorithm.open_cpu(isa, self.options, settings)?;
-                return proven(open, None, setup, None);
+                return proven(open, None, setup, self.options);
             }
             Processor::Gpu(adapter, form) => (Adapter::clone(adapter), *form),
         };
@@ -158,6 +159,7 @@ impl Variant {
             .then(|| stored(algorithm, &adapter, form, settings))
             .transpose()?;
         let (mut options, mut refusal, mut told) = (self.options, None, Vec::new());
+        let mut needs_survey = self.surveys && binary.is_none();
         loop {
             let mut plan_for = |options| {
                 let compiled_in = "it has no compiler, so it runs the kernel binary, whose worksize and lookup gap are fixed";
@@ -168,19 +170,26 @@ impl Variant {
                 Ok::<_, Fault>((plan, notices))
             };
             let (mut plan, mut notices) = plan_for(options)?;
+            let mut has_survey_failed = false;
             let programs = binary.as_ref().map(|binary| binary.programs.clone());
             let opened = settings.drivers.open(&adapter, form, programs).and_then(|mut gpu| {
-                if self.surveys && binary.is_none() {
-                    (plan, notices) =
-                        plan_for(algorithm.survey(&mut *gpu, &adapter, plan, options)?)?;
+                if std::mem::take(&mut needs_survey) {
+                    let surveyed = algorithm.survey(&mut *gpu, &adapter, plan, options);
+                    options = surveyed.inspect_err(|_| has_survey_failed = true)?;
+                    (plan, notices) = plan_for(options)?;
                 }
                 notices.iter().filter(|notice| !told.contains(*notice)).for_each(|new| notify(new));
                 told = notices;
                 tracing::debug!("starting {self} on {} with {plan}", adapter.name);
                 algorithm.open_gpu(gpu, plan)
             });
-            let prove = |open| proven(open, Some(plan), plan.to_string(), options.bytes);
+            let prove = |open| proven(open, Some(plan), plan.to_string(), options);
             let fault = match opened.and_then(prove) {
+                // The kernels that mine may work all the same.
+                Err(fault @ (Fault::Driver(_) | Fault::Memory(_))) if has_survey_failed => {
+                    tracing::debug!("{self} could not be measured on {}: {fault}", adapter.name);
+                    continue;
+                }
                 Err(fault @ Fault::Memory(_)) => {
                     options.bytes = Some(A::bytes(plan) / 2);
                     fault

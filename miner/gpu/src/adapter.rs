@@ -78,8 +78,8 @@ pub struct Adapter {
     pub dialect: Dialect,
 }
 
-/// The shuffles to use on the device `name`, given whether its driver offers any for subgroups of at least
-/// four threads. Adreno has no instruction for an indexed one, and its compiler makes a loop of it.
+/// The shuffles to use on the device `name`, given whether its driver offers any.
+/// Adreno has no instruction for an indexed one, and its compiler makes a loop of it.
 pub(crate) fn shuffles_of(name: &str, has_shuffle: bool) -> Shuffles {
     match (has_shuffle, name.to_lowercase().contains("adreno")) {
         (false, _) => Shuffles::None,
@@ -108,8 +108,9 @@ impl Adapter {
         let is_named = |name| self.name.to_lowercase().contains(name);
         let is_mali = is_named("mali") || is_named("immortalis");
         match (self.is_fast_in(Split), is_mali) {
-            (true, _) if is_mali || is_named("adreno") => [Split, Tuned, Plain],
-            (true, _) => [Tuned, Split, Plain],
+            (true, true) => [Split, Plain, Tuned],
+            (true, false) if is_named("adreno") => [Split, Tuned, Plain],
+            (true, false) => [Tuned, Split, Plain],
             (false, true) => [Plain, Tuned, Split],
             (false, false) => [Tuned, Plain, Split],
         }
@@ -221,8 +222,8 @@ mod tests {
             let fast = card.forms().into_iter().filter(|&form| card.is_fast_in(form));
             Vec::from_iter(fast.map(|form| form.to_string())).join(" ")
         };
-        assert_eq!(forms("Mali-G610", "Mali-G610", true), "split tuned plain");
-        assert_eq!(forms("Immortalis-G715", "", true), "split tuned plain");
+        assert_eq!(forms("Mali-G610", "Mali-G610", true), "split plain tuned");
+        assert_eq!(forms("Immortalis-G715", "", true), "split plain tuned");
         assert_eq!(forms("Adreno (TM) 740", "", true), "split tuned plain");
         assert_eq!(forms("Mali-G610 (Panfrost)", "panvk", true), "plain tuned");
         assert_eq!(forms("Mali-T880", "", false), "plain tuned");

@@ -109,9 +109,9 @@ impl<R: Register> Arrangement for Four<R> {
             #[inline(always)]
             |i| R::transpose(x[i].0),
         );
-        for (half, x) in x.as_chunks::<4>().0.iter().enumerate() {
+        for (half, [a, b, c, d]) in x.as_chunks().0.iter().enumerate() {
             for lane in 0..4 {
-                let rows = [x[0][lane], x[1][lane], x[2][lane], x[3][lane]];
+                let rows = [a[lane], b[lane], c[lane], d[lane]];
                 for (i, register) in R::transpose_parts(rows).iter().enumerate() {
                     let (hash, rows) = register_in_memory::<R>(half, lane, i);
                     cast_slice_mut(&mut blocks[hash][rows]).copy_from_slice(bytes_of(register));

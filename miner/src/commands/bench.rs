@@ -67,7 +67,7 @@ fn measure<A: Inspectable>(
     let mut running =
         FallbackChain::new(algorithm, device, settings, &notify).start_best(&notify)?;
     if tuning::can_grow::<A>(&running.variant) {
-        running = grown(algorithm, device, settings, running)?.told(&notify);
+        running = grown(algorithm, device, settings, running)?.with_notice(&notify);
     }
     info!("{device}: measuring for {}", text::span(time.as_secs_f64()));
     let (mut rates, mut powers, started) = (Vec::new(), Vec::new(), Instant::now());
@@ -81,7 +81,7 @@ fn measure<A: Inspectable>(
         rates.len() < if started.elapsed() < time + MAX_OVERTIME { PARTS as usize } else { 2 }
     };
     let measure = || algorithm.measure(&mut running.open, time / PARTS, wants_more);
-    progress::shown(device, "measuring", measure)?;
+    progress::log_during(device, "measuring", measure)?;
     let rate = mean(&rates);
     let squares: f64 = rates.iter().map(|part| (part - rate).powi(2)).sum();
     let deviation = (squares / (rates.len() - 1) as f64).sqrt();

@@ -35,7 +35,7 @@ pub fn grown<A: Inspectable>(
     let work = &|open: &mut A::Open, time| algorithm.measure(open, time, &mut |_| false);
     let tried = &|trial: &str| debug!("{device}: tried {trial}");
     let grow = || tuning::grow(algorithm, settings, running, work, tried);
-    progress::shown(device, "finding how many hashes fill it", grow)
+    progress::log_during(device, "finding how many hashes fill it", grow)
 }
 
 /// Logs notices under the name of `device`.

@@ -21,16 +21,23 @@ pub fn run<A: Inspectable>(
     let devices = choice.select(Scope::Best, &settings.drivers)?;
     let (throttles, _) = governor::start(&devices, settings, None)?;
     for (device, throttle) in devices.iter().zip(throttles) {
-        let (progress, effort) = (&notifier(device), Effort::thorough(trial));
+        let (notify, effort) = (&notifier(device), Effort::thorough(trial));
         let work = &|open: &mut A::Open, time| {
             let measure = || algorithm.measure(open, time, &mut |_| false);
-            throttle.pace(settings.stop(), || progress::shown(device, "measuring", measure))
+            throttle.pace(settings.stop(), || progress::log_during(device, "measuring", measure))
         };
-        let tuner =
-            Tuner { algorithm, device, settings, effort, work, progress, improved: &|_| () };
+        let tuner = Tuner {
+            algorithm,
+            device,
+            settings,
+            effort,
+            work,
+            on_trial: notify,
+            improved: &|_| (),
+        };
         let tune = || {
-            let running = FallbackChain::untuned(algorithm, device, settings, progress)
-                .start_best(progress)?;
+            let running =
+                FallbackChain::untuned(algorithm, device, settings, notify).start_best(notify)?;
             anyhow::Ok(tuner.run(running, None)?)
         };
         let Tuned { running, rate, saved } =

@@ -74,8 +74,8 @@ impl<'t, S> Gapped<'t, S> {
     /// Runs `steps` steps of ROMix's second loop, with each hash at its own pace.
     ///
     /// A pass may hold barriers and shuffles, so the whole workgroup has to make the same number of them.
-    /// It makes as many as its slowest hash needs on average, and then looks again. That is at least half
-    /// of what any hash can need, and it seldom takes more than five looks.
+    /// It makes a run of as many as its slowest hash needs on average, and then counts the steps again. A run
+    /// is at least half of what any hash can still need, so few runs are enough.
     pub fn mix_at_own_pace<R: TracedRow<'t>>(
         &mut self,
         steps: Traced<'t>,
@@ -88,8 +88,8 @@ impl<'t, S> Gapped<'t, S> {
         let (gpu, gap, zero) = (self.gpu, self.gap, Traced::lit(0));
         let scratch = gpu.shared("steps_left", gpu.worksize());
         let longest_step = gap + u32::from(loads_ahead);
-        let looks = Traced::lit((u64::from(nfactor.n()) * u64::from(longest_step)).ilog2() + 2);
-        let mixed = gpu.repeat(zero..looks, self, Mixer::new(x, steps), |pad, _, mixer| {
+        let max_runs = Traced::lit((u64::from(nfactor.n()) * u64::from(longest_step)).ilog2() + 2);
+        let mixed = gpu.repeat(zero..max_runs, self, Mixer::new(x, steps), |pad, _, mixer| {
             let steps_left = largest(gpu, scratch, mixer.steps_left);
             gpu.break_unless(steps_left);
             let passes = steps_left * (longest_step + 1 + u32::from(loads_ahead)) / 2;

@@ -18,7 +18,7 @@ pub use released::Shape;
 use crate::shuffle::{CLUSTER, Shuffler};
 use crate::{Array, Kernel, KernelForm, Shuffles, Style, Traced, Tracer};
 use adit_shared::scrypt::{self, Block, Scratchpad};
-use adit_shared::{Flow, Four, Hmac, Word};
+use adit_shared::{Flow, Four, Hmac, Limb, Word};
 use gap::{Gapped, STEP_COUNT_BYTES, Slots, TracedRow};
 use pad::{OwnRows, Place, Staged};
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,8 @@ pub const STATE_WORDS: u32 = 4 * STATE_QUADS;
 pub const COPIED_QUADS: u32 = 8;
 const STATE_QUADS: u32 = BLOCK_QUADS + 4;
 const BLOCK_QUADS: u32 = 8;
+/// With a wider gap, the passes of a launch could not be counted in 32 bits.
+const MAX_OWN_PACE_GAP: u32 = 1024;
 
 /// All that is compiled into the kernels of any form. [`Shape`] describes its fields and its kernels.
 #[doc(hidden)]
@@ -71,6 +73,7 @@ impl KernelShape {
         self.worksize.is_power_of_two()
             && (Self::min_worksize(self.form)..=1024).contains(&self.worksize)
             && self.threads() <= 1024
+            && (self.form != KernelForm::Split || self.lookup_gap.get() <= MAX_OWN_PACE_GAP)
             && self.nfactor <= NFactor::MAX_MINED
             && self.lookup_gap.get() <= self.nfactor.n()
     }
@@ -149,7 +152,7 @@ impl KernelShape {
 
     /// The plain form keeps the simplest loop, in which hashes in lockstep wait for each other.
     fn has_own_pace(self) -> bool {
-        self.lookup_gap.get() > 1 && self.form != KernelForm::Plain
+        (2..=MAX_OWN_PACE_GAP).contains(&self.lookup_gap.get()) && self.form != KernelForm::Plain
     }
 
     fn stored_blocks(self) -> u32 {
@@ -191,7 +194,7 @@ impl KernelShape {
             return self.run_in_step(gpu, (which, steps), slots, x);
         }
         let mut v = Gapped { gpu, slots, gap: self.lookup_gap.get() };
-        v.mix_at_own_pace(steps.end - steps.start, self, x)
+        v.mix_at_own_pace((steps.end - steps.start) & steps.start.if_below(steps.end), self, x)
     }
 
     /// Runs a loop in which all hashes take each step together.

@@ -8,9 +8,8 @@ use super::trial::{Trial, Work};
 use crate::algorithm::Algorithm;
 use crate::options::LaunchOptions;
 use crate::settings::Settings;
-use crate::variant::{Processor, Running, Variant};
+use crate::variant::{Running, Variant};
 use adit_common::fault::Fault;
-use adit_gpu::Kind;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -20,11 +19,9 @@ const SHORT_TRIAL: Duration = Duration::from_millis(30);
 const LONG_TRIAL: Duration = Duration::from_millis(150);
 
 /// Whether `variant` starts small. It does not where the user or a saved tuning has set its size.
-pub fn can_grow<A: Algorithm>(Variant { processor, options, .. }: &Variant) -> bool {
-    A::IS_TUNED
-        && matches!(processor, Processor::Gpu(adapter, _) if adapter.kind == Kind::Integrated)
-        && options.intensity.is_none()
-        && options.thread_concurrency.is_none()
+pub fn can_grow<A: Algorithm>(variant: &Variant) -> bool {
+    let LaunchOptions { intensity, thread_concurrency, .. } = variant.options;
+    A::IS_TUNED && variant.shares_memory() && intensity.is_none() && thread_concurrency.is_none()
 }
 
 pub struct Grown<A: Algorithm> {
@@ -36,7 +33,7 @@ pub struct Grown<A: Algorithm> {
 
 impl<A: Algorithm> Grown<A> {
     /// The device, once `notify` has been told of any fault.
-    pub fn told(self, notify: &dyn Fn(&str)) -> Running<A> {
+    pub fn with_notice(self, notify: &dyn Fn(&str)) -> Running<A> {
         if let Some(fault) = self.fault {
             let hashes = A::batch(&self.running.open);
             notify(&format!("it stays at {hashes} hashes at once, because more failed: {fault}"));
@@ -45,18 +42,18 @@ impl<A: Algorithm> Grown<A> {
     }
 }
 
-/// Each size passes the self-test before it is measured, and `progress` is told how it came out.
+/// Each size passes the self-test before it is measured, and `on_trial` is told how it came out.
 pub fn grow<A: Algorithm>(
     algorithm: &A,
     settings: &Settings,
     mut running: Running<A>,
     work: Work<'_, A>,
-    progress: &dyn Fn(&str),
+    on_trial: &dyn Fn(&str),
 ) -> Result<Grown<A>, Fault> {
     let mut best = Trial::run(&mut running, work, SHORT_TRIAL)?;
-    progress(&best.to_string());
+    on_trial(&best.to_string());
     loop {
-        let (hashes, mut smaller) = (A::batch(&running.open), running.pinned());
+        let (hashes, mut smaller) = (A::batch(&running.open), running.variant.clone());
         smaller.options.thread_concurrency = NonZeroU32::new(hashes);
         let thread_concurrency = NonZeroU32::new(2 * hashes);
         let mut doubled = || {
@@ -70,7 +67,7 @@ pub fn grow<A: Algorithm>(
             if !trial.beats(&best) && trial.scan < LONG_TRIAL.as_secs_f64() {
                 trial = Trial::run(&mut running, work, LONG_TRIAL)?;
             }
-            progress(&trial.to_string());
+            on_trial(&trial.to_string());
             Ok(trial.beats(&best).then_some(trial))
         };
         match doubled() {

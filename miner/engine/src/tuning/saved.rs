@@ -36,6 +36,9 @@ struct Tuning {
     /// The search is not finished, and has done only these stages.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     unfinished_after: Option<Vec<String>>,
+    /// The first release wrote neither this nor the field above.
+    #[serde(default)]
+    is_finished: bool,
 }
 
 /// What a search has found.
@@ -114,10 +117,12 @@ fn parse(
     let Tuning { thread_concurrency, worksize, lookup_gap, interleave, .. } = saved;
     let options =
         LaunchOptions { thread_concurrency, worksize, lookup_gap, interleave, ..variant.options };
+    // The first release cut its search short, and could leave such a GPU with far too few hashes.
+    let may_be_small = !saved.is_finished && variant.shares_memory();
     (saved.format == FORMAT && saved.subject == subject(hash, device, settings)).then_some(Saved {
         variant: Variant { options, ..variant },
         is_provisional: saved.provisional_for.is_some(),
-        stages_done: saved.unfinished_after,
+        stages_done: saved.unfinished_after.or(may_be_small.then(Vec::new)),
     })
 }
 
@@ -141,6 +146,7 @@ pub fn save(
         lookup_gap,
         interleave,
         provisional_for: is_provisional.then(|| record::VERSION.into()),
+        is_finished: stages_done.is_none(),
         unfinished_after: stages_done,
     };
     let folder =
@@ -152,7 +158,7 @@ pub fn save(
 mod tests {
     use super::*;
     use crate::drivers::Isolation;
-    use adit_gpu::{Adapter, Backend};
+    use adit_gpu::{Adapter, Backend, Kind};
 
     /// A file of format 1, which every later release has to open.
     #[test]
@@ -181,6 +187,11 @@ mod tests {
         let opens =
             |is_recent| parse(&provisional, is_recent, "N = 1024", &device, &settings).is_some();
         assert_eq!([true, false].map(opens), [true, false]);
+        device.adapters[0].kind = Kind::Integrated;
+        let stages_done =
+            |json: &str| parse(json, true, "N = 1024", &device, &settings).unwrap().stages_done;
+        assert_eq!(stages_done(json), Some(Vec::new()));
+        assert_eq!(stages_done(&json.replace("null", r#"null,"is_finished":true"#)), None);
         device.adapters[0].driver_version = "1.1".into();
         assert!(parse(json, true, "N = 1024", &device, &settings).is_none());
     }

@@ -62,7 +62,7 @@ pub struct Tuner<'a, A: Algorithm> {
     pub effort: Effort,
     pub work: Work<'a, A>,
     /// This is told how each trial came out.
-    pub progress: &'a dyn Fn(&str),
+    pub on_trial: &'a dyn Fn(&str),
     /// This is told each time that the device has moved to a better setup.
     pub improved: &'a dyn Fn(&Running<A>),
 }
@@ -83,11 +83,13 @@ const GAP: Dial = |options| &mut options.lookup_gap;
 
 struct Search<'a, A: Algorithm> {
     tuner: &'a Tuner<'a, A>,
-    /// The device on its best setup. This is `None` only during a trial.
+    best: Variant,
+    /// The device on the best variant. This is `None` only during a trial.
     running: Option<Running<A>>,
     /// Whether the device's first variant is yet to be measured.
     is_provisional: bool,
     stages_done: Vec<String>,
+    current_stage: String,
     /// The setups that this run has started.
     tried: Vec<String>,
     /// What the last trial has cost.
@@ -98,14 +100,16 @@ impl<A: Algorithm> Tuner<'_, A> {
     /// Starts from how the device runs now, and leaves out the stages that an `earlier` search has done.
     pub fn run(&self, running: Running<A>, earlier: Option<Saved>) -> Result<Tuned<A>, Fault> {
         // The saved setup may have failed to start, and then its search says nothing of this one.
-        let earlier =
-            earlier.filter(|saved| saved.variant.to_string() == running.variant.to_string());
+        let setup = |variant: &Variant| (variant.to_string(), variant.options);
+        let earlier = earlier.filter(|saved| setup(&saved.variant) == setup(&running.variant));
         let is_provisional = !self.is_first(&running.variant)
             && earlier.as_ref().is_none_or(|earlier| earlier.is_provisional);
         let mut search = Search {
             tuner: self,
             is_provisional,
             stages_done: earlier.and_then(|earlier| earlier.stages_done).unwrap_or_default(),
+            current_stage: String::new(),
+            best: running.variant.clone(),
             tried: vec![running.name()],
             running: Some(running),
             loss: FIRST_LOSS,
@@ -124,21 +128,24 @@ impl<A: Algorithm> Tuner<'_, A> {
 
 impl<A: Algorithm> Search<'_, A> {
     fn run(&mut self) -> Result<(), Fault> {
-        let &Tuner { algorithm, device, settings, effort, work, progress, improved } = self.tuner;
-        if can_grow::<A>(&self.best().variant) {
+        let &Tuner { algorithm, device, settings, effort, work, on_trial, .. } = self.tuner;
+        if can_grow::<A>(&Variant { options: self.users_options(), ..self.best.clone() }) {
             self.stage("growth", |search| {
                 let running =
-                    grow(algorithm, settings, search.take(), work, progress)?.told(progress);
+                    grow(algorithm, settings, search.take(), work, on_trial)?.with_notice(on_trial);
                 search.tried.push(running.name());
-                improved(search.running.insert(running));
+                search.adopt(running);
                 Ok(())
             })?;
         }
         for variant in Variant::for_mining::<A>(device, settings) {
             let is_promising = match &variant.processor {
                 Processor::Cpu(isa) => isa.is_simd(),
-                Processor::Gpu(_, form) => {
-                    *form != KernelForm::Plain || self.tuner.is_first(&variant)
+                // The plain form is only a last resort where it comes after the tuned one.
+                Processor::Gpu(adapter, form) => {
+                    let mut before_tuned =
+                        adapter.forms().into_iter().take_while(|&form| form != KernelForm::Tuned);
+                    *form != KernelForm::Plain || before_tuned.any(|earlier| earlier == *form)
                 }
             };
             if is_promising || effort.is_thorough {
@@ -162,49 +169,67 @@ impl<A: Algorithm> Search<'_, A> {
         run: impl FnOnce(&mut Self) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         if !self.stages_done.iter().any(|done| done == name) {
+            self.current_stage = name.into();
             run(self)?;
-            self.stages_done.push(name.into());
-            // A failure is reported once, at the end of the search.
-            let _ = self.save(Some(self.stages_done.clone()));
+            self.end_stage();
         }
         Ok(())
+    }
+
+    fn end_stage(&mut self) {
+        if !self.stages_done.contains(&self.current_stage) {
+            self.stages_done.push(self.current_stage.clone());
+        }
+        self.save_unfinished();
+    }
+
+    /// Takes the setup of `running` as the best one.
+    fn adopt(&mut self, running: Running<A>) {
+        (self.tuner.improved)(&running);
+        (self.best, self.running) = (running.variant.clone(), Some(running));
+        self.save_unfinished();
+    }
+
+    /// A failure to save is reported once, at the end of the search.
+    fn save_unfinished(&self) {
+        let _ = self.save(Some(self.stages_done.clone()));
     }
 
     fn save(&self, stages_done: Option<Vec<String>>) -> io::Result<PathBuf> {
         let (&Tuner { algorithm, device, settings, .. }, is_provisional) =
             (self.tuner, self.is_provisional);
-        let saved = Saved { variant: self.best().pinned(), is_provisional, stages_done };
+        let saved = Saved { variant: self.best.clone(), is_provisional, stages_done };
         saved::save(&algorithm.description(), device, settings, saved)
     }
 
-    fn best(&self) -> &Running<A> {
-        self.running.as_ref().expect("no trial is running")
+    /// The launch options that the best variant actually uses.
+    fn planned(&self) -> LaunchOptions {
+        self.running.as_ref().expect("no trial is running").planned()
     }
 
     fn take(&mut self) -> Running<A> {
         self.running.take().expect("no trial is running")
     }
 
-    /// Tries another form or back end. A GPU that starts small gets the size that the best one has grown to.
+    /// Tries another form or back end. It is not surveyed, since the device is at work, and takes what was
+    /// found for the best one instead: its lookup gap, and the size that a GPU has grown to.
     fn try_variant(&mut self, variant: Variant) -> Result<(), Fault> {
-        let best = self.best();
-        if variant.to_string() == best.variant.to_string() {
+        if variant.to_string() == self.best.to_string() {
             return Ok(());
         }
-        let mut options = variant.options;
+        let mut options =
+            LaunchOptions { lookup_gap: self.best.options.lookup_gap, ..variant.options };
         if can_grow::<A>(&variant) {
-            let planned = best.planned();
-            (options.thread_concurrency, options.lookup_gap) =
-                (planned.thread_concurrency, planned.lookup_gap);
+            options.thread_concurrency = self.planned().thread_concurrency;
         }
-        self.attempt(Variant { options, ..variant }).map(drop)
+        self.attempt(Variant { options, surveys: false, ..variant }).map(drop)
     }
 
     fn try_interleaves(&mut self) -> Result<(), Fault> {
-        let is_simd = matches!(self.best().variant.processor, Processor::Cpu(isa) if isa.is_simd());
+        let is_simd = matches!(self.best.processor, Processor::Cpu(isa) if isa.is_simd());
         if is_simd && self.users_options().interleave.is_none() {
             for interleave in (2..=MAX_INTERLEAVE as u32).map(NonZeroU32::new) {
-                let mut variant = self.best().pinned();
+                let mut variant = self.best.clone();
                 variant.options.interleave = interleave;
                 self.attempt(variant)?;
             }
@@ -226,11 +251,14 @@ impl<A: Algorithm> Search<'_, A> {
         }
         for direction in directions {
             let mut has_gained = false;
-            while let Some(next) = dial(&mut self.best().planned())
-                .and_then(|value| NonZeroU32::new(direction(value.get())))
+            while let Some(next) =
+                dial(&mut self.planned()).and_then(|value| NonZeroU32::new(direction(value.get())))
             {
-                let mut variant = self.best().pinned();
+                let mut variant = self.best.clone();
                 *dial(&mut variant.options) = Some(next);
+                if users.thread_concurrency.is_none() {
+                    self.use_freed_memory(&mut variant.options);
+                }
                 if !self.attempt(variant)? {
                     break;
                 }
@@ -243,16 +271,25 @@ impl<A: Algorithm> Search<'_, A> {
         Ok(())
     }
 
+    /// Where `options` have a wider gap than the best variant, this raises their hashes in flight to match.
+    fn use_freed_memory(&self, options: &mut LaunchOptions) {
+        if let Some((new, old)) =
+            options.lookup_gap.zip(self.planned().lookup_gap).filter(|(new, old)| new > old)
+        {
+            options.thread_concurrency = (options.thread_concurrency)
+                .and_then(|hashes| NonZeroU32::new(hashes.get().saturating_mul(new.get()) / old));
+        }
+    }
+
     /// Tries `variant`, and returns whether it is the new best. If it fails, the search goes on without it.
     fn attempt(&mut self, variant: Variant) -> Result<bool, Fault> {
-        let &Tuner { algorithm, settings, effort, work, progress, improved, .. } = self.tuner;
+        let &Tuner { algorithm, settings, effort, work, on_trial, .. } = self.tuner;
         let mut running = self.take();
-        let fallback = running.pinned();
         // The rate of a device drifts as it warms up, so the best setup is measured anew for each trial.
         work(&mut *running.open, (self.loss * effort.patience).max(effort.trial / 4))?;
         let best = Trial::run(&mut running, work, effort.trial)?;
         if self.tried.len() == 1 {
-            progress(&best.to_string());
+            on_trial(&best.to_string());
         }
 
         let is_resized = running.can_resize_to(&variant);
@@ -269,36 +306,39 @@ impl<A: Algorithm> Search<'_, A> {
         self.loss = 2 * pause;
         let outcome =
             new.as_mut().map_err(|fault| fault.clone()).and_then(|new| self.judge(new, &best));
-        let (is_better, new) = match outcome {
-            Ok(is_better) => (is_better, new.ok()),
-            Err(Fault::Stopped) => return Err(Fault::Stopped),
-            Err(fault) => {
-                progress(&format!("{variant}: {fault}"));
+        let running = match (outcome, new.ok(), old) {
+            (Ok(true), Some(new), _) => {
+                self.loss = Duration::ZERO;
+                self.adopt(new);
+                return Ok(true);
+            }
+            (Ok(_), Some(mut new), _) if is_resized => {
+                new.resize(self.best.options).map(|()| new)?
+            }
+            (Ok(_), _, Some(old)) => old,
+            (Ok(_), new, None) => {
                 drop(new);
-                (false, None)
+                self.best.start_tested(algorithm, settings)?
+            }
+            (Err(Fault::Stopped), ..) => return Err(Fault::Stopped),
+            // The trial may have reset the GPU, and so spoilt the idle worker too. No later run repeats it.
+            (Err(fault), new, old) => {
+                on_trial(&format!("{variant}: {fault}"));
+                drop(new);
+                self.end_stage();
+                let tested =
+                    |mut old: Running<A>| algorithm.self_test(&mut old.open).ok().map(|()| old);
+                old.and_then(tested)
+                    .map_or_else(|| self.best.start_tested(algorithm, settings), Ok)?
             }
         };
-
-        let running = match (new, old) {
-            (Some(new), _) if is_better => new,
-            (Some(mut new), _) if is_resized => new.resize(fallback.options).map(|()| new)?,
-            (_, Some(old)) => old,
-            (new, None) => {
-                drop(new);
-                fallback.start_tested(algorithm, settings)?
-            }
-        };
-        if is_better {
-            self.loss = Duration::ZERO;
-            improved(&running);
-        }
         self.running = Some(running);
-        Ok(is_better)
+        Ok(false)
     }
 
     /// Measures `new`, unless it has come to a setup that was tried before, and tells whether it beats `best`.
     fn judge(&mut self, new: &mut Running<A>, best: &Trial) -> Result<bool, Fault> {
-        let &Tuner { effort, work, progress, .. } = self.tuner;
+        let &Tuner { effort, work, on_trial, .. } = self.tuner;
         if self.tried.contains(&new.name()) {
             return Ok(false);
         }
@@ -311,7 +351,7 @@ impl<A: Algorithm> Search<'_, A> {
         let time = time.max(Duration::from_secs_f64(trial.scan));
         self.loss += time.mul_f64((1.0 - trial.rate / best.rate).max(0.0));
         self.is_provisional &= !self.tuner.is_first(&new.variant);
-        progress(&trial.to_string());
+        on_trial(&trial.to_string());
         Ok(trial.beats(best))
     }
 }

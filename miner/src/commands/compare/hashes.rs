@@ -8,10 +8,11 @@ use crate::commands::on_device::{grown, notifier};
 use adit_common::fault::Fault;
 use adit_engine::device::Device;
 use adit_engine::inspect::{Difference, Inspectable};
-use adit_engine::progress::shown;
+use adit_engine::progress::log_during;
 use adit_engine::settings::Settings;
 use adit_engine::tuning;
 use adit_engine::variant::{Processor, Running, Variant};
+use adit_shaders::KernelForm;
 use serde_json::json;
 use std::cell::RefCell;
 use std::time::Duration;
@@ -104,6 +105,10 @@ impl<A: Inspectable> Check<'_, A> {
         let (plan, progress) = match examined {
             Ok(examined) => examined,
             Err(Fault::Stopped) => return None,
+            Err(Fault::NoCompiler(_)) if self.may_lack_binary() => {
+                notify(&format!("{} is left out, since there is no binary of it", self.variant));
+                return None;
+            }
             Err(fault) => {
                 verdict.could_not_run(&fault);
                 verdict.report = self.report_of_fault(turn);
@@ -133,6 +138,12 @@ impl<A: Inspectable> Check<'_, A> {
         Some(verdict)
     }
 
+    /// An export has no binary of the split form if that is slow on its device, or if the first release made it.
+    fn may_lack_binary(&self) -> bool {
+        matches!(self.variant.processor, Processor::Gpu(_, KernelForm::Split))
+            && self.conditions.settings.form.is_none()
+    }
+
     fn check_first_seed(&self, open: &mut A::Open, turn: &Turn<'_>) -> Result<Progress<A>, Fault> {
         let mut progress =
             Progress { seed: self.conditions.seed, hashes: 0, rates: Vec::new(), failure: None };
@@ -157,7 +168,7 @@ impl<A: Inspectable> Check<'_, A> {
             {
                 return Err(fault);
             }
-            running = grown.told(&notifier(self.device));
+            running = grown.with_notice(&notifier(self.device));
             if running.name() != small {
                 progress = self.check_first_seed(&mut running.open, turn)?;
             }
@@ -166,7 +177,7 @@ impl<A: Inspectable> Check<'_, A> {
         if progress.failure.is_none() {
             let _alone = turn.alone();
             let measure = || self.algorithm.measure(open, MEASURE_FOR, &mut |_| false);
-            progress.rates.push((A::RATE, shown(self.device, "measuring", measure)?));
+            progress.rates.push((A::RATE, log_during(self.device, "measuring", measure)?));
             progress.rates.extend(self.algorithm.measure_others(open, MEASURE_OTHERS_FOR)?);
         }
         while progress.failure.is_none()
@@ -189,7 +200,7 @@ impl<A: Inspectable> Check<'_, A> {
         progress: &mut Progress<A>,
     ) -> Result<(), Fault> {
         let _working = turn.beside_others();
-        match shown(self.device, "checking", || self.algorithm.compare(open, progress.seed))? {
+        match log_during(self.device, "checking", || self.algorithm.compare(open, progress.seed))? {
             Ok(hashes) => progress.hashes += hashes as u64,
             Err(difference) => progress.failure = Some(Failure::Differs(difference)),
         }

@@ -16,7 +16,7 @@ pub struct Trial<'a> {
     pub run: Box<Run<'a>>,
 }
 
-/// It returns `None` if the user has stopped it before it had a verdict.
+/// It returns `None` if there is nothing to check, or if the user has stopped it before it had a verdict.
 type Run<'a> = dyn Fn(&Turn<'_>) -> Option<Verdict> + Sync + 'a;
 
 pub struct Verdict {
