@@ -20,7 +20,7 @@ pub struct Settings {
     pub dynamic_launch_time: Duration,
     /// Whether each GPU is held to the limits that every phone has.
     pub phone_limits: bool,
-    /// Whether a device is tuned the first time that it mines.
+    /// Whether a device is tuned while it mines.
     pub tunes: bool,
     /// How many threads hash on the CPU.
     pub threads: NonZeroU16,

@@ -3,7 +3,7 @@
 use crate::gap::Rates;
 use adit_common::fault::Fault;
 use adit_gpu::{Adapter, CommandList, Gpu, Kind, Launch, MAX_LOOP_STEPS, MAX_WORKGROUPS};
-use adit_shaders::scrypt::{COPIED_QUADS, KernelShape, STATE_WORDS};
+use adit_shaders::scrypt::{COPIED_QUADS, KernelShape, STATE_WORDS, memory_probe};
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
@@ -19,23 +19,20 @@ pub fn rates(
     budget: u64,
 ) -> Result<Rates, Fault> {
     let shape = KernelShape { lookup_gap: NonZeroU32::MIN, ..shape };
-    let bytes = bandwidth(gpu, adapter, shape, budget)?;
+    let bytes = bandwidth(gpu, adapter, budget)?;
     gpu.free_buffers()?;
     let block_mixes = arithmetic(gpu, adapter, shape, budget)?;
     gpu.free_buffers()?;
     Ok(Rates { block_mixes, bytes })
 }
 
-fn bandwidth(
-    gpu: &mut dyn Gpu,
-    adapter: &Adapter,
-    shape: KernelShape,
-    budget: u64,
-) -> Result<f64, Fault> {
+fn bandwidth(gpu: &mut dyn Gpu, adapter: &Adapter, budget: u64) -> Result<f64, Fault> {
     // This is several times the largest cache of such a device.
     let wanted = if adapter.kind == Kind::Discrete { 512 << 20 } else { 64 << 20 };
     let bytes = 1_u64 << budget.min(adapter.limits.buffer_bytes).clamp(32, wanted).ilog2();
-    let (kernel, pad) = (gpu.build(&shape.memory_probe())?, gpu.allocate(bytes / 4)?);
+    // In smaller workgroups a launch is so short that the pause after it counts.
+    let worksize = adapter.limits.worksize.min(128);
+    let (kernel, pad) = (gpu.build(&memory_probe(worksize))?, gpu.allocate(bytes / 4)?);
     let launches = |workgroups: u32| {
         let launch = |first: u32| Launch {
             kernel,
@@ -46,8 +43,8 @@ fn bandwidth(
         (0..workgroups).step_by(MAX_WORKGROUPS as usize).map(launch).collect()
     };
     // SAFETY: the kernel wraps each place around to the first half of the buffer.
-    let workgroups = unsafe { per_second(gpu, 256..=1 << 24, launches)? };
-    Ok(workgroups * f64::from(32 * COPIED_QUADS * shape.threads()))
+    let workgroups = unsafe { per_second(gpu, 64..=1 << 24, launches)? };
+    Ok(workgroups * f64::from(32 * COPIED_QUADS * worksize))
 }
 
 fn arithmetic(

@@ -58,10 +58,10 @@ pub struct Devices {
     /// At most this many hashes in GPU memory at once
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = count)]
     thread_concurrency: Vec<u32>,
-    /// Store one scratchpad block in N and compute the others again [default: as memory needs]
+    /// Store one scratchpad block in N and compute the others again [default: chosen for the GPU]
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = count)]
     lookup_gap: Vec<u32>,
-    /// Threads in a GPU workgroup
+    /// Hashes in a GPU workgroup
     #[arg(short, long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = count)]
     worksize: Vec<u32>,
     /// The most memory to take on each device, such as 512M or 2G
@@ -74,7 +74,7 @@ pub struct Devices {
     /// Use only this instruction set on the CPU
     #[arg(long, global = true, value_name = "NAME", value_parser = Isa::NAMES)]
     isa: Option<String>,
-    /// Do not tune a device the first time that it mines
+    /// Do not tune a device while it mines
     #[arg(long, alias = "no-autotune", global = true)]
     no_tune: bool,
     /// Limit each GPU to a phone's buffer and workgroup sizes, to test what a phone would run

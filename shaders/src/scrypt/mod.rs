@@ -13,6 +13,8 @@ mod released;
 mod split;
 
 pub use adit_shared::scrypt::NFactor;
+#[doc(hidden)]
+pub use probe::memory_probe;
 pub use released::Shape;
 
 use crate::shuffle::{CLUSTER, Shuffler};

@@ -25,7 +25,7 @@ use std::rc::Rc;
 use std::sync::mpsc;
 use tracing::{info, warn};
 
-/// The page's demo is long enough for a first tuning, and to draw a line.
+/// The page's demo is long enough to draw a line.
 const PAGE_DEMO: [&str; 2] = ["--seconds=30", "--round-seconds=2"];
 
 /// `demo` is the command's own, if it is `adit demo`.
