@@ -134,9 +134,10 @@ fn oclgrind_finds_no_race_and_no_invalid_access() {
             .with("STAND_IN_REAL", OCLGRIND)
             .with("OCLGRIND_DATA_RACES", "1")
             .with("OCLGRIND_LOG", "complaints");
-        // Oclgrind's optimiser turns two shifts into a rotation that its interpreter does not know.
-        let adit =
-            adit.with("OCLGRIND_BUILD_OPTIONS", if flags.contains("plain") { "-O0" } else { "" });
+        // Oclgrind's optimiser makes operations that its interpreter does not know: a rotation of the plain
+        // form's two shifts, and a saturating subtraction of the count of steps under a gap.
+        let is_optimised = !flags.contains("plain") && !flags.contains("gap");
+        let adit = adit.with("OCLGRIND_BUILD_OPTIONS", if is_optimised { "" } else { "-O0" });
         let ended =
             adit.run(&format!("{flags} {LIBRARY} --backend opencl -I 1 --driver-timeout 1000"));
         Some((ended, fs::read_to_string(adit.path("complaints")).unwrap()))

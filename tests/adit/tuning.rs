@@ -61,6 +61,30 @@ fn a_gpu_stays_at_the_last_size_that_its_driver_has_granted() {
 }
 
 #[test]
+fn a_size_at_which_the_worker_is_killed_is_tried_once_more() {
+    let flags = format!("{LIBRARY} --backend opencl {PHONE} --memory 70M --seconds 0.01");
+    let Some(adit) = faulty("killed-once") else { return };
+    let tuned = adit.run(&format!("tune {flags}")).exits(0).never_logs("it stays at");
+    assert!(adit.path("killed").exists() && sizes(&tuned.log).contains(&512), "{}", tuned.log);
+    let tuned = faulty("killed-when-large").unwrap().run(&format!("tune {flags}")).exits(0);
+    tuned.logs("it stays at 256 hashes at once, because more failed");
+}
+
+#[test]
+fn a_thorough_search_that_is_cut_short_leaves_the_saved_tuning_alone() {
+    if !has_backend("vulkan") {
+        return;
+    }
+    let (adit, command) = (Adit::new(), format!("tune --backend vulkan {PHONE} --nfactor 6"));
+    adit.run(&format!("{command} --memory 5M --seconds 0.01")).exits(0);
+    let before = saved(&adit);
+    let process = adit.start(&format!("{command} --memory 5M --seconds 1000"));
+    process.await_log("still measuring", 1);
+    process.stop();
+    assert_eq!((&before["is_finished"], &saved(&adit)), (&json!(true), &before));
+}
+
+#[test]
 fn the_first_gap_is_measured_unless_it_is_set_or_has_to_be_the_same_in_each_run() {
     if !has_backend("vulkan") {
         return;
@@ -104,15 +128,12 @@ fn a_search_that_is_cut_short_is_saved_and_later_runs_go_on_with_it() {
     let has_grown = || {
         let file = adit.path(".cache/adit").read_dir().ok()?.flatten().next()?.path();
         let text = fs::read_to_string(file).ok()?;
-        serde_json::from_str::<Value>(&text).ok()?["unfinished_after"].get(3).map(drop)
+        serde_json::from_str::<Value>(&text).ok()?["unfinished_after"].get(2).map(drop)
     };
     eventually(|| "an unfinished tuning".into(), has_grown);
     process.stop().exits(0).logs("because no tuning is saved").never_logs("tuned to");
     let tuning = saved(&adit);
-    assert_eq!(
-        tuning["unfinished_after"],
-        json!(["growth", "vulkan plain", "interleave", "lookup gap"])
-    );
+    assert_eq!(tuning["unfinished_after"], json!(["growth", "interleave", "lookup gap"]));
     let hashes = tuning["thread_concurrency"].as_u64().unwrap() as u32;
 
     // The next run does not grow the GPU again, and tries half as many hashes more, or a third fewer.

@@ -149,6 +149,9 @@ DEFINE(clCreateContext) {
 
 DEFINE(clCreateBuffer) {
     allocated += c;
+    // The system kills the worker that asks for a large buffer: the first such worker, or each one.
+    if (fault("killed-once") && c > 48 << 20 && open("killed", O_CREAT | O_EXCL, 0600) >= 0) raise(SIGKILL);
+    if (fault("killed-when-large") && c > 48 << 20) raise(SIGKILL);
     if (fault("small-buffers") && c > 48 << 20) return *(int *)e = -4, 0;
     if (fault("no-memory") || (fault("little-memory") && allocated > 12 << 20)) return *(int *)e = -4, 0;
     return REAL();

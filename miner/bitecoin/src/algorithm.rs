@@ -148,4 +148,8 @@ impl Algorithm for Bitecoin {
     fn can_run(&self, binary: &Binary, form: KernelForm) -> Result<bool, Damaged> {
         Ok(shape_in(binary, form)?.is_some())
     }
+
+    fn free_memory(device: &mut Self::Open) -> Result<(), Fault> {
+        device.free_memory()
+    }
 }

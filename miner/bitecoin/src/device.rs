@@ -33,6 +33,11 @@ pub trait BitecoinDevice: Send {
     fn places(&mut self, parts: &[Range<u32>]) -> Result<Vec<u32>, Fault>;
 
     fn entries(&mut self, list: usize, parts: &[Range<u32>]) -> Result<Vec<Entry>, Fault>;
+
+    /// Gives up a GPU's memory, and with it the lists, until the next call.
+    fn free_memory(&mut self) -> Result<(), Fault> {
+        Ok(())
+    }
 }
 
 /// How long a device's lists can be.

@@ -6,9 +6,9 @@ use adit_common::fault::Fault;
 use adit_common::text;
 use adit_common::u256::{U256, U256Ext};
 use adit_engine::options::LaunchOptions;
-use adit_gpu::{Adapter, BufferId, CommandList, Gpu, Kind};
+use adit_gpu::{Adapter, BufferId, CommandList, Gpu, KernelId, Kind};
 use adit_shaders::KernelForm;
-use adit_shaders::bitecoin::Shape;
+use adit_shaders::bitecoin::{Kernels, Shape};
 use bytemuck::cast_slice;
 use serde::Serialize;
 use std::fmt;
@@ -55,57 +55,73 @@ impl fmt::Display for Plan {
 
 pub struct GpuBitecoin {
     gpu: Box<dyn Gpu>,
-    capacity: Capacity,
-    commands: Commands,
+    plan: Plan,
+    kernels: Kernels<KernelId>,
+    /// This is `None` while the buffers are not allocated.
+    commands: Option<Commands>,
 }
 
 impl GpuBitecoin {
     pub fn new(mut gpu: Box<dyn Gpu>, plan: Plan) -> Result<Self, Fault> {
         let kernels = plan.shape.kernels().try_map(|kernel| gpu.build(&kernel))?;
+        Ok(Self { gpu, plan, kernels, commands: None })
+    }
+
+    /// Allocates the buffers if they are not there.
+    fn commands(&mut self) -> Result<&Commands, Fault> {
+        let commands = self.commands.take().map_or_else(|| self.allocate(), Ok)?;
+        Ok(self.commands.insert(commands))
+    }
+
+    fn allocate(&mut self) -> Result<Commands, Fault> {
+        let Plan { shape, capacity } = self.plan;
         let mut allocate =
-            |items: u32, words: u32| gpu.allocate(u64::from(items) * u64::from(words));
-        let places = plan.capacity.places();
-        let commands = Commands {
-            worksize: plan.shape.worksize,
-            kernels,
+            |items: u32, words: u32| self.gpu.allocate(u64::from(items) * u64::from(words));
+        Ok(Commands {
+            worksize: shape.worksize,
+            kernels: self.kernels,
             table: allocate(1, TABLE_WORDS)?,
             length: allocate(1, 1)?,
-            places: allocate(places, PLACE_WORDS)?,
-            heads: allocate(places, CHAINS)?,
+            places: allocate(capacity.places(), PLACE_WORDS)?,
+            heads: allocate(capacity.places(), CHAINS)?,
             lists: (0..LISTS)
-                .map(|list| allocate(plan.capacity.entries(list), ENTRY_WORDS))
+                .map(|list| allocate(capacity.entries(list), ENTRY_WORDS))
                 .collect::<Result<_, _>>()?,
-        };
-        Ok(Self { gpu, capacity: plan.capacity, commands })
+        })
     }
 
     /// # Safety
     ///
     /// The lengths and rooms in the launches, and the reads, have to lie within the capacity.
-    unsafe fn run(&mut self, commands: CommandList) -> Result<Vec<u32>, Fault> {
+    unsafe fn run(
+        &mut self,
+        list: impl FnOnce(&Commands) -> CommandList,
+    ) -> Result<Vec<u32>, Fault> {
+        let list = list(self.commands()?);
         // SAFETY: the buffers were allocated for the capacity, and the caller vouches for the rest.
-        unsafe { self.gpu.submit(&[commands])? };
+        unsafe { self.gpu.submit(&[list])? };
         self.gpu.collect()
     }
 
     fn read(
         &mut self,
-        buffer: BufferId,
+        buffer: impl FnOnce(&Commands) -> BufferId,
         capacity: u32,
         words: u32,
         parts: &[Range<u32>],
     ) -> Result<Vec<u32>, Fault> {
         assert!(parts.iter().all(|part| part.end <= capacity), "a read is beyond its list");
+        let buffer = buffer(self.commands()?);
         let reads =
             parts.iter().map(|part| (buffer, part.start * words..part.end * words)).collect();
         // SAFETY: the parts were checked above.
-        unsafe { self.run(CommandList { reads, ..CommandList::default() }) }
+        unsafe { self.run(|_| CommandList { reads, ..CommandList::default() }) }
     }
 }
 
 impl BitecoinDevice for GpuBitecoin {
     fn capacity(&self) -> Capacity {
-        self.capacity
+        self.plan.capacity
     }
 
     fn hash(&mut self, run: &Run) -> Result<Vec<U256>, Fault> {
@@ -114,7 +130,7 @@ impl BitecoinDevice for GpuBitecoin {
             "a run is too long"
         );
         // SAFETY: the run was checked above.
-        let words = unsafe { self.run(self.commands.hash(run)) }?;
+        let words = unsafe { self.run(|commands| commands.hash(run)) }?;
         Ok(cast_slice(&words).iter().copied().map(U256::from_limbs).collect())
     }
 
@@ -124,35 +140,40 @@ impl BitecoinDevice for GpuBitecoin {
             "a sift is too long"
         );
         // SAFETY: the room was checked above.
-        Ok(unsafe { self.run(self.commands.sift(sift)) }?[0])
+        Ok(unsafe { self.run(|commands| commands.sift(sift)) }?[0])
     }
 
     fn merge(&mut self, merge: &Merge) -> Result<u32, Fault> {
         let longest = match merge.from {
-            Source::Places { .. } => self.capacity.places(),
-            Source::Entries { list, .. } => self.capacity.entries(list),
+            Source::Places { .. } => self.capacity().places(),
+            Source::Entries { list, .. } => self.capacity().entries(list),
         };
         assert!(
-            merge.length <= longest && merge.room <= self.capacity.entries(merge.from.target()),
+            merge.length <= longest && merge.room <= self.capacity().entries(merge.from.target()),
             "a merge is too long"
         );
         // SAFETY: the length and the room were checked above.
-        Ok(unsafe { self.run(self.commands.merge(merge)) }?[0])
+        Ok(unsafe { self.run(|commands| commands.merge(merge)) }?[0])
     }
 
     fn places(&mut self, parts: &[Range<u32>]) -> Result<Vec<u32>, Fault> {
         let words =
-            self.read(self.commands.places, self.capacity().places(), PLACE_WORDS, parts)?;
+            self.read(|commands| commands.places, self.capacity().places(), PLACE_WORDS, parts)?;
         Ok(words.into_iter().step_by(PLACE_WORDS as usize).collect())
     }
 
     fn entries(&mut self, list: usize, parts: &[Range<u32>]) -> Result<Vec<Entry>, Fault> {
         let words = self.read(
-            self.commands.lists[list],
+            |commands| commands.lists[list],
             self.capacity().entries(list),
             ENTRY_WORDS,
             parts,
         )?;
         Ok(cast_slice(&words).to_vec())
+    }
+
+    fn free_memory(&mut self) -> Result<(), Fault> {
+        self.commands = None;
+        self.gpu.free_buffers()
     }
 }

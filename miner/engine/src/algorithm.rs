@@ -49,6 +49,11 @@ pub trait Algorithm: Clone + Send + Sync + 'static {
         notices: &mut Vec<String>,
     ) -> Result<Self::Plan, Fault>;
 
+    /// The form to start with under `options`, where that is not the one that `adapter` puts first.
+    fn first_form(&self, _adapter: &Adapter, _options: LaunchOptions) -> Option<KernelForm> {
+        None
+    }
+
     /// The device memory that `plan` takes. If a driver refuses it, the next plan gets half as much.
     fn bytes(plan: Self::Plan) -> u64;
 
@@ -100,8 +105,13 @@ pub trait Algorithm: Clone + Send + Sync + 'static {
         Ok(false)
     }
 
+    /// Gives up a GPU's memory until its next work. No work is queued on it.
+    fn free_memory(_: &mut Self::Open) -> Result<(), Fault> {
+        Ok(())
+    }
+
     /// Whether the tuner searches for its best launch options. A hash that says so also has to provide
-    /// the four methods below.
+    /// the three methods below.
     const IS_TUNED: bool = false;
 
     /// The launch options that `plan` actually uses. The tuner varies them one at a time.
@@ -118,11 +128,6 @@ pub trait Algorithm: Clone + Send + Sync + 'static {
         _: LaunchOptions,
     ) -> Result<Self::Plan, Fault> {
         Ok(plan)
-    }
-
-    /// Gives up a device's memory until its next work. No work is queued on it.
-    fn free_memory(_: &mut Self::Open) -> Result<(), Fault> {
-        Ok(())
     }
 
     /// How many hashes the device finishes before it can turn to a new job.

@@ -45,7 +45,7 @@ impl<A: Algorithm> FallbackChain<A> {
         settings: &Settings,
         notify: &dyn Fn(&str),
     ) -> Self {
-        let variants = Variant::for_mining::<A>(device, settings);
+        let variants = Variant::for_mining(algorithm, device, settings);
         let failure = |variant: &Variant| {
             let (record, form) = Self::record(variant, settings)?;
             record.has_failed(form).then(|| record.path())
@@ -86,7 +86,7 @@ impl<A: Algorithm> FallbackChain<A> {
             let start = || variant.start(&self.algorithm, &self.settings, notify, prove);
             match progress::log_during(
                 &self.device,
-                &format!("building and testing {variant}"),
+                &format!("starting and testing {variant}"),
                 start,
             ) {
                 Ok(started) => {

@@ -71,7 +71,7 @@ fn tune<A: Algorithm>(
     let DeviceContext { device, settings, .. } = context;
     let work = &|open: &mut A::Open, time| algorithm.mine(open, context, time);
     let on_trial = &|trial: &str| tracing::debug!("{device}: tried {trial}");
-    let first = running.name();
+    let (first, notify) = (running.name(), &|notice: &str| context.notify(notice));
     let improved = &|better: &Running<A>| {
         best.set(Some(better.variant.clone()));
         if better.name() != first {
@@ -84,14 +84,14 @@ fn tune<A: Algorithm>(
             return Ok(running);
         }
         let grown = tuning::grow(algorithm, settings, running, work, on_trial)?;
-        return Ok(grown.with_notice(&|notice| context.notify(notice))).inspect(improved);
+        return Ok(grown.with_notice(notify)).inspect(improved);
     }
     context.notify(match earlier {
         Some(_) => "tuning while it mines, from where the last run left off",
         None => "tuning while it mines, because no tuning is saved for this device yet",
     });
     let effort = Effort::WHILE_MINING;
-    let tuned = Tuner { algorithm, device, settings, effort, work, on_trial, improved }
+    let tuned = Tuner { algorithm, device, settings, effort, work, on_trial, notify, improved }
         .run(running, earlier)?;
     let saved = match &tuned.saved {
         Ok(path) => format!("saved in {}", path.display()),

@@ -94,12 +94,25 @@ impl Variant {
     }
 
     /// Those of [`Self::all`] that are worth mining with, or that the user has asked for.
-    pub fn for_mining<A: Algorithm>(device: &Device, settings: &Settings) -> Vec<Self> {
+    pub fn for_mining<A: Algorithm>(
+        algorithm: &A,
+        device: &Device,
+        settings: &Settings,
+    ) -> Vec<Self> {
         let mut variants = Self::all(device, settings, A::FORMS);
         variants.retain(|variant| match &variant.processor {
             Processor::Gpu(adapter, form) => adapter.is_fast_in(*form) || settings.form.is_some(),
             Processor::Cpu(_) => true,
         });
+        let is_first = |variant: &Self| match &variant.processor {
+            Processor::Gpu(adapter, form) => {
+                algorithm.first_form(adapter, variant.options) == Some(*form)
+            }
+            Processor::Cpu(_) => false,
+        };
+        for of_backend in variants.chunk_by_mut(|a, b| a.backend() == b.backend()) {
+            of_backend.sort_by_key(|variant| !is_first(variant));
+        }
         variants.into_iter().map(|variant| Self { surveys: true, ..variant }).collect()
     }
 

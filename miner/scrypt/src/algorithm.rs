@@ -81,6 +81,10 @@ impl Algorithm for Scrypt {
         Plan::new(shape, adapter, options, notices)
     }
 
+    fn first_form(&self, adapter: &Adapter, options: LaunchOptions) -> Option<KernelForm> {
+        plan::gains_by_splitting(self.nfactor, adapter, options).then_some(KernelForm::Split)
+    }
+
     fn bytes(plan: Plan) -> u64 {
         plan.bytes()
     }

@@ -19,6 +19,10 @@ use std::iter;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+/// The most submissions that the driver is given ahead. A scan at a large N has a thousand. A driver with a
+/// full queue blocks until most of them have run, which would look like a hang.
+const MAX_QUEUED: u32 = 32;
+
 pub struct GpuScrypt {
     gpu: Box<dyn Gpu>,
     plan: Plan,
@@ -28,11 +32,20 @@ pub struct GpuScrypt {
     expand_listed: Option<KernelId>,
     /// Empty until the first scan, so that the variant being replaced keeps its memory while this one compiles.
     slabs: Vec<Slab>,
-    /// Each scan, with the number of its submissions.
-    pending: VecDeque<(Scan, usize)>,
+    pending: VecDeque<Pending>,
     pace: Pace,
     /// When the device began on the oldest scan.
     busy_since: Instant,
+}
+
+/// A scan that is started and not finished.
+struct Pending {
+    scan: Scan,
+    /// How many steps of ROMix each of its submissions has.
+    steps: u32,
+    submissions: u32,
+    submitted: u32,
+    collected: u32,
 }
 
 struct Slab {
@@ -190,6 +203,27 @@ impl GpuScrypt {
         CommandList { writes, launches, reads }
     }
 
+    /// Gives the driver the next submissions, in order, until it has enough of them.
+    fn submit_ahead(&mut self) -> Result<(), Fault> {
+        let queued: u32 = self.pending.iter().map(|scan| scan.submitted - scan.collected).sum();
+        for _ in queued..MAX_QUEUED {
+            let is_unsent = |scan: &Pending| scan.submitted < scan.submissions;
+            let Some(index) = self.pending.iter().position(is_unsent) else { break };
+            let Pending { ref scan, steps, submitted, .. } = self.pending[index];
+            let first = submitted * steps;
+            let steps = first..self.all_steps(scan).min(first.saturating_add(steps));
+            let runs = self.slabs.iter().zip(scan.runs(self.plan.slab));
+            let lists: Vec<_> = runs
+                .map(|(slab, run)| self.commands(slab, &scan.part(run), steps.clone()))
+                .collect();
+            // SAFETY: `start` takes no scan with more than the plan's hashes, each slab was allocated for
+            // the whole workgroups of its run, and `Scan::part` keeps what is shown inside the run.
+            unsafe { self.gpu.submit(&lists)? };
+            self.pending[index].submitted += 1;
+        }
+        Ok(())
+    }
+
     /// Takes what the commands of `part` read from the front of `words`.
     fn findings(&self, part: &Scan, words: &mut &[u32]) -> Findings {
         let mut take =
@@ -225,20 +259,10 @@ impl Scanner for GpuScrypt {
         if self.pending.is_empty() {
             self.busy_since = Instant::now();
         }
-        let (all, most) = (self.all_steps(scan), self.pace.steps);
-        let starts = (0..all.max(1)).step_by(most as usize);
-        self.pending.push_back((scan.clone(), starts.len()));
-        for start in starts {
-            let runs = self.slabs.iter().zip(scan.runs(self.plan.slab));
-            let commands = |(slab, run)| {
-                self.commands(slab, &scan.part(run), start..all.min(start.saturating_add(most)))
-            };
-            let lists: Vec<_> = runs.map(commands).collect();
-            // SAFETY: the scan has at most the plan's hashes, each slab was allocated for the whole
-            // workgroups of its run, and `Scan::part` keeps what is shown inside the run.
-            unsafe { self.gpu.submit(&lists)? };
-        }
-        Ok(())
+        let (scan, steps) = (scan.clone(), self.pace.steps);
+        let submissions = self.all_steps(&scan).div_ceil(steps).max(1);
+        self.pending.push_back(Pending { scan, steps, submissions, submitted: 0, collected: 0 });
+        self.submit_ahead()
     }
 
     fn copy_bandwidth(&mut self) -> Option<f64> {
@@ -246,12 +270,15 @@ impl Scanner for GpuScrypt {
     }
 
     fn finish(&mut self) -> Result<Findings, Fault> {
-        let (scan, submissions) = self.pending.pop_front().expect("a scan was started");
+        let submissions = self.pending.front().expect("a scan was started").submissions;
         let mut words = Vec::new();
         for done in 1..=submissions {
             words = self.gpu.collect()?;
-            progress::report(done, submissions);
+            self.pending[0].collected = done;
+            self.submit_ahead()?;
+            progress::report(done as usize, submissions as usize);
         }
+        let Pending { scan, .. } = self.pending.pop_front().expect("a scan was started");
         let time = std::mem::replace(&mut self.busy_since, Instant::now()).elapsed();
         if scan.count() == self.plan.hashes && Stage::of(&scan) == Stage::Final {
             self.pace.observe(self.all_steps(&scan), time);
@@ -261,5 +288,69 @@ impl Scanner for GpuScrypt {
             findings.append(run.start, self.findings(&scan.part(run), &mut rest));
         }
         Ok(findings)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan;
+    use adit_engine::options::LaunchOptions;
+    use adit_gpu::{Adapter, Backend, Source};
+    use adit_shaders::scrypt::NFactor;
+    use adit_shaders::{Kernel, KernelForm};
+    use std::sync::mpsc::{self, Sender};
+
+    /// A driver that runs nothing. It tells how long its queue is after each submission.
+    struct Queue {
+        words_due: VecDeque<u64>,
+        lengths: Sender<usize>,
+    }
+
+    impl Gpu for Queue {
+        fn build(&mut self, _: &Kernel) -> Result<KernelId, Fault> {
+            Ok(KernelId(0))
+        }
+
+        fn build_source(&mut self, _: &Source) -> Result<KernelId, Fault> {
+            Ok(KernelId(0))
+        }
+
+        fn allocate(&mut self, _: u64) -> Result<BufferId, Fault> {
+            Ok(BufferId(0))
+        }
+
+        fn free_buffers(&mut self) -> Result<(), Fault> {
+            Ok(())
+        }
+
+        unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault> {
+            self.words_due.push_back(lists.iter().map(|list| list.bytes_read() / 4).sum());
+            self.lengths.send(self.words_due.len()).unwrap();
+            Ok(())
+        }
+
+        fn collect(&mut self) -> Result<Vec<u32>, Fault> {
+            Ok(vec![0; self.words_due.pop_front().unwrap() as usize])
+        }
+    }
+
+    #[test]
+    fn long_scans_reach_the_driver_a_few_submissions_at_a_time() {
+        let (adapter, options) =
+            (Adapter::example(Backend::OpenCl, "H100"), LaunchOptions::default());
+        let (nfactor, notices) = (NFactor::try_from(20).unwrap(), &mut Vec::new());
+        let shape = plan::shape(KernelForm::Plain, nfactor, &adapter, options, notices).unwrap();
+        let plan = Plan::new(shape, &adapter, options, notices).unwrap();
+        let (sender, lengths) = mpsc::channel();
+        let queue = Queue { words_due: VecDeque::new(), lengths: sender };
+        let mut gpu = GpuScrypt::new(Box::new(queue), plan).unwrap();
+        let scan = Scan::showing_all(Header([0; 80]), 1, 0);
+        (0..2).for_each(|_| gpu.start(&scan).unwrap());
+        (0..2).for_each(|_| assert_eq!(gpu.finish().unwrap().outputs.len(), 1));
+        let lengths: Vec<_> = lengths.try_iter().collect();
+        assert_eq!((lengths.len(), lengths.iter().max()), (2 * 1024, Some(&32)));
+        // The queue stays full from one scan to the next.
+        assert!(lengths[31..].iter().all(|&length| length == 32));
     }
 }

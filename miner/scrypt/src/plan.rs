@@ -10,6 +10,7 @@ use adit_shaders::{Dialect, KernelForm, Shuffles};
 use serde::Serialize;
 use std::fmt;
 use std::num::NonZeroU32;
+use std::ops::Range;
 use std::time::Duration;
 
 /// Beyond this a hash takes over 30 times the work, to save at most 2 KiB.
@@ -21,6 +22,9 @@ const MAX_BUFFER: u64 = 32 << 30;
 
 /// More hashes at once than this gain nothing, and only delay a new job.
 const MAX_HASHES: u64 = 1 << 20;
+
+/// At these gaps an H100 that is short of memory is faster if it loads ahead than if it splits its hashes.
+const GAPS_BEST_UNSPLIT: Range<u32> = 5..16;
 
 /// How a device runs scrypt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -91,9 +95,10 @@ impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let KernelShape { worksize, lookup_gap, .. } = self.shape;
         let (hashes, bytes) = (self.hashes, text::bytes(self.bytes()));
+        let noun = if hashes == 1 { "hash" } else { "hashes" };
         write!(
             f,
-            "{hashes} hashes at once in {bytes}, worksize {worksize}, lookup gap {lookup_gap}"
+            "{hashes} {noun} at once in {bytes}, worksize {worksize}, lookup gap {lookup_gap}"
         )
     }
 }
@@ -155,7 +160,11 @@ pub fn shape(
         let (n, needed, memory) = (nfactor.n(), text::bytes(needs(smallest)), text::bytes(memory));
         Fault::Driver(format!("at N = {n} it needs at least {needed} of memory, even with a lookup gap of {}, but only {memory} is allowed", smallest.lookup_gap))
     })?;
-    if options.worksize.is_some() && shape.worksize != requested {
+    if requested < least {
+        notices.push(format!(
+            "--worksize {requested} is below the least for the {form} kernels, so it is {least}"
+        ));
+    } else if options.worksize.is_some() && shape.worksize != requested {
         notices.push(format!(
             "--worksize {requested} is not a power of two that fits, so it is {}",
             shape.worksize
@@ -164,13 +173,25 @@ pub fn shape(
     Ok(KernelShape { loads_ahead: gains_by_loading_ahead(shape, adapter, budget), ..shape })
 }
 
-/// Whether `shape` gains by loading ahead. That costs a pass for each step, which pays where a step has
-/// several, and no scheduler has a second subgroup to turn to while one waits for memory.
+/// Whether so few hashes fit on a card that no scheduler has a second subgroup to turn to while one waits
+/// for memory.
+fn is_starved(shape: KernelShape, adapter: &Adapter, budget: u64) -> bool {
+    adapter.kind == Kind::Discrete && budget / hash_bytes(shape) <= gap::min_hashes(adapter)
+}
+
+/// Whether `shape` gains by loading ahead. That costs a pass for each step, which pays where a step has several.
 fn gains_by_loading_ahead(shape: KernelShape, adapter: &Adapter, budget: u64) -> bool {
     shape.form == KernelForm::Tuned
         && shape.lookup_gap.get() > 2
-        && adapter.kind == Kind::Discrete
-        && budget / hash_bytes(shape) <= gap::min_hashes(adapter)
+        && is_starved(shape, adapter, budget)
+}
+
+/// Whether a card should start with the split form, which makes four times as many subgroups of its hashes.
+pub fn gains_by_splitting(nfactor: NFactor, adapter: &Adapter, options: LaunchOptions) -> bool {
+    shape(KernelForm::Tuned, nfactor, adapter, options, &mut Vec::new()).is_ok_and(|tuned| {
+        is_starved(tuned, adapter, adapter.memory_budget(options.bytes))
+            && !GAPS_BEST_UNSPLIT.contains(&tuned.lookup_gap.get())
+    })
 }
 
 fn pad_bytes(shape: KernelShape) -> u64 {
@@ -188,7 +209,7 @@ fn usual_hashes(adapter: &Adapter, shape: KernelShape) -> u64 {
     let (nfactor, gap) = (shape.nfactor, shape.lookup_gap.get());
     let is_opencl = adapter.backend() == Backend::OpenCl;
     let per_unit = match (shape.form, gap) {
-        (KernelForm::Split, _) | (KernelForm::Tuned, 2..) if is_opencl => 512,
+        (KernelForm::Split, _) if is_opencl => 512,
         (KernelForm::Split, _) | (KernelForm::Tuned, 2..) => 3 * 512,
         _ if is_opencl => 768,
         _ => 3 * 640,
@@ -263,6 +284,8 @@ mod tests {
                 "2000000 hashes at once do not fit, so it takes 1048576",
             ]
         );
+        let (_, notices) = plan(KernelForm::Tuned, limits, options([0, 0, 0, 4])).unwrap();
+        assert_eq!(notices, ["--worksize 4 is below the least for the tuned kernels, so it is 8"]);
     }
 
     #[test]
@@ -341,6 +364,19 @@ mod tests {
         assert_eq!(
             [(10, 4096), (10, 2048), (10, 1024), (10, 512), (10, 256), (20, 60_000)].map(choice),
             [(1, false), (2, false), (2, false), (4, true), (8, true), (36, true)]
+        );
+    }
+
+    #[test]
+    fn an_h100_starts_with_the_split_form_where_that_was_measured_to_be_faster() {
+        let splits = |(nfactor, mebibytes): (u32, u64)| {
+            let options = LaunchOptions { bytes: Some(mebibytes << 20), ..options([0; 4]) };
+            let adapter = Adapter::example(Backend::OpenCl, "H100");
+            gains_by_splitting(nfactor.try_into().unwrap(), &adapter, options)
+        };
+        assert_eq!(
+            [(10, 60_000), (10, 2048), (10, 1024), (10, 256), (20, 60_000)].map(splits),
+            [false, false, true, false, true]
         );
     }
 

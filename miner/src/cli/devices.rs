@@ -67,8 +67,8 @@ pub struct Devices {
     /// The most memory to take on each device, such as 512M or 2G
     #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
     memory: Option<u64>,
-    /// Use only these GPU kernels: the usual ones, those with four threads for each hash, or the simple
-    /// ones for weak drivers
+    /// Use only these GPU kernels: the usual ones, scrypt's with four threads for each hash, or the
+    /// simple ones for weak drivers
     #[arg(long, global = true, value_name = "NAME", value_parser = forms())]
     form: Option<String>,
     /// Use only this instruction set on the CPU
@@ -169,6 +169,11 @@ impl Devices {
         self.nfactor.or(self.algo.last().copied())
     }
 
+    /// The form of the GPU kernels that is named.
+    pub fn form(&self) -> Option<KernelForm> {
+        KernelForm::ALL.into_iter().find(|form| Some(form.to_string()) == self.form)
+    }
+
     /// The instruction set that is named, by `--isa` or by `--form`.
     fn isa(&self) -> Result<Option<Isa>, Usage> {
         let by_form = self
@@ -216,7 +221,7 @@ impl Devices {
             phone_limits: self.phone_limits,
             tunes: !self.no_tune,
             threads: self.threads.unwrap_or(usual.threads),
-            form: KernelForm::ALL.into_iter().find(|form| Some(form.to_string()) == self.form),
+            form: self.form(),
             isa,
             kernel_path: self.kernel_path,
             cache_folder: store::cache_folder(),

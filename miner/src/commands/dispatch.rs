@@ -33,6 +33,9 @@ pub fn run(Request { command, cli, rig: settings }: Request, arguments: &[OsStri
             "tune, solve, genesis and the bench of another miner are for scrypt alone".into()
         ));
     }
+    if cli.bitecoin && cli.devices.form().is_some_and(|form| !Bitecoin::FORMS.contains(&form)) {
+        bail!(Usage("the split form is for scrypt alone".into()));
+    }
     if let Command::Mine(mine) = &command
         && let Some(path) = &mine.write_config
     {
@@ -41,9 +44,6 @@ pub fn run(Request { command, cli, rig: settings }: Request, arguments: &[OsStri
     cli.apply_to_process(&command)?;
     let scrypt = &Scrypt { nfactor: cli.devices.nfactor().unwrap_or(NFactor::LITECOIN) };
     let setup = &cli.devices.resolve()?;
-    if cli.bitecoin && setup.settings.form.is_some_and(|form| !Bitecoin::FORMS.contains(&form)) {
-        bail!(Usage("the split form is for scrypt alone".into()));
-    }
     let bitecoin = || Bitecoin::new(setup.settings.cache_folder.clone());
     // `compare` and `kernels` take both hashes unless one is named.
     let named = cli.scrypt.then_some(Scrypt::NAME).or(cli.bitecoin.then_some(Bitecoin::NAME));

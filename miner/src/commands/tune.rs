@@ -33,6 +33,7 @@ pub fn run<A: Inspectable>(
             effort,
             work,
             on_trial: notify,
+            notify,
             improved: &|_| (),
         };
         let tune = || {

@@ -4,7 +4,7 @@
 //! hashes in flight, and they are doubled for as long as that gains. This happens inside the running
 //! worker, and nothing is compiled.
 
-use super::trial::{Trial, Work};
+use super::trial::{EXCUSED_KILLS, Trial, Work};
 use crate::algorithm::Algorithm;
 use crate::options::LaunchOptions;
 use crate::settings::Settings;
@@ -52,6 +52,7 @@ pub fn grow<A: Algorithm>(
 ) -> Result<Grown<A>, Fault> {
     let mut best = Trial::run(&mut running, work, SHORT_TRIAL)?;
     on_trial(&best.to_string());
+    let mut kills = 0;
     loop {
         let (hashes, mut smaller) = (A::batch(&running.open), running.variant.clone());
         smaller.options.thread_concurrency = NonZeroU32::new(hashes);
@@ -71,7 +72,7 @@ pub fn grow<A: Algorithm>(
             Ok(trial.beats(&best).then_some(trial))
         };
         match doubled() {
-            Ok(Some(trial)) => best = trial,
+            Ok(Some(trial)) => (best, kills) = (trial, 0),
             Ok(None) => {
                 running.resize(smaller.options)?;
                 return Ok(Grown { running, fault: None });
@@ -80,8 +81,11 @@ pub fn grow<A: Algorithm>(
             // The driver, its watchdog or the system has set a limit, and the worker is lost.
             Err(fault) => {
                 drop(running);
-                let running = smaller.start_tested(algorithm, settings)?;
-                return Ok(Grown { running, fault: Some(fault) });
+                running = smaller.start_tested(algorithm, settings)?;
+                kills += 1;
+                if !matches!(fault, Fault::Killed(_)) || kills > EXCUSED_KILLS {
+                    return Ok(Grown { running, fault: Some(fault) });
+                }
             }
         }
     }

@@ -114,9 +114,15 @@ fn parse(
         variant.backend().name() == saved.backend && variant.code_name() == saved.form
     };
     let variant = Variant::all(device, settings, &KernelForm::ALL).into_iter().find(is_saved)?;
-    let Tuning { thread_concurrency, worksize, lookup_gap, interleave, .. } = saved;
-    let options =
-        LaunchOptions { thread_concurrency, worksize, lookup_gap, interleave, ..variant.options };
+    // What the user has set holds, whatever someone has made of the file.
+    let users = variant.options;
+    let options = LaunchOptions {
+        thread_concurrency: users.thread_concurrency.or(saved.thread_concurrency),
+        worksize: users.worksize.or(saved.worksize),
+        lookup_gap: users.lookup_gap.or(saved.lookup_gap),
+        interleave: users.interleave.or(saved.interleave),
+        ..users
+    };
     // The first release cut its search short, and could leave such a GPU with far too few hashes.
     let may_be_small = !saved.is_finished && variant.shares_memory();
     (saved.format == FORMAT && saved.subject == subject(hash, device, settings)).then_some(Saved {
@@ -152,6 +158,7 @@ pub fn save(
     let folder =
         settings.cache_folder.as_ref().ok_or(io::Error::other("there is no cache folder"))?;
     store::write(folder, &file_name(&tuning.subject), &serde_json::to_vec_pretty(&tuning)?)
+        .map_err(|error| io::Error::other(format!("cannot write to {}: {error}", folder.display())))
 }
 
 #[cfg(test)]
@@ -194,5 +201,18 @@ mod tests {
         assert_eq!(stages_done(&json.replace("null", r#"null,"is_finished":true"#)), None);
         device.adapters[0].driver_version = "1.1".into();
         assert!(parse(json, true, "N = 1024", &device, &settings).is_none());
+    }
+
+    #[test]
+    fn the_users_flags_hold_whatever_the_file_says() {
+        let json = r#"{"format":1,"subject":["card","N = 1024","vulkan 1.0","lookup gap 3","worksize 64"],
+            "backend":"vulkan","form":"plain","thread_concurrency":512,"worksize":32,"lookup_gap":null}"#;
+        let adapters = vec![Adapter::example(Backend::Vulkan, "card")];
+        let device = Device { number: 0, name: "card".into(), adapters };
+        let [thread_concurrency, worksize, lookup_gap] = [512, 64, 3].map(NonZeroU32::new);
+        let users = LaunchOptions { worksize, lookup_gap, ..LaunchOptions::default() };
+        let settings = Settings { options: vec![users], ..Settings::new(Isolation::InProcess) };
+        let saved = parse(json, true, "N = 1024", &device, &settings).unwrap();
+        assert_eq!(saved.variant.options, LaunchOptions { thread_concurrency, ..users });
     }
 }

@@ -8,7 +8,7 @@
 use super::growth::{can_grow, grow};
 use super::handover::{Handover, start_beside};
 use super::saved::{self, Saved};
-use super::trial::{Trial, Work};
+use super::trial::{EXCUSED_KILLS, Trial, Work};
 use crate::algorithm::Algorithm;
 use crate::device::Device;
 use crate::options::{LaunchOptions, MAX_INTERLEAVE};
@@ -63,6 +63,8 @@ pub struct Tuner<'a, A: Algorithm> {
     pub work: Work<'a, A>,
     /// This is told how each trial came out.
     pub on_trial: &'a dyn Fn(&str),
+    /// This is told what the user should know.
+    pub notify: &'a dyn Fn(&str),
     /// This is told each time that the device has moved to a better setup.
     pub improved: &'a dyn Fn(&Running<A>),
 }
@@ -92,6 +94,7 @@ struct Search<'a, A: Algorithm> {
     current_stage: String,
     /// The setups that this run has started.
     tried: Vec<String>,
+    has_told_first_rate: bool,
     /// What the last trial has cost.
     loss: Duration,
 }
@@ -112,6 +115,7 @@ impl<A: Algorithm> Tuner<'_, A> {
             best: running.variant.clone(),
             tried: vec![running.name()],
             running: Some(running),
+            has_told_first_rate: false,
             loss: FIRST_LOSS,
         };
         search.run()?;
@@ -122,23 +126,24 @@ impl<A: Algorithm> Tuner<'_, A> {
     }
 
     fn is_first(&self, variant: &Variant) -> bool {
-        Variant::for_mining::<A>(self.device, self.settings)[0].to_string() == variant.to_string()
+        let all = Variant::for_mining(self.algorithm, self.device, self.settings);
+        all[0].to_string() == variant.to_string()
     }
 }
 
 impl<A: Algorithm> Search<'_, A> {
     fn run(&mut self) -> Result<(), Fault> {
-        let &Tuner { algorithm, device, settings, effort, work, on_trial, .. } = self.tuner;
+        let &Tuner { algorithm, device, settings, effort, work, on_trial, notify, .. } = self.tuner;
         if can_grow::<A>(&Variant { options: self.users_options(), ..self.best.clone() }) {
             self.stage("growth", |search| {
                 let running =
-                    grow(algorithm, settings, search.take(), work, on_trial)?.with_notice(on_trial);
+                    grow(algorithm, settings, search.take(), work, on_trial)?.with_notice(notify);
                 search.tried.push(running.name());
                 search.adopt(running);
                 Ok(())
             })?;
         }
-        for variant in Variant::for_mining::<A>(device, settings) {
+        for variant in Variant::for_mining(algorithm, device, settings) {
             let is_promising = match &variant.processor {
                 Processor::Cpu(isa) => isa.is_simd(),
                 // The plain form is only a last resort where it comes after the tuned one.
@@ -190,9 +195,12 @@ impl<A: Algorithm> Search<'_, A> {
         self.save_unfinished();
     }
 
+    /// A thorough search always starts afresh, so what it has found so far must not replace a whole tuning.
     /// A failure to save is reported once, at the end of the search.
     fn save_unfinished(&self) {
-        let _ = self.save(Some(self.stages_done.clone()));
+        if !self.tuner.effort.is_thorough {
+            let _ = self.save(Some(self.stages_done.clone()));
+        }
     }
 
     fn save(&self, stages_done: Option<Vec<String>>) -> io::Result<PathBuf> {
@@ -283,12 +291,17 @@ impl<A: Algorithm> Search<'_, A> {
 
     /// Tries `variant`, and returns whether it is the new best. If it fails, the search goes on without it.
     fn attempt(&mut self, variant: Variant) -> Result<bool, Fault> {
+        self.attempt_with(variant, EXCUSED_KILLS)
+    }
+
+    fn attempt_with(&mut self, variant: Variant, excused_kills: u32) -> Result<bool, Fault> {
+        let known_setups = self.tried.len();
         let &Tuner { algorithm, settings, effort, work, on_trial, .. } = self.tuner;
         let mut running = self.take();
         // The rate of a device drifts as it warms up, so the best setup is measured anew for each trial.
         work(&mut *running.open, (self.loss * effort.patience).max(effort.trial / 4))?;
         let best = Trial::run(&mut running, work, effort.trial)?;
-        if self.tried.len() == 1 {
+        if !std::mem::replace(&mut self.has_told_first_rate, true) {
             on_trial(&best.to_string());
         }
 
@@ -325,11 +338,20 @@ impl<A: Algorithm> Search<'_, A> {
             (Err(fault), new, old) => {
                 on_trial(&format!("{variant}: {fault}"));
                 drop(new);
-                self.end_stage();
+                let is_excused = excused_kills > 0 && matches!(fault, Fault::Killed(_));
+                if !is_excused {
+                    self.end_stage();
+                }
                 let tested =
                     |mut old: Running<A>| algorithm.self_test(&mut old.open).ok().map(|()| old);
-                old.and_then(tested)
-                    .map_or_else(|| self.best.start_tested(algorithm, settings), Ok)?
+                let running = (old.and_then(tested))
+                    .map_or_else(|| self.best.start_tested(algorithm, settings), Ok)?;
+                if is_excused {
+                    self.tried.truncate(known_setups);
+                    self.running = Some(running);
+                    return self.attempt_with(variant, excused_kills - 1);
+                }
+                running
             }
         };
         self.running = Some(running);

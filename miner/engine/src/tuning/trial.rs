@@ -13,6 +13,10 @@ const WORTHWHILE: f64 = 1.015;
 /// exceed the smallest limit that the best one so far meets only if it is 20% faster.
 const MAX_SCAN: [f64; 2] = [0.03, 2.0];
 
+/// How often a trial is repeated when its worker is killed. Android kills busy workers whatever they do, but
+/// it also kills one that takes too much memory.
+pub const EXCUSED_KILLS: u32 = 1;
+
 /// Keeps a device at work for a time, and returns its rate.
 pub type Work<'a, A> =
     &'a (dyn Fn(&mut <A as Algorithm>::Open, Duration) -> Result<f64, Fault> + Sync);

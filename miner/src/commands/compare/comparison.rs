@@ -63,7 +63,7 @@ pub fn run(flags: &Compare, hashes: Hashes<'_>, setup: &Setup, as_json: bool) ->
             .map(|(baseline, changes)| print(format_args!("\n{}", baseline.text(changes))))
             .transpose()?;
     }
-    table::lack_of_gpu(&rows).inspect(|warning| warn!("{warning}"));
+    table::lack_of_gpu(&rows).filter(|_| !is_cut_short).inspect(|warning| warn!("{warning}"));
 
     let gone = changes.iter().flatten().filter(|change| change.kind == ChangeKind::Gone);
     let mut errors: Vec<_> = gone.map(|change| (change.what.clone(), change.how.clone())).collect();

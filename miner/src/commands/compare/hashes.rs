@@ -40,11 +40,7 @@ pub fn trials<'a, A: Inspectable>(algorithm: &'a A, conditions: Conditions<'a>) 
                     variant: Variant { options, ..variant.clone() },
                     conditions,
                 };
-                trials.push(Trial {
-                    device,
-                    algorithm: A::NAME,
-                    run: Box::new(move |turn| check.run(turn)),
-                });
+                trials.push(Trial { device, run: Box::new(move |turn| check.run(turn)) });
             }
         }
     }
@@ -66,6 +62,14 @@ struct Progress<A: Inspectable> {
     failure: Option<Failure<A>>,
 }
 
+impl<A: Inspectable> Progress<A> {
+    /// A wrong result says more than a fault that follows it, so such a fault is ignored.
+    fn free_memory(&self, open: &mut A::Open) -> Result<(), Fault> {
+        A::free_memory(open)
+            .or_else(|fault| if self.failure.is_some() { Ok(()) } else { Err(fault) })
+    }
+}
+
 enum Failure<A: Inspectable> {
     Differs(Difference<A::FailingInput>),
     /// A fault on a later seed than the first.
@@ -80,28 +84,11 @@ impl<A: Inspectable> Check<'_, A> {
         let on_gpu = |gap: Option<_>| gap.filter(|_| !self.device.is_cpu());
         verdict.row.lookup_gap = on_gpu(self.variant.options.lookup_gap);
         let notify = notifier(self.device);
-        notify(&format!(
-            "checking {} on {} {}",
-            A::NAME,
-            verdict.row.backend,
-            verdict.row.form_label()
-        ));
+        let name = format!("{} on {} {}", A::NAME, verdict.row.backend, verdict.row.form_label());
+        notify(&format!("checking {name}"));
 
-        // It compiles before it has the device to itself, and keeps the device until it is closed again.
-        let (compiling, device) = (RefCell::new(Some(turn.beside_others())), RefCell::new(None));
-        let examine = || {
-            let (running, progress) =
-                self.variant.start(self.algorithm, self.conditions.settings, &notify, &|open| {
-                    compiling.take();
-                    device.borrow_mut().get_or_insert_with(|| turn.device());
-                    // After some faults it is compiled again, in a smaller size.
-                    self.check_first_seed(open, turn)
-                        .inspect_err(|_| *compiling.borrow_mut() = Some(turn.beside_others()))
-                })?;
-            self.examine(running, progress, turn)
-        };
-        let examined = examine();
-        compiling.take();
+        let examined = log_during(self.device, &format!("checking {name}"), || self.start(turn))
+            .and_then(|(running, progress)| self.examine(running, progress, turn, &name));
         let (plan, progress) = match examined {
             Ok(examined) => examined,
             Err(Fault::Stopped) => return None,
@@ -144,48 +131,47 @@ impl<A: Inspectable> Check<'_, A> {
             && self.conditions.settings.form.is_none()
     }
 
-    fn check_first_seed(&self, open: &mut A::Open, turn: &Turn<'_>) -> Result<Progress<A>, Fault> {
-        let mut progress =
-            Progress { seed: self.conditions.seed, hashes: 0, rates: Vec::new(), failure: None };
-        self.check(open, turn, &mut progress).map(|()| progress)
+    /// Compiles, and checks the first seed. Afterwards the trial holds none of a GPU's memory, so that all
+    /// the others of its wave can get as far before any of them measures.
+    fn start(&self, turn: &Turn<'_>) -> Result<(Running<A>, Progress<A>), Fault> {
+        let (_working, device) = (turn.beside_others(), RefCell::new(None));
+        let notify = &notifier(self.device);
+        self.variant.start(self.algorithm, self.conditions.settings, notify, &|open| {
+            device.borrow_mut().get_or_insert_with(|| turn.device());
+            let progress = self.check_first_seed(open)?;
+            progress.free_memory(open).map(|()| progress)
+        })
     }
 
-    /// Measures the speed, and checks further seeds while there is time. A GPU that starts small is grown
-    /// first, and checked again in its new size.
+    fn check_first_seed(&self, open: &mut A::Open) -> Result<Progress<A>, Fault> {
+        let mut progress =
+            Progress { seed: self.conditions.seed, hashes: 0, rates: Vec::new(), failure: None };
+        self.check(open, &mut progress).map(|()| progress)
+    }
+
+    /// Measures the speed, and checks further seeds while there is time. `name` is for the log.
     fn examine(
         &self,
         mut running: Running<A>,
         mut progress: Progress<A>,
         turn: &Turn<'_>,
+        name: &str,
     ) -> Result<(Option<A::Plan>, Progress<A>), Fault> {
-        if progress.failure.is_none() && tuning::can_grow::<A>(&running.variant) {
-            let (small, alone) = (running.name(), turn.alone());
-            let grown = grown(self.algorithm, self.device, self.conditions.settings, running)?;
-            drop(alone);
-            // A driver may run out of memory or time, but it may not crash or give wrong results.
-            if let Some(fault @ (Fault::Driver(_) | Fault::SelfTest(_) | Fault::Wrong(_))) =
-                grown.fault
-            {
-                return Err(fault);
-            }
-            running = grown.with_notice(&notifier(self.device));
-            if running.name() != small {
-                progress = self.check_first_seed(&mut running.open, turn)?;
-            }
-        }
-        let open = &mut *running.open;
         if progress.failure.is_none() {
             let _alone = turn.alone();
-            let measure = || self.algorithm.measure(open, MEASURE_FOR, &mut |_| false);
-            progress.rates.push((A::RATE, log_during(self.device, "measuring", measure)?));
-            progress.rates.extend(self.algorithm.measure_others(open, MEASURE_OTHERS_FOR)?);
+            (running, progress) = self.grow(running, progress)?;
+            let measure = || self.measure(running, progress);
+            (running, progress) = log_during(self.device, &format!("measuring {name}"), measure)?;
         }
+        // A run with a deadline has only one trial of each device in a wave.
         while progress.failure.is_none()
             && turn.has_time_left()
             && !self.conditions.settings.stop().is_set()
         {
             progress.seed = progress.seed.wrapping_add(1);
-            match self.check(open, turn, &mut progress) {
+            let (_working, check) =
+                (turn.beside_others(), || self.check(&mut running.open, &mut progress));
+            match log_during(self.device, &format!("checking {name}"), check) {
                 Ok(()) | Err(Fault::Stopped) => {}
                 Err(fault) => progress.failure = Some(Failure::Fault(fault)),
             }
@@ -193,14 +179,52 @@ impl<A: Inspectable> Check<'_, A> {
         Ok((running.plan, progress))
     }
 
-    fn check(
+    /// Grows a GPU that starts small, and checks it again in its new size.
+    fn grow(
         &self,
-        open: &mut A::Open,
-        turn: &Turn<'_>,
-        progress: &mut Progress<A>,
-    ) -> Result<(), Fault> {
-        let _working = turn.beside_others();
-        match log_during(self.device, "checking", || self.algorithm.compare(open, progress.seed))? {
+        running: Running<A>,
+        progress: Progress<A>,
+    ) -> Result<(Running<A>, Progress<A>), Fault> {
+        if !tuning::can_grow::<A>(&running.variant) {
+            return Ok((running, progress));
+        }
+        let small = running.name();
+        let grown = grown(self.algorithm, self.device, self.conditions.settings, running)?;
+        // A driver may run out of memory or time, but it may not crash or give wrong results.
+        if let Some(fault @ (Fault::Driver(_) | Fault::SelfTest(_) | Fault::Wrong(_))) = grown.fault
+        {
+            return Err(fault);
+        }
+        let mut running = grown.with_notice(&notifier(self.device));
+        if running.name() == small {
+            return Ok((running, progress));
+        }
+        let check = || self.check_first_seed(&mut running.open);
+        let progress = log_during(self.device, "checking its full size", check)?;
+        Ok((running, progress))
+    }
+
+    /// Measures the rates, unless a check has failed. A GPU's memory is free afterwards, after a fault too.
+    fn measure(
+        &self,
+        mut running: Running<A>,
+        mut progress: Progress<A>,
+    ) -> Result<(Running<A>, Progress<A>), Fault> {
+        let open = &mut *running.open;
+        if progress.failure.is_none() {
+            // This makes a GPU take its memory again, which must not count as a part of its work.
+            if running.plan.is_some() {
+                self.algorithm.self_test(open)?;
+            }
+            let rate = self.algorithm.measure(open, MEASURE_FOR, &mut |_| false)?;
+            progress.rates.push((A::RATE, rate));
+            progress.rates.extend(self.algorithm.measure_others(open, MEASURE_OTHERS_FOR)?);
+        }
+        progress.free_memory(open).map(|()| (running, progress))
+    }
+
+    fn check(&self, open: &mut A::Open, progress: &mut Progress<A>) -> Result<(), Fault> {
+        match self.algorithm.compare(open, progress.seed)? {
             Ok(hashes) => progress.hashes += hashes as u64,
             Err(difference) => progress.failure = Some(Failure::Differs(difference)),
         }

@@ -34,7 +34,7 @@ pub fn trials(count: NonZeroU32, conditions: Conditions<'_>) -> Vec<Trial<'_>> {
                     Tester { device, adapter: &adapter, form, conditions, runner: None };
                 tester.run(count.get().into(), Verdict::new(PROGRAMS, device, &variant), turn)
             };
-            trials.push(Trial { device, algorithm: PROGRAMS, run: Box::new(run) });
+            trials.push(Trial { device, run: Box::new(run) });
         }
     }
     trials

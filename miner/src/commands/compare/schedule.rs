@@ -18,9 +18,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 use tracing::info;
 
-/// A card gets one trial at a time for each this much of its memory. A trial that waits for its turn holds
-/// a context, and for Bitecoin up to 9 GiB.
-const BYTES_PER_TRIAL: u64 = 12 << 30;
+/// What a trial holds while it waits for its turn, which is mostly the driver's context.
+const BYTES_PER_TRIAL: u64 = 1 << 30;
 
 /// Returns the verdicts in the order of `trials`, without those that the user has stopped. With `time`,
 /// the trials go on for that long in all.
@@ -77,24 +76,24 @@ pub fn run(
     Ok(verdicts.into_values().collect())
 }
 
-/// The positions of the trials in each wave. A device has only one hash in a wave, because scrypt plans
-/// for most of a card's memory.
+/// The positions of the trials in each wave.
 fn waves(trials: &[Trial<'_>], cores: usize, drivers: &DriverHost) -> Vec<Vec<usize>> {
     let mut by_device = BTreeMap::<_, Vec<_>>::new();
     for (index, trial) in trials.iter().enumerate() {
         by_device.entry(trial.device.number).or_default().push(index);
     }
-    let gpus = by_device.values().filter(|indices| !trials[indices[0]].device.is_cpu()).count();
+    let devices = || by_device.values().map(|indices| trials[indices[0]].device);
     let mut waves: Vec<Vec<usize>> = Vec::new();
-    for indices in by_device.values() {
-        let device = trials[indices[0]].device;
-        let at_once = (cores / gpus.max(1)).min(room(device));
+    for (device, indices) in devices().zip(by_device.values()) {
+        // Real GPUs share the cores, and so do software drivers. A real GPU soon needs its core no more.
+        let is_alike = |other: &&Device| {
+            !other.is_cpu() && other.is_hardware_gpu() == device.is_hardware_gpu()
+        };
+        let at_once = (cores / devices().filter(is_alike).count().max(1)).min(room(device));
         let at_once =
             if at_once > 1 && serves_two_processes(device, drivers) { at_once } else { 1 };
-        let by_hash = indices.chunk_by(|&a, &b| trials[a].algorithm == trials[b].algorithm);
-        let chunks: Vec<_> = by_hash.flat_map(|indices| indices.chunks(at_once)).collect();
-        waves.resize(waves.len().max(chunks.len()), Vec::new());
-        waves.iter_mut().zip(chunks).for_each(|(wave, chunk)| wave.extend(chunk));
+        waves.resize(waves.len().max(indices.len().div_ceil(at_once)), Vec::new());
+        waves.iter_mut().zip(indices.chunks(at_once)).for_each(|(wave, chunk)| wave.extend(chunk));
     }
     waves
 }
@@ -110,9 +109,10 @@ fn serves_two_processes(device: &Device, drivers: &DriverHost) -> bool {
 
 /// How many trials `device` has memory for. Those of the CPU compile nothing, so they gain nothing from company.
 fn room(device: &Device) -> usize {
-    let per_trial = if device.is_hardware_gpu() { BYTES_PER_TRIAL } else { 1 << 30 };
     let memory = device.adapters.iter().filter_map(|adapter| adapter.limits.memory_bytes).min();
-    (memory.unwrap_or(0) / per_trial) as usize
+    // The trial whose turn it is takes up to three quarters of a card.
+    let spare = memory.unwrap_or(0) / if device.is_hardware_gpu() { 4 } else { 1 };
+    (spare / BYTES_PER_TRIAL) as usize
 }
 
 #[cfg(test)]
@@ -154,7 +154,7 @@ mod tests {
                     &Variant::all(device, settings, &KernelForm::ALL)[0],
                 ))
             };
-            Trial { device, algorithm: "hash", run: Box::new(run) }
+            Trial { device, run: Box::new(run) }
         };
         let trials = [1, 1, 0, 0].map(|number| trial(&cards[number]));
         let verdicts = run(&trials, None, &settings).unwrap();

@@ -12,7 +12,6 @@ use std::time::Instant;
 
 pub struct Trial<'a> {
     pub device: &'a Device,
-    pub algorithm: &'static str,
     pub run: Box<Run<'a>>,
 }
 
@@ -45,7 +44,8 @@ impl Turn<'_> {
         self.machine.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Only one trial at a time may fill a GPU's memory. The caller must hold neither of the other two guards.
+    /// Only one trial at a time may fill a card's memory. The caller holds [`Self::beside_others`] already,
+    /// and frees the memory before it drops this guard.
     pub fn device(&self) -> Option<MutexGuard<'_, ()>> {
         self.device.map(|device| device.lock().unwrap_or_else(PoisonError::into_inner))
     }

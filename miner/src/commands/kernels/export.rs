@@ -112,7 +112,7 @@ fn binaries(
     let mut folder = Folder::new(Language::Binary);
     for device in choice.select(Scope::Best, &settings.drivers)? {
         let (before, notify) = (folder.manifest.forms.len(), &notifier(&device));
-        for variant in Variant::for_mining::<Scrypt>(&device, settings) {
+        for variant in Variant::for_mining(scrypt, &device, settings) {
             let Processor::Gpu(adapter, form) = &variant.processor else { continue };
             let (mut binary, compiler) = (
                 Binary::new(adapter),
