@@ -42,6 +42,10 @@ impl Inspectable for Bitecoin {
         ])
     }
 
+    fn rehearse(&self, device: &mut Self::Open) -> Result<(), Fault> {
+        rates::rehearse(device)
+    }
+
     fn options_to_compare(variant: &Variant) -> Vec<LaunchOptions> {
         vec![LaunchOptions { lookup_gap: None, ..variant.options }]
     }

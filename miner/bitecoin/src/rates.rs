@@ -34,6 +34,15 @@ fn rate_of(
     Ok(calls * work / taken.as_secs_f64())
 }
 
+/// Gives each kernel that is measured one launch of over 65,535 threads.
+pub fn rehearse(device: &mut dyn BitecoinDevice) -> Result<(), Fault> {
+    const THREADS: u32 = 1 << 16;
+    let (capacity, hash) = (device.capacity(), Hash::unseeded(STANDARD_MULTIPLIER, 1));
+    device.hash(&Run { hash, first: 0, count: capacity.entries(0).min(THREADS), show: 0..1 })?;
+    device.sift(&Sift { count: THREADS * ROWS, ..sift_keeping(0, capacity.places()) })?;
+    merge_of_entries(device, capacity.entries(1).min(2 * THREADS)).map(drop)
+}
+
 /// Plain steps a second. `wants_more` is told each rate, and says whether to measure again.
 pub fn steps(
     device: &mut dyn BitecoinDevice,

@@ -58,6 +58,11 @@ pub trait Inspectable: Algorithm<Plan: serde::Serialize> {
         Ok(Vec::new())
     }
 
+    /// Runs launches as wide as those of a measurement, if [`Self::compare`] has only narrower ones.
+    fn rehearse(&self, _: &mut Self::Open) -> Result<(), Fault> {
+        Ok(())
+    }
+
     /// Measures the memory bandwidth, for a hash that is bound by it.
     fn traffic(&self, _: &mut Running<Self>) -> Option<Traffic> {
         None

@@ -12,13 +12,14 @@ use adit_engine::progress::log_during;
 use adit_engine::settings::Settings;
 use adit_engine::tuning;
 use adit_engine::variant::{Processor, Running, Variant};
+use adit_gpu::Backend;
 use adit_shaders::KernelForm;
 use serde_json::json;
 use std::cell::RefCell;
 use std::time::Duration;
 
-const MEASURE_FOR: Duration = Duration::from_millis(300);
-const MEASURE_OTHERS_FOR: Duration = Duration::from_millis(100);
+const MEASURE_FOR: Duration = Duration::from_millis(150);
+const MEASURE_OTHERS_FOR: Duration = Duration::from_millis(50);
 
 /// What all trials of a run have in common.
 #[derive(Clone, Copy)]
@@ -139,6 +140,12 @@ impl<A: Inspectable> Check<'_, A> {
         self.variant.start(self.algorithm, self.conditions.settings, notify, &|open| {
             device.borrow_mut().get_or_insert_with(|| turn.device());
             let progress = self.check_first_seed(open)?;
+            // PoCL compiles a kernel again at its first wide launch. In a measurement, all would wait for that.
+            let is_software_opencl =
+                self.variant.backend() == Backend::OpenCl && !self.device.is_hardware_gpu();
+            if is_software_opencl && progress.failure.is_none() {
+                self.algorithm.rehearse(open)?;
+            }
             progress.free_memory(open).map(|()| progress)
         })
     }
