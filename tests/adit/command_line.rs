@@ -13,7 +13,7 @@ fn no_arguments_give_help_with_examples() {
 #[test]
 fn the_short_help_has_examples_and_each_command_lists_only_its_own_flags() {
     let help = |arguments| Adit::new().run(arguments).exits(0).out;
-    assert!(help("man").contains("Threads in a GPU workgroup"));
+    assert!(help("man").contains("Hashes in a GPU workgroup"));
     let short = help("-h");
     assert!(
         short.lines().count() <= 60 && short.contains("Examples:") && short.contains("--url"),

@@ -86,6 +86,30 @@ fn trials_of_one_device_run_together_and_alone_if_it_takes_one_process() {
 }
 
 #[test]
+fn only_one_trial_at_a_time_fills_a_card_and_one_that_finds_it_full_keeps_its_verdict() {
+    let flags = format!("{QUICK} {LIBRARY} --backend opencl -t 8 --json");
+    for (faults, is_measured) in [("card", true), ("card,memory-taken", false)] {
+        let Some(adit) = faulty(faults) else { return };
+        let json = adit.run(&flags).exits(0).logs("5 of 5: ").json();
+        for row in json["results"].as_array().unwrap() {
+            assert_eq!(row["result"], "agrees");
+            assert_eq!(row["hashes_per_second"].is_number(), is_measured, "{row}");
+        }
+    }
+}
+
+#[test]
+fn ctrl_c_keeps_the_verdict_of_a_trial_that_waits_to_be_measured() {
+    let Some(adit) = faulty("card,freeze") else { return };
+    let flags = "--backend opencl -t 8 --json --debug --driver-timeout 600";
+    let process = adit.start(&format!("{QUICK} {LIBRARY} {flags}"));
+    process.await_log("opencl plain agrees, and waits", 1);
+    let json = process.stop().exits(1).logs("stopped before its end").json();
+    let plain = json["results"].as_array().unwrap().iter().find(|row| row["form"] == "plain");
+    assert_eq!(plain.unwrap()["result"], "agrees");
+}
+
+#[test]
 fn a_long_run_takes_fresh_seeds_and_gives_its_results_on_ctrl_c() {
     let (adit, flags) = (Adit::new(), format!("{QUICK} -G --isa scalar --json"));
     let runs = [(); 2]

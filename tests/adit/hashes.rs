@@ -106,7 +106,7 @@ fn odd_tuning_flags_are_fitted_and_give_right_hashes() {
     for (flags, notice) in [
         (
             "--form tuned -w 1 --lookup-gap 3 --thread-concurrency 21",
-            "--worksize 1 is not a power of two that fits, so it is 8",
+            "--worksize 1 is below the least for the tuned kernels, so it is 8",
         ),
         (
             "--form plain -w 3 --lookup-gap 4000000000 -I 1",

@@ -132,7 +132,7 @@ fn a_search_that_is_cut_short_is_saved_and_later_runs_go_on_with_it() {
     };
     eventually(|| "an unfinished tuning".into(), has_grown);
     process.stop().exits(0).logs("because no tuning is saved").never_logs("tuned to");
-    let tuning = saved(&adit);
+    let mut tuning = saved(&adit);
     assert_eq!(tuning["unfinished_after"], json!(["growth", "interleave", "lookup gap"]));
     let hashes = tuning["thread_concurrency"].as_u64().unwrap() as u32;
 
@@ -143,7 +143,6 @@ fn a_search_that_is_cut_short_is_saved_and_later_runs_go_on_with_it() {
     let [best, tried, ..] = sizes(&log)[..] else { panic!("{log}") };
     assert!(best == hashes && tried != hashes && tried.abs_diff(hashes) <= hashes / 2, "{log}");
 
-    let mut tuning = saved(&adit);
     tuning["unfinished_after"].as_array_mut().unwrap().push(json!("hashes"));
     fs::write(&adit.files(".cache/adit")[0], tuning.to_string()).unwrap();
     let (process, _miner) = mine();

@@ -249,6 +249,8 @@ fn pools_change_within_the_run_and_a_password_never_follows_to_another_host() {
 fn a_block_that_waits_outlasts_a_stop_and_is_sent_after_the_next_start() {
     let (node, adit) = (Node::new(Version::V0_21), Adit::new());
     node.set_fault(|method, _| (method == "submitblock").then_some(crate::mock_node::Reply::Stall));
+    // Rivals of the block may wait too, and none of them must make it stale.
+    node.state().advances = false;
     let (_process, page) = start(&adit, &format!("{SMALL} --block-dir blocks"));
     page.act(&json!({ "action": "add_pool", "url": node.url(), "user": "miner", "password": "hunter22", "payout": "first" }));
     page.press("start");

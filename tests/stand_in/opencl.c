@@ -76,8 +76,10 @@ DEFINE(clGetPlatformIDs) {
 }
 
 DEFINE(clGetDeviceInfo) {
+    if (fault("card") && (uint32_t)b == 0x101f) return NUMBER(uint64_t, 64L << 30);
+    if (fault("card") && (uint32_t)b == 0x1035) return NUMBER(uint32_t, 0);
     switch ((uint32_t)b) {
-    case 0x1000: if (fault("gpu")) return NUMBER(uint64_t, 4); break;
+    case 0x1000: if (fault("gpu") || fault("card")) return NUMBER(uint64_t, 4); break;
     case 0x1010: if (fault("embedded")) return NUMBER(uint64_t, 4 << 20); break;
     case 0x101f: if (fault("gpu") || fault("embedded")) return NUMBER(uint64_t, 128 << 20); break;
     case 0x1023: if (fault("embedded")) return NUMBER(uint64_t, 1024); break;
@@ -147,8 +149,22 @@ DEFINE(clCreateContext) {
     return REAL();
 }
 
+// A card has room for the scratchpads of only one worker. This is the first large buffer of this one.
+static word scratchpads;
+static int memory_lock, had_scratchpads;
+
+DEFINE(clReleaseMemObject) {
+    if (a == scratchpads) close(memory_lock), scratchpads = 0, had_scratchpads = 1;
+    return REAL();
+}
+
 DEFINE(clCreateBuffer) {
     allocated += c;
+    if (fault("card") && c >= 1 << 20 && !scratchpads) {
+        if (fault("memory-taken") && had_scratchpads) return *(int *)e = -4, 0;
+        if (flock(memory_lock = open("memory.lock", O_CREAT | O_RDWR, 0600), LOCK_EX | LOCK_NB)) die("two workers fill the card");
+        return scratchpads = REAL();
+    }
     // The system kills the worker that asks for a large buffer: the first such worker, or each one.
     if (fault("killed-once") && c > 48 << 20 && open("killed", O_CREAT | O_EXCL, 0600) >= 0) raise(SIGKILL);
     if (fault("killed-when-large") && c > 48 << 20) raise(SIGKILL);
@@ -180,7 +196,7 @@ DEFINE(clEnqueueReadBuffer) {
 }
 
 PASS(clGetPlatformInfo) PASS(clGetDeviceIDs) PASS(clCreateCommandQueue)
-PASS(clReleaseMemObject) PASS(clCreateProgramWithBinary) PASS(clGetProgramInfo) PASS(clFlush)
+PASS(clCreateProgramWithBinary) PASS(clGetProgramInfo) PASS(clFlush)
 PASS(clGetProgramBuildInfo) PASS(clCreateKernel) PASS(clSetKernelArg) PASS(clReleaseEvent)
 PASS(clEnqueueWriteBuffer)
 #ifndef INCOMPLETE

@@ -205,6 +205,7 @@ fn hash_bytes(shape: KernelShape) -> u64 {
 /// Enough hashes to keep the device busy. Only the discrete figures are measured, on an H100. Each of
 /// its compute units holds 768 threads of the OpenCL kernels. It holds 640 of the Vulkan ones, which
 /// end so unevenly that two more waves behind them gain 2%. At their own pace, or split, it holds 512 hashes.
+/// Hashes at their own pace end unevenly on both.
 fn usual_hashes(adapter: &Adapter, shape: KernelShape) -> u64 {
     let (nfactor, gap) = (shape.nfactor, shape.lookup_gap.get());
     let is_opencl = adapter.backend() == Backend::OpenCl;

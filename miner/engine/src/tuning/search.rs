@@ -90,6 +90,8 @@ struct Search<'a, A: Algorithm> {
     running: Option<Running<A>>,
     /// Whether the device's first variant is yet to be measured.
     is_provisional: bool,
+    /// Whether a finished tuning is saved. Only the end of this search may replace that.
+    spares_saved: bool,
     stages_done: Vec<String>,
     current_stage: String,
     /// The setups that this run has started.
@@ -107,9 +109,13 @@ impl<A: Algorithm> Tuner<'_, A> {
         let earlier = earlier.filter(|saved| setup(&saved.variant) == setup(&running.variant));
         let is_provisional = !self.is_first(&running.variant)
             && earlier.as_ref().is_none_or(|earlier| earlier.is_provisional);
+        let spares_saved = self.effort.is_thorough
+            && saved::load(self.algorithm, self.device, self.settings)
+                .is_some_and(|saved| saved.stages_done.is_none());
         let mut search = Search {
             tuner: self,
             is_provisional,
+            spares_saved,
             stages_done: earlier.and_then(|earlier| earlier.stages_done).unwrap_or_default(),
             current_stage: String::new(),
             best: running.variant.clone(),
@@ -195,10 +201,9 @@ impl<A: Algorithm> Search<'_, A> {
         self.save_unfinished();
     }
 
-    /// A thorough search always starts afresh, so what it has found so far must not replace a whole tuning.
     /// A failure to save is reported once, at the end of the search.
     fn save_unfinished(&self) {
-        if !self.tuner.effort.is_thorough {
+        if !self.spares_saved {
             let _ = self.save(Some(self.stages_done.clone()));
         }
     }

@@ -17,6 +17,7 @@ use adit_shaders::KernelForm;
 use serde_json::json;
 use std::cell::RefCell;
 use std::time::Duration;
+use tracing::debug;
 
 const MEASURE_FOR: Duration = Duration::from_millis(150);
 const MEASURE_OTHERS_FOR: Duration = Duration::from_millis(50);
@@ -64,10 +65,12 @@ struct Progress<A: Inspectable> {
 }
 
 impl<A: Inspectable> Progress<A> {
-    /// A wrong result says more than a fault that follows it, so such a fault is ignored.
+    /// What was found is kept if the user stops the run, and a wrong result says more than a fault after it.
     fn free_memory(&self, open: &mut A::Open) -> Result<(), Fault> {
-        A::free_memory(open)
-            .or_else(|fault| if self.failure.is_some() { Ok(()) } else { Err(fault) })
+        match A::free_memory(open) {
+            Err(fault) if self.failure.is_none() && !matches!(fault, Fault::Stopped) => Err(fault),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -117,7 +120,7 @@ impl<A: Inspectable> Check<'_, A> {
             Some(Failure::Fault(fault)) => verdict.could_not_run(&fault),
             Some(Failure::Differs(difference)) => {
                 if self.conditions.wants_reports {
-                    let _working = turn.beside_others();
+                    let (_working, _device) = (turn.beside_others(), turn.device());
                     verdict.report = Some(self.report(plan, &difference.input));
                 }
                 verdict.differs(difference.text, difference.json);
@@ -165,10 +168,23 @@ impl<A: Inspectable> Check<'_, A> {
         name: &str,
     ) -> Result<(Option<A::Plan>, Progress<A>), Fault> {
         if progress.failure.is_none() {
+            debug!("{}: {name} agrees, and waits for its turn to be measured", self.device);
             let _alone = turn.alone();
-            (running, progress) = self.grow(running, progress)?;
-            let measure = || self.measure(running, progress);
-            (running, progress) = log_during(self.device, &format!("measuring {name}"), measure)?;
+            let unmeasured =
+                (running.plan, Progress { rates: Vec::new(), failure: None, ..progress });
+            let measured = self.grow(running, progress).and_then(|(running, progress)| {
+                let measure = || self.measure(running, progress);
+                log_during(self.device, &format!("measuring {name}"), measure)
+            });
+            (running, progress) = match measured {
+                Err(Fault::Stopped) => return Ok(unmeasured),
+                // Something else has taken the memory since the check, which says nothing of the driver.
+                Err(fault @ Fault::Memory(_)) => {
+                    notifier(self.device)(&format!("{name} has no speed, because {fault}"));
+                    return Ok(unmeasured);
+                }
+                measured => measured?,
+            };
         }
         // A run with a deadline has only one trial of each device in a wave.
         while progress.failure.is_none()
@@ -244,7 +260,8 @@ impl<A: Inspectable> Check<'_, A> {
         if !self.conditions.wants_reports || !adapter.has_compiler {
             return None;
         }
-        let (_working, options) = (turn.beside_others(), self.variant.options);
+        let (_working, _device) = (turn.beside_others(), turn.device());
+        let options = self.variant.options;
         let suite = A::suite(
             self.algorithm.shape_for(adapter, *form, options, &mut Vec::new()).ok()?,
             None,

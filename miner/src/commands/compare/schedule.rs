@@ -8,7 +8,7 @@ use adit_common::threads;
 use adit_engine::device::Device;
 use adit_engine::drivers::DriverHost;
 use adit_engine::settings::Settings;
-use adit_gpu::Backend;
+use adit_gpu::{Adapter, Backend, Kind};
 use adit_shaders::KernelForm;
 use anyhow::Result;
 use std::collections::BTreeMap;
@@ -29,7 +29,7 @@ pub fn run(
     settings: &Settings,
 ) -> Result<Vec<Verdict>> {
     let cores = if time.is_some() { 1 } else { settings.threads.get().into() };
-    let (waves, started) = (waves(trials, cores, &settings.drivers), Instant::now());
+    let (waves, started) = (waves(trials, cores, settings), Instant::now());
     let (machine, done) = (RwLock::new(()), AtomicUsize::new(0));
     let cards: BTreeMap<_, _> =
         (trials.iter().map(|trial| trial.device).filter(|device| device.is_hardware_gpu()))
@@ -77,7 +77,7 @@ pub fn run(
 }
 
 /// The positions of the trials in each wave.
-fn waves(trials: &[Trial<'_>], cores: usize, drivers: &DriverHost) -> Vec<Vec<usize>> {
+fn waves(trials: &[Trial<'_>], cores: usize, settings: &Settings) -> Vec<Vec<usize>> {
     let mut by_device = BTreeMap::<_, Vec<_>>::new();
     for (index, trial) in trials.iter().enumerate() {
         by_device.entry(trial.device.number).or_default().push(index);
@@ -89,9 +89,13 @@ fn waves(trials: &[Trial<'_>], cores: usize, drivers: &DriverHost) -> Vec<Vec<us
         let is_alike = |other: &&Device| {
             !other.is_cpu() && other.is_hardware_gpu() == device.is_hardware_gpu()
         };
-        let at_once = (cores / devices().filter(is_alike).count().max(1)).min(room(device));
         let at_once =
-            if at_once > 1 && serves_two_processes(device, drivers) { at_once } else { 1 };
+            (cores / devices().filter(is_alike).count().max(1)).min(room(device, settings));
+        let at_once = if at_once > 1 && serves_two_processes(device, &settings.drivers) {
+            at_once
+        } else {
+            1
+        };
         waves.resize(waves.len().max(indices.len().div_ceil(at_once)), Vec::new());
         waves.iter_mut().zip(indices.chunks(at_once)).for_each(|(wave, chunk)| wave.extend(chunk));
     }
@@ -103,25 +107,52 @@ fn serves_two_processes(device: &Device, drivers: &DriverHost) -> bool {
     let mut adapters =
         device.adapters.iter().filter(|adapter| adapter.backend() == Backend::OpenCl);
     adapters.all(|adapter| {
-        [(); 2].map(|()| drivers.open(adapter, KernelForm::Plain, None)).iter().all(Result::is_ok)
+        let open = || drivers.open(adapter, KernelForm::Plain, None);
+        thread::scope(|scope| {
+            let (second, first) = (thread::Builder::new().spawn_scoped(scope, open), open());
+            second.is_ok_and(|second| matches!(second.join(), Ok(Ok(_)))) && first.is_ok()
+        })
     })
 }
 
-/// How many trials `device` has memory for. Those of the CPU compile nothing, so they gain nothing from company.
-fn room(device: &Device) -> usize {
-    let memory = device.adapters.iter().filter_map(|adapter| adapter.limits.memory_bytes).min();
-    // The trial whose turn it is takes up to three quarters of a card.
-    let spare = memory.unwrap_or(0) / if device.is_hardware_gpu() { 4 } else { 1 };
-    (spare / BYTES_PER_TRIAL) as usize
+/// How many waiting trials `device` has memory for. Those of the CPU compile nothing, so they gain nothing
+/// from company.
+fn room(device: &Device, settings: &Settings) -> usize {
+    let spare = |adapter: &Adapter| {
+        let memory = adapter.limits.memory_bytes?;
+        Some(match adapter.kind {
+            Kind::Discrete => {
+                memory - adapter.memory_budget(settings.options_for(device.number).bytes)
+            }
+            // The rest of its memory is the system's, and a phone kills processes when that is short.
+            Kind::Integrated => 0,
+            Kind::Software => memory,
+        })
+    };
+    (device.adapters.iter().filter_map(spare).min().unwrap_or(0) / BYTES_PER_TRIAL) as usize
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use adit_engine::drivers::Isolation;
+    use adit_engine::options::LaunchOptions;
     use adit_engine::variant::Variant;
-    use adit_gpu::Adapter;
     use std::sync::Barrier;
+
+    #[test]
+    fn trials_wait_only_in_memory_that_nothing_else_needs() {
+        let room = |kind, bytes| {
+            let mut adapter = Adapter { kind, ..Adapter::example(Backend::Vulkan, "card") };
+            adapter.limits.memory_bytes = Some(16 << 30);
+            let options = vec![LaunchOptions { bytes, ..LaunchOptions::default() }];
+            let settings = Settings { options, ..Settings::new(Isolation::InProcess) };
+            room(&Device { number: 0, name: "card".into(), adapters: vec![adapter] }, &settings)
+        };
+        assert_eq!(room(Kind::Discrete, None), 4);
+        assert_eq!(room(Kind::Discrete, Some(15 << 30)), 1);
+        assert_eq!(room(Kind::Integrated, None), 0);
+    }
 
     #[test]
     fn trials_work_side_by_side_but_none_works_while_another_measures() {
