@@ -110,6 +110,18 @@ fn ctrl_c_keeps_the_verdict_of_a_trial_that_waits_to_be_measured() {
 }
 
 #[test]
+fn a_failed_run_that_is_stopped_says_so_in_its_verdict_and_as_a_baseline() {
+    let Some(adit) = faulty("garble") else { return };
+    let flags = format!("{QUICK} {LIBRARY} --backend opencl --form tuned --lookup-gap 1");
+    let process =
+        adit.start(&format!("{flags} --backend cpu --isa scalar --seconds 100000 --json"));
+    process.await_log("MISMATCH", 1);
+    let ended = process.stop().exits(1).logs("a different result").logs("stopped before its end");
+    adit.write("stopped.json", &ended.json().to_string());
+    adit.run(&format!("{flags} --baseline stopped.json")).logs("may lack some checks");
+}
+
+#[test]
 fn a_long_run_takes_fresh_seeds_and_gives_its_results_on_ctrl_c() {
     let (adit, flags) = (Adit::new(), format!("{QUICK} -G --isa scalar --json"));
     let runs = [(); 2]

@@ -1,7 +1,7 @@
 //! The survey, the growth and the search that find out how a device runs best.
 
 use crate::mock_pool::Pool;
-use crate::program::{Adit, eventually, has_backend};
+use crate::program::{self, Adit, eventually, has_backend};
 use crate::stand_in::{LIBRARY, faulty};
 use serde_json::{Value, json};
 use std::fs;
@@ -82,6 +82,22 @@ fn a_thorough_search_that_is_cut_short_leaves_the_saved_tuning_alone() {
     process.await_log("still measuring", 1);
     process.stop();
     assert_eq!((&before["is_finished"], &saved(&adit)), (&json!(true), &before));
+}
+
+#[test]
+fn a_thorough_search_outlasts_a_kill_and_goes_on_from_where_it_was_cut_short() {
+    let Some(adit) = faulty("") else { return };
+    let command = format!("tune {LIBRARY} --backend opencl {PHONE} --nfactor 6 --memory 5M");
+    adit.run(&format!("{command} --seconds 0.01")).exits(0).never_logs("left off");
+    let mut tuning = saved(&adit);
+    tuning["unfinished_after"] = json!(["growth", "opencl plain"]);
+    fs::write(&adit.files(".cache/adit")[0], tuning.to_string()).unwrap();
+
+    let process = adit.start(&format!("{command} --seconds 1000"));
+    process.await_log("still measuring", 1);
+    program::send(process.workers()[0], libc::SIGKILL);
+    process.await_log("left off", 2);
+    process.stop().logs("Starting it again");
 }
 
 #[test]

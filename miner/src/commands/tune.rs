@@ -3,13 +3,14 @@
 use super::on_device::notifier;
 use crate::output::stdout::print;
 use crate::run::Setup;
+use adit_common::fault::Fault;
 use adit_common::text;
 use adit_engine::device::Scope;
 use adit_engine::fallback::FallbackChain;
 use adit_engine::governor;
 use adit_engine::inspect::Inspectable;
 use adit_engine::progress;
-use adit_engine::tuning::{Effort, Tuned, Tuner};
+use adit_engine::tuning::{self, Effort, Tuned, Tuner};
 use anyhow::{Context, Result};
 use std::time::Duration;
 
@@ -36,16 +37,33 @@ pub fn run<A: Inspectable>(
             notify,
             improved: &|_| (),
         };
-        let tune = || {
-            let running =
-                FallbackChain::untuned(algorithm, device, settings, notify).start_best(notify)?;
-            anyhow::Ok(tuner.run(running, None)?)
-        };
-        let Tuned { running, rate, saved } =
-            tune().with_context(|| format!("{device} ({}) could not be tuned", device.name))?;
+        let Tuned { running, rate, saved } = search(&tuner)
+            .with_context(|| format!("{device} ({}) could not be tuned", device.name))?;
         let choice = format!("{} with {}", text::rate(rate), running.name());
         let path = saved.with_context(|| format!("{device}: {choice} could not be saved"))?;
         print(format_args!("{device} ({}): {choice}; saved in {}", device.name, path.display()))?;
     }
     Ok(())
+}
+
+/// Goes on with a saved search that is unfinished, or else starts afresh. One kill of its worker is excused.
+fn search<A: Inspectable>(tuner: &Tuner<'_, A>) -> Result<Tuned<A>> {
+    let &Tuner { algorithm, device, settings, notify, .. } = tuner;
+    let attempt = || {
+        let unfinished =
+            tuning::load(algorithm, device, settings).filter(|saved| saved.stages_done.is_some());
+        let mut chain = FallbackChain::untuned(algorithm, device, settings, notify);
+        if let Some(saved) = &unfinished {
+            notify("tuning from where the last search left off");
+            chain.move_to(saved.variant.clone());
+        }
+        anyhow::Ok(tuner.run(chain.start_best(notify)?, unfinished))
+    };
+    match attempt()? {
+        Err(fault @ Fault::Killed(_)) => {
+            notify(&format!("{fault}. Starting it again"));
+            Ok(attempt()??)
+        }
+        tuned => Ok(tuned?),
+    }
 }

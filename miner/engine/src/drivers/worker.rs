@@ -163,7 +163,12 @@ impl Worker {
             Death::of,
         );
         let message = format!("{what} while {doing}{}", self.stderr_tail.quote());
+        // Ctrl-C can reach a worker in the moment before it has left the terminal's process group.
+        if is_from_outside {
+            self.stop.sleep(POLL_INTERVAL);
+        }
         match is_from_outside {
+            true if self.stop.is_set() => Fault::Stopped,
             true if adit_common::system::is_android() => Fault::Killed(message + PHANTOM_ADVICE),
             true => Fault::Killed(message),
             false => Fault::Driver(message),

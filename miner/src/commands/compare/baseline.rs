@@ -10,6 +10,7 @@ use adit_gpu::Kind;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
+use tracing::warn;
 
 /// A result of eight GPUs has under 100 KiB.
 const MAX_BYTES: u64 = 1 << 20;
@@ -21,6 +22,8 @@ pub struct Baseline {
     version: Option<String>,
     date: Option<String>,
     system: Option<String>,
+    #[serde(default)]
+    stopped: bool,
     results: Vec<Row>,
 }
 
@@ -55,6 +58,9 @@ impl Baseline {
         let read = || {
             let baseline: Self = provenance::read(path, MAX_BYTES)?;
             ensure!(!baseline.results.is_empty(), "it holds no result");
+            if baseline.stopped {
+                warn!("The baseline's run was stopped before its end, so it may lack some checks");
+            }
             Ok(Self {
                 results: baseline.results.into_iter().map(Row::tidied).collect(),
                 ..baseline

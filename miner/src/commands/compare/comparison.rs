@@ -2,6 +2,7 @@
 
 use super::baseline::{Baseline, Change, ChangeKind};
 use super::hashes::{self, Conditions};
+use super::report::Rerun;
 use super::row::{Outcome, PROGRAMS, Row, WEBGPU};
 use super::trial::Verdict;
 use super::{browser, junit, listing, programs, report, schedule, table};
@@ -16,7 +17,7 @@ use adit_engine::algorithm::Algorithm;
 use adit_engine::device::{Device, Inventory, Scope};
 use adit_gpu::Backend;
 use adit_scrypt::Scrypt;
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use std::path::Path;
 use tracing::{info, warn};
@@ -71,9 +72,11 @@ pub fn run(flags: &Compare, hashes: Hashes<'_>, setup: &Setup, as_json: bool) ->
     let junit = junit.map(|junit| junit.write(&verdicts, &errors, seed));
     flags.report.as_ref().map(|parent| write_reports(parent, &verdicts)).transpose()?;
     junit.transpose()?;
-    changes.map_or_else(|| judge(&rows), |changes| judge_changes(&changes))?;
-    ensure!(!is_cut_short, STOPPED);
-    Ok(())
+    match changes.map_or_else(|| judge(&rows), |changes| judge_changes(&changes)) {
+        Err(failure) if is_cut_short => bail!("{failure}. Also, {STOPPED}"),
+        Ok(()) if is_cut_short => bail!(STOPPED),
+        judged => judged,
+    }
 }
 
 fn verdicts(
@@ -150,7 +153,7 @@ fn is_asked_for(
 fn write_reports(parent: &Path, verdicts: &[Verdict]) -> Result<()> {
     for Verdict { row, explanation, report } in verdicts {
         if let Some((report, explanation)) = report.as_ref().zip(explanation.as_ref()) {
-            let is_in_doubt = report.kernels.is_some() && !report.is_repeated;
+            let is_in_doubt = report.rerun == Rerun::Passed;
             let doubt =
                 if is_in_doubt { ", but its test cases did not repeat the failure" } else { "" };
             info!(

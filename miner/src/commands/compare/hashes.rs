@@ -1,6 +1,6 @@
 //! The trials of a hash: each variant of each device, checked and then measured.
 
-use super::report::Report;
+use super::report::{Report, Rerun};
 use super::shrink::shrink;
 use super::trial::{Trial, Turn, Verdict};
 use crate::commands::kernels::{Folder, Runner};
@@ -270,7 +270,8 @@ impl<A: Inspectable> Check<'_, A> {
         let result = Runner::open(adapter, *form, &self.conditions.settings.drivers)
             .and_then(|mut runner| runner.run_all(&folder));
         let is_repeated = !matches!(result, Ok(None) | Err(Fault::Stopped));
-        Some(Report { kernels: Some((suite, adapter.clone())), launch: None, options, is_repeated })
+        let rerun = Rerun::new(is_repeated, self.conditions.settings.stop());
+        Some(Report { kernels: Some((suite, adapter.clone())), launch: None, options, rerun })
     }
 
     /// Shrinks `input` further, by running the very folder that the report will hold.
@@ -293,7 +294,7 @@ impl<A: Inspectable> Check<'_, A> {
             kernels: Some((suite, Box::clone(adapter))),
             launch: Some(json!(plan)),
             options: self.variant.options,
-            is_repeated,
+            rerun: Rerun::new(is_repeated, self.conditions.settings.stop()),
         }
     }
 }

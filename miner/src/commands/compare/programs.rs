@@ -1,7 +1,7 @@
 //! The trials of random programs: each form of each GPU runs them, and one that fails is shrunk.
 
 use super::hashes::Conditions;
-use super::report::Report;
+use super::report::{Report, Rerun};
 use super::row::PROGRAMS;
 use super::shrink::shrink;
 use super::trial::{Trial, Turn, Verdict};
@@ -157,7 +157,8 @@ impl Tester<'_> {
         }
         verdict.row.seed = Some(seed);
         let kernels = Some((self.suite(&program), Box::new(self.adapter.clone())));
-        verdict.report = Some(Report { kernels, is_repeated, ..Report::default() });
+        let rerun = Rerun::new(is_repeated, self.conditions.settings.stop());
+        verdict.report = Some(Report { kernels, rerun, ..Report::default() });
         verdict
     }
 

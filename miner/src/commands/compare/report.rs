@@ -4,6 +4,7 @@ use super::row::Row;
 use crate::cli::Language;
 use crate::commands::kernels::{Folder, write_files};
 use crate::commands::provenance::{self, FORMAT, VERSION};
+use adit_common::stop::Stop;
 use adit_common::store;
 use adit_engine::options::LaunchOptions;
 use adit_engine::suite::Suite;
@@ -22,8 +23,27 @@ pub struct Report {
     /// How a GPU was set up for a hash.
     pub launch: Option<Value>,
     pub options: LaunchOptions,
-    /// Whether the kernels have failed again on the report's own test cases.
-    pub is_repeated: bool,
+    pub rerun: Rerun,
+}
+
+/// How the kernels have done on a report's own test cases.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Rerun {
+    #[default]
+    NotRun,
+    FailedAgain,
+    Passed,
+}
+
+impl Rerun {
+    /// No kernel runs once the user has stopped the comparison.
+    pub fn new(has_failed_again: bool, stop: &Stop) -> Self {
+        match has_failed_again {
+            true => Self::FailedAgain,
+            false if stop.is_set() => Self::NotRun,
+            false => Self::Passed,
+        }
+    }
 }
 
 impl Report {
@@ -127,9 +147,10 @@ impl Report {
                 "It runs the kernels that `manifest.json` names, as they are, so you can edit one and try again.",
                 "The manifest also has their buffers, inputs and right answers, for any other host program.",
                 "On another machine, `adit devices` gives the number for `-d`.",
-                match self.is_repeated {
-                    true => "This folder showed the failure when it was written.",
-                    false => {
+                match self.rerun {
+                    Rerun::NotRun => "The comparison was stopped before this folder was tried.",
+                    Rerun::FailedAgain => "This folder showed the failure when it was written.",
+                    Rerun::Passed => {
                         "This folder did not repeat the failure when it was written. It may need more work in flight, or come only at times."
                     }
                 },
@@ -163,4 +184,18 @@ pub fn check_writable(parent: &Path) -> Result<()> {
         fs::remove_file(store::write(existing, &format!(".adit-{}", std::process::id()), &[])?)
     };
     probe().with_context(|| format!("cannot write reports in {}", parent.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_a_stop_has_kept_from_running_has_not_passed() {
+        let stop = Stop::default();
+        assert!(Rerun::new(false, &stop) == Rerun::Passed);
+        stop.set();
+        assert!(Rerun::new(false, &stop) == Rerun::NotRun);
+        assert!(Rerun::new(true, &stop) == Rerun::FailedAgain);
+    }
 }
