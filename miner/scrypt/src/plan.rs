@@ -23,8 +23,9 @@ const MAX_BUFFER: u64 = 32 << 30;
 /// More hashes at once than this gain nothing, and only delay a new job.
 const MAX_HASHES: u64 = 1 << 20;
 
-/// At these gaps an H100 that is short of memory is faster if it loads ahead than if it splits its hashes.
-const GAPS_BEST_UNSPLIT: Range<u32> = 5..16;
+/// An H100 that is short of memory is faster split at gaps of 2 and 35, and faster loading ahead at 8. Where
+/// between those the one overtakes the other has not been measured.
+const GAPS_BEST_UNSPLIT: Range<u32> = 4..16;
 
 /// How a device runs scrypt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -376,8 +377,8 @@ mod tests {
             gains_by_splitting(nfactor.try_into().unwrap(), &adapter, options)
         };
         assert_eq!(
-            [(10, 60_000), (10, 2048), (10, 1024), (10, 256), (20, 60_000)].map(splits),
-            [false, false, true, false, true]
+            [(10, 60_000), (10, 2048), (10, 1024), (10, 512), (10, 256), (20, 60_000)].map(splits),
+            [false, false, true, false, false, true]
         );
     }
 
