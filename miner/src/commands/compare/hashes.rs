@@ -142,13 +142,15 @@ impl<A: Inspectable> Check<'_, A> {
         let notify = &notifier(self.device);
         self.variant.start(self.algorithm, self.conditions.settings, notify, &|open| {
             device.borrow_mut().get_or_insert_with(|| turn.device());
-            let progress = self.check_first_seed(open)?;
-            // PoCL compiles a kernel again at its first wide launch. In a measurement, all would wait for that.
-            let is_software_opencl =
-                self.variant.backend() == Backend::OpenCl && !self.device.is_hardware_gpu();
-            if is_software_opencl && progress.failure.is_none() {
-                self.algorithm.rehearse(open)?;
+            // PoCL compiles a kernel again at its first wide launch, unless that is its first launch of all.
+            if self.variant.backend() == Backend::OpenCl && !self.device.is_hardware_gpu() {
+                match self.algorithm.rehearse(open) {
+                    // The check tells which stage is wrong.
+                    Ok(()) | Err(Fault::Wrong(_)) => {}
+                    Err(fault) => return Err(fault),
+                }
             }
+            let progress = self.check_first_seed(open)?;
             progress.free_memory(open).map(|()| progress)
         })
     }
