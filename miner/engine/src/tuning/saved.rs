@@ -10,6 +10,7 @@ use crate::options::LaunchOptions;
 use crate::settings::Settings;
 use crate::variant::Variant;
 use adit_common::store;
+use adit_gpu::Adapter;
 use adit_shaders::KernelForm;
 use serde::{Deserialize, Serialize};
 use std::io;
@@ -96,12 +97,18 @@ pub fn load<A: Algorithm>(algorithm: &A, device: &Device, settings: &Settings) -
         (settings.cache_folder.as_ref().filter(|_| A::IS_TUNED)?, algorithm.description());
     let path = folder.join(file_name(&subject(&hash, device, settings)));
     let is_recent = store::is_younger_than(&path, record::LIFETIME);
-    parse(&store::read_cache(&path)?, is_recent, &hash, device, settings)
+    let wants_new_form = |adapter: &Adapter| {
+        algorithm.first_form(adapter, settings.options_for(device.number)).is_some()
+    };
+    let wants_new_form = device.adapters.iter().any(wants_new_form);
+    parse(&store::read_cache(&path)?, is_recent, wants_new_form, &hash, device, settings)
 }
 
+/// `wants_new_form` says that the device now starts with a form which the first release did not have.
 fn parse(
     json: &str,
     is_recent: bool,
+    wants_new_form: bool,
     hash: &str,
     device: &Device,
     settings: &Settings,
@@ -123,12 +130,12 @@ fn parse(
         interleave: users.interleave.or(saved.interleave),
         ..users
     };
-    // The first release cut its search short, and could leave such a GPU with far too few hashes.
-    let may_be_small = !saved.is_finished && variant.shares_memory();
+    // The first release cut its search short, and could leave a GPU on shared memory with far too few hashes.
+    let may_gain = !saved.is_finished && (variant.shares_memory() || wants_new_form);
     (saved.format == FORMAT && saved.subject == subject(hash, device, settings)).then_some(Saved {
         variant: Variant { options, ..variant },
         is_provisional: saved.provisional_for.is_some(),
-        stages_done: saved.unfinished_after.or(may_be_small.then(Vec::new)),
+        stages_done: saved.unfinished_after.or(may_gain.then(Vec::new)),
     })
 }
 
@@ -165,7 +172,7 @@ pub fn save(
 mod tests {
     use super::*;
     use crate::drivers::Isolation;
-    use adit_gpu::{Adapter, Backend, Kind};
+    use adit_gpu::{Backend, Kind};
 
     /// A file of format 1, which every later release has to open.
     #[test]
@@ -181,8 +188,10 @@ mod tests {
             Settings::new(Isolation::InProcess),
         );
         let Saved { variant, stages_done, .. } =
-            parse(json, false, "N = 1024", &device, &settings).unwrap();
+            parse(json, false, false, "N = 1024", &device, &settings).unwrap();
         assert_eq!(stages_done, None);
+        let if_form_is_new = parse(json, false, true, "N = 1024", &device, &settings).unwrap();
+        assert_eq!(if_form_is_new.stages_done, Some(Vec::new()));
         let LaunchOptions { thread_concurrency, worksize, lookup_gap, .. } = variant.options;
         assert_eq!(
             (variant.to_string(), [thread_concurrency, worksize, lookup_gap]),
@@ -191,16 +200,18 @@ mod tests {
         assert_eq!(file_name(&subject("N = 1024", &device, &settings)), "tuning-321352a1f2b6.json");
         let provisional =
             json.replace("null", &format!(r#"null,"provisional_for":"{}""#, record::VERSION));
-        let opens =
-            |is_recent| parse(&provisional, is_recent, "N = 1024", &device, &settings).is_some();
+        let opens = |is_recent| {
+            parse(&provisional, is_recent, false, "N = 1024", &device, &settings).is_some()
+        };
         assert_eq!([true, false].map(opens), [true, false]);
         device.adapters[0].kind = Kind::Integrated;
-        let stages_done =
-            |json: &str| parse(json, true, "N = 1024", &device, &settings).unwrap().stages_done;
+        let stages_done = |json: &str| {
+            parse(json, true, false, "N = 1024", &device, &settings).unwrap().stages_done
+        };
         assert_eq!(stages_done(json), Some(Vec::new()));
         assert_eq!(stages_done(&json.replace("null", r#"null,"is_finished":true"#)), None);
         device.adapters[0].driver_version = "1.1".into();
-        assert!(parse(json, true, "N = 1024", &device, &settings).is_none());
+        assert!(parse(json, true, false, "N = 1024", &device, &settings).is_none());
     }
 
     #[test]
@@ -212,7 +223,7 @@ mod tests {
         let [thread_concurrency, worksize, lookup_gap] = [512, 64, 3].map(NonZeroU32::new);
         let users = LaunchOptions { worksize, lookup_gap, ..LaunchOptions::default() };
         let settings = Settings { options: vec![users], ..Settings::new(Isolation::InProcess) };
-        let saved = parse(json, true, "N = 1024", &device, &settings).unwrap();
+        let saved = parse(json, true, false, "N = 1024", &device, &settings).unwrap();
         assert_eq!(saved.variant.options, LaunchOptions { thread_concurrency, ..users });
     }
 }
