@@ -6,6 +6,7 @@ pub(crate) mod naga;
 pub(crate) mod opencl;
 mod spirv;
 mod table_search;
+mod wgsl;
 
 /// Why naga could not write a kernel in one of the languages that are only exported.
 type ExportError = Box<dyn std::error::Error + Send + Sync>;

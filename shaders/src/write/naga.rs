@@ -1,4 +1,4 @@
-//! Writes a kernel as naga IR, and through naga as WGSL.
+//! Writes a kernel as naga IR, from which naga writes every language but OpenCL C.
 //!
 //! Buffers are the bindings of group 0, in order. Arguments are immediates (push constants), or for
 //! browsers a uniform buffer in the binding after the last buffer.
@@ -50,22 +50,6 @@ impl Kernel {
             incoming_ray_payload: None,
         });
         writer.module
-    }
-
-    /// The kernel as WGSL.
-    pub fn wgsl(&self) -> Result<String, WriteError> {
-        self.wgsl_with(ArgumentsIn::Immediates)
-    }
-
-    /// The kernel as WGSL that any browser takes, provided that it uses no 64-bit integers.
-    #[doc(hidden)]
-    pub fn webgpu(&self) -> Result<String, WriteError> {
-        self.wgsl_with(ArgumentsIn::Uniform)
-    }
-
-    fn wgsl_with(&self, arguments: ArgumentsIn) -> Result<String, WriteError> {
-        let (module, info) = self.validated(arguments)?;
-        Ok(n::back::wgsl::write_string(&module, &info, n::back::wgsl::WriterFlags::empty())?)
     }
 
     pub(super) fn validated(
