@@ -86,10 +86,11 @@ pub fn bytes(bytes: u64) -> String {
     format!("{} {unit}", significant(bytes as f64 / f64::from(1 << shift), 3))
 }
 
-/// A count with its noun, such as `1 thread` or `2 threads`.
+/// A count with its noun, such as `1 thread`, `2 threads` or `2 hashes`.
 pub fn counted(count: impl Into<u64>, noun: &str) -> String {
     let count = count.into();
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let plural = if noun.ends_with("sh") { "es" } else { "s" };
+    format!("{count} {noun}{}", if count == 1 { "" } else { plural })
 }
 
 /// Lines of cells in columns, which are as wide as their widest cell.

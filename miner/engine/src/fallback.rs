@@ -128,7 +128,7 @@ impl<A: Algorithm> FallbackChain<A> {
     /// Puts `variant` first. If it is the variant in use with other launch options, it takes that one's
     /// place, so that a fault gives up both.
     pub fn move_to(&mut self, variant: Variant) {
-        if self.variants.front().is_some_and(|first| first.to_string() == variant.to_string()) {
+        if self.variants.front().is_some_and(|first| first.runs_same_code(&variant)) {
             self.variants.pop_front();
         }
         self.variants.push_front(variant);

@@ -54,7 +54,7 @@ impl<A: Algorithm> Running<A> {
     pub fn can_resize_to(&self, variant: &Variant) -> bool {
         let (own, thread_concurrency) = (&self.variant, variant.options.thread_concurrency);
         self.plan.is_some()
-            && own.to_string() == variant.to_string()
+            && own.runs_same_code(variant)
             && variant.options == LaunchOptions { thread_concurrency, ..own.options }
     }
 
@@ -121,6 +121,11 @@ impl Variant {
             Processor::Cpu(_) => Backend::Cpu,
             Processor::Gpu(adapter, _) => adapter.backend(),
         }
+    }
+
+    /// Whether `other` has the same back end, and the same form or instruction set. Its options may differ.
+    pub fn runs_same_code(&self, other: &Self) -> bool {
+        self.backend() == other.backend() && self.code_name() == other.code_name()
     }
 
     /// Whether it runs on a GPU that shares the system's memory.

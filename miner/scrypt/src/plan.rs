@@ -95,12 +95,8 @@ impl Plan {
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let KernelShape { worksize, lookup_gap, .. } = self.shape;
-        let (hashes, bytes) = (self.hashes, text::bytes(self.bytes()));
-        let noun = if hashes == 1 { "hash" } else { "hashes" };
-        write!(
-            f,
-            "{hashes} {noun} at once in {bytes}, worksize {worksize}, lookup gap {lookup_gap}"
-        )
+        let (hashes, bytes) = (text::counted(self.hashes, "hash"), text::bytes(self.bytes()));
+        write!(f, "{hashes} at once in {bytes}, worksize {worksize}, lookup gap {lookup_gap}")
     }
 }
 

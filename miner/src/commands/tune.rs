@@ -50,14 +50,13 @@ pub fn run<A: Inspectable>(
 fn search<A: Inspectable>(tuner: &Tuner<'_, A>) -> Result<Tuned<A>> {
     let &Tuner { algorithm, device, settings, notify, .. } = tuner;
     let attempt = || {
-        let unfinished =
-            tuning::load(algorithm, device, settings).filter(|saved| saved.stages_done.is_some());
+        let earlier = tuning::load(algorithm, device, settings);
         let mut chain = FallbackChain::untuned(algorithm, device, settings, notify);
-        if let Some(saved) = &unfinished {
+        if let Some(saved) = earlier.as_ref().filter(|saved| saved.stages_done.is_some()) {
             notify("tuning from where the last search left off");
             chain.move_to(saved.variant.clone());
         }
-        anyhow::Ok(tuner.run(chain.start_best(notify)?, unfinished))
+        anyhow::Ok(tuner.run(chain.start_best(notify)?, earlier))
     };
     match attempt()? {
         Err(fault @ Fault::Killed(_)) => {

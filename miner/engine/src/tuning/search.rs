@@ -103,15 +103,17 @@ struct Search<'a, A: Algorithm> {
 
 impl<A: Algorithm> Tuner<'_, A> {
     /// Starts from how the device runs now, and leaves out the stages that an `earlier` search has done.
+    /// If that one is finished, every stage is run again.
     pub fn run(&self, running: Running<A>, earlier: Option<Saved>) -> Result<Tuned<A>, Fault> {
+        let spares_saved = earlier.as_ref().is_some_and(|saved| saved.stages_done.is_none());
         // The saved setup may have failed to start, and then its search says nothing of this one.
-        let setup = |variant: &Variant| (variant.to_string(), variant.options);
-        let earlier = earlier.filter(|saved| setup(&saved.variant) == setup(&running.variant));
+        let earlier = earlier.filter(|Saved { variant, .. }| {
+            !spares_saved
+                && variant.runs_same_code(&running.variant)
+                && variant.options == running.variant.options
+        });
         let is_provisional = !self.is_first(&running.variant)
             && earlier.as_ref().is_none_or(|earlier| earlier.is_provisional);
-        let spares_saved = self.effort.is_thorough
-            && saved::load(self.algorithm, self.device, self.settings)
-                .is_some_and(|saved| saved.stages_done.is_none());
         let mut search = Search {
             tuner: self,
             is_provisional,
@@ -132,8 +134,7 @@ impl<A: Algorithm> Tuner<'_, A> {
     }
 
     fn is_first(&self, variant: &Variant) -> bool {
-        let all = Variant::for_mining(self.algorithm, self.device, self.settings);
-        all[0].to_string() == variant.to_string()
+        Variant::for_mining(self.algorithm, self.device, self.settings)[0].runs_same_code(variant)
     }
 }
 
@@ -227,7 +228,7 @@ impl<A: Algorithm> Search<'_, A> {
     /// Tries another form or back end. It is not surveyed, since the device is at work, and takes what was
     /// found for the best one instead: its lookup gap, and the size that a GPU has grown to.
     fn try_variant(&mut self, variant: Variant) -> Result<(), Fault> {
-        if variant.to_string() == self.best.to_string() {
+        if variant.runs_same_code(&self.best) {
             return Ok(());
         }
         let mut options =
