@@ -11,6 +11,7 @@ static PFN_vkGetDeviceProcAddr real_GetDeviceProcAddr;
 static PFN_vkGetPhysicalDeviceProperties real_GetPhysicalDeviceProperties;
 static PFN_vkGetPhysicalDeviceProperties2 real_GetPhysicalDeviceProperties2;
 static PFN_vkCreateShaderModule real_CreateShaderModule;
+static PFN_vkAllocateMemory real_AllocateMemory;
 static PFN_vkCmdDispatch real_CmdDispatch;
 static PFN_vkEndCommandBuffer real_EndCommandBuffer;
 
@@ -74,6 +75,17 @@ static VkResult CreateShaderModule(VkDevice device, const VkShaderModuleCreateIn
     return result;
 }
 
+// Each request for a dedicated allocation leaves the file `dedicated` behind.
+static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info,
+                               const VkAllocationCallbacks *allocator, VkDeviceMemory *memory) {
+    for (const VkBaseInStructure *next = info->pNext; next; next = next->pNext) {
+        if (next->sType != VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO) continue;
+        fclose(fopen("dedicated", "w"));
+        if (fault("refuses-dedicated")) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    }
+    return real_AllocateMemory(device, info, allocator, memory);
+}
+
 // As under Metal's watchdog, one command buffer is cut short and nothing reports it. That happens once
 // in a test, after the file `watchdog` has appeared.
 static VkCommandBuffer cut_short;
@@ -99,6 +111,7 @@ static PFN_vkVoidFunction intercept(const char *name, PFN_vkVoidFunction real) {
     INTERCEPT(GetPhysicalDeviceProperties)
     INTERCEPT(GetPhysicalDeviceProperties2)
     INTERCEPT(CreateShaderModule)
+    INTERCEPT(AllocateMemory)
     INTERCEPT(CmdDispatch)
     INTERCEPT(EndCommandBuffer)
     return real;

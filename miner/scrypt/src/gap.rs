@@ -8,7 +8,7 @@ use adit_shaders::KernelForm;
 use adit_shaders::scrypt::NFactor;
 
 /// The hashes that give each scheduler of a compute unit one subgroup, on an H100.
-const HASHES_PER_UNIT: u64 = 128;
+pub const HASHES_PER_UNIT: u32 = 128;
 
 /// In the plain form a wider gap gains less than a tenth, however few hashes fit. No device's bandwidth
 /// calls for a wider one either.
@@ -47,7 +47,9 @@ pub fn for_rates(form: KernelForm, Rates { block_mixes, bytes }: Rates) -> u32 {
 /// The fewest hashes that leave no part of the device without work.
 pub fn min_hashes(adapter: &Adapter) -> u64 {
     match adapter.kind {
-        Kind::Discrete => HASHES_PER_UNIT * u64::from(adapter.limits.compute_units.unwrap_or(16)),
+        Kind::Discrete => {
+            u64::from(HASHES_PER_UNIT) * u64::from(adapter.limits.compute_units.unwrap_or(16))
+        }
         Kind::Integrated => 256,
         Kind::Software => 1,
     }

@@ -95,11 +95,11 @@ impl GpuScrypt {
         Ok(())
     }
 
-    /// Measures the bytes a second that copies within the first slab read and write.
+    /// Measures the bytes a second that copies within the slabs read and write.
     fn time_copies(&mut self) -> Result<f64, Fault> {
         self.allocate()?;
         // In smaller workgroups a launch is so short that the pause after it counts.
-        let (shape, pad, mut worksize) = (self.plan.shape, self.slabs[0].pad, 128);
+        let (shape, mut worksize) = (self.plan.shape, 128);
         let kernel = match self.gpu.build(&copy(worksize)) {
             Err(Fault::Worksize(_)) => {
                 worksize = shape.worksize;
@@ -110,22 +110,22 @@ impl GpuScrypt {
         let half = u64::from(self.plan.slab) * u64::from(shape.pad_words()) / 8;
         let workgroups = (half / u64::from(worksize * COPIED_QUADS)).min(MAX_WORKGROUPS) as u32;
         let (quads, mut copies) = (workgroups * worksize * COPIED_QUADS, 1);
+        // One small slab would leave most of a card idle. The last slab is left out if it is shorter.
+        let slabs = &self.slabs[..(self.plan.hashes / self.plan.slab).max(1) as usize];
         loop {
-            let launch =
-                |_| Launch { kernel, buffers: vec![pad], arguments: vec![quads], workgroups };
-            let commands = CommandList {
-                launches: (0..copies).map(launch).collect(),
-                reads: vec![(pad, 0..1)],
-                ..CommandList::default()
+            let commands = |&Slab { pad, .. }: &Slab| {
+                let launch =
+                    Launch { kernel, buffers: vec![pad], arguments: vec![quads], workgroups };
+                let (launches, reads) = (vec![launch; copies], vec![(pad, 0..1)]);
+                CommandList { launches, reads, ..CommandList::default() }
             };
-            let start = Instant::now();
-            // SAFETY: the first slab is a whole one, and each launch copies at most half of it.
-            unsafe { self.gpu.submit(&[commands])? };
+            let (lists, start) = (Vec::from_iter(slabs.iter().map(commands)), Instant::now());
+            // SAFETY: these slabs are whole ones, and each launch copies at most half of its slab.
+            unsafe { self.gpu.submit(&lists)? };
             self.gpu.collect()?;
             if copies > 1 && start.elapsed() > Duration::from_millis(50) || copies > 1000 {
-                return Ok(
-                    32.0 * f64::from(quads) * f64::from(copies) / start.elapsed().as_secs_f64()
-                );
+                let bytes = 32.0 * f64::from(quads) * (copies * slabs.len()) as f64;
+                return Ok(bytes / start.elapsed().as_secs_f64());
             }
             copies *= 2;
         }

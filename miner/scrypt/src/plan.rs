@@ -10,7 +10,6 @@ use adit_shaders::{Dialect, KernelForm, Shuffles};
 use serde::Serialize;
 use std::fmt;
 use std::num::NonZeroU32;
-use std::ops::Range;
 use std::time::Duration;
 
 /// Beyond this a hash takes over 30 times the work, to save at most 2 KiB.
@@ -22,10 +21,6 @@ const MAX_BUFFER: u64 = 32 << 30;
 
 /// More hashes at once than this gain nothing, and only delay a new job.
 const MAX_HASHES: u64 = 1 << 20;
-
-/// An H100 that is short of memory is faster split at gaps of 2 and 35, and faster loading ahead at 8. Where
-/// between those the one overtakes the other has not been measured.
-const GAPS_BEST_UNSPLIT: Range<u32> = 4..16;
 
 /// How a device runs scrypt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -122,7 +117,7 @@ pub fn shape(
 
     // A barrier costs least in a workgroup of one subgroup: 1.6% less on an H100 than in one of two.
     let usual = match form {
-        KernelForm::Split => 32,
+        KernelForm::Split => split_worksize(nfactor, *gaps.start(), adapter, budget),
         _ => limits.subgroup.map_or(64, |subgroup| subgroup.clamp(32, 64)),
     };
     let (requested, least) =
@@ -170,6 +165,17 @@ pub fn shape(
     Ok(KernelShape { loads_ahead: gains_by_loading_ahead(shape, adapter, budget), ..shape })
 }
 
+/// A card with room for about one subgroup of hashes on each scheduler takes a whole compute unit's hashes
+/// in one workgroup. On an H100 that gains 2 to 6%. With fewer hashes it would leave compute units idle.
+fn split_worksize(nfactor: NFactor, gap: u32, adapter: &Adapter, budget: u64) -> u32 {
+    let (hashes, full) =
+        (budget / (128 * u64::from(nfactor.n().div_ceil(gap))), gap::min_hashes(adapter));
+    let is_just_full = adapter.kind == Kind::Discrete
+        && adapter.limits.compute_units.is_some()
+        && (full / 4 * 3..=full).contains(&hashes);
+    if is_just_full { gap::HASHES_PER_UNIT } else { 32 }
+}
+
 /// Whether so few hashes fit on a card that no scheduler has a second subgroup to turn to while one waits
 /// for memory.
 fn is_starved(shape: KernelShape, adapter: &Adapter, budget: u64) -> bool {
@@ -185,10 +191,8 @@ fn gains_by_loading_ahead(shape: KernelShape, adapter: &Adapter, budget: u64) ->
 
 /// Whether a card should start with the split form, which makes four times as many subgroups of its hashes.
 pub fn gains_by_splitting(nfactor: NFactor, adapter: &Adapter, options: LaunchOptions) -> bool {
-    shape(KernelForm::Tuned, nfactor, adapter, options, &mut Vec::new()).is_ok_and(|tuned| {
-        is_starved(tuned, adapter, adapter.memory_budget(options.bytes))
-            && !GAPS_BEST_UNSPLIT.contains(&tuned.lookup_gap.get())
-    })
+    shape(KernelForm::Tuned, nfactor, adapter, options, &mut Vec::new())
+        .is_ok_and(|tuned| is_starved(tuned, adapter, adapter.memory_budget(options.bytes)))
 }
 
 fn pad_bytes(shape: KernelShape) -> u64 {
@@ -366,7 +370,7 @@ mod tests {
     }
 
     #[test]
-    fn an_h100_starts_with_the_split_form_where_that_was_measured_to_be_faster() {
+    fn an_h100_starts_with_the_split_form_where_too_few_hashes_fit() {
         let splits = |(nfactor, mebibytes): (u32, u64)| {
             let options = LaunchOptions { bytes: Some(mebibytes << 20), ..options([0; 4]) };
             let adapter = Adapter::example(Backend::OpenCl, "H100");
@@ -374,7 +378,21 @@ mod tests {
         };
         assert_eq!(
             [(10, 60_000), (10, 2048), (10, 1024), (10, 512), (10, 256), (20, 60_000)].map(splits),
-            [false, false, true, false, false, true]
+            [false, false, true, true, true, true]
+        );
+    }
+
+    #[test]
+    fn the_split_form_takes_large_workgroups_only_where_each_compute_unit_gets_about_one() {
+        let worksize = |(nfactor, mebibytes): (u32, u64)| {
+            let options = LaunchOptions { bytes: Some(mebibytes << 20), ..options([0; 4]) };
+            let (adapter, nfactor) =
+                (Adapter::example(Backend::Vulkan, "H100"), nfactor.try_into().unwrap());
+            shape(KernelForm::Split, nfactor, &adapter, options, &mut Vec::new()).unwrap().worksize
+        };
+        assert_eq!(
+            [(10, 60_000), (10, 1024), (20, 60_000), (20, 8000)].map(worksize),
+            [32, 128, 128, 32]
         );
     }
 

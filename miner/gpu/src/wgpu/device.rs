@@ -20,6 +20,7 @@ pub struct Device {
     compiler: Compiler,
     /// Only a device that may drop a pass without a word has one.
     pass_counter: Option<PassCounter>,
+    is_discrete: bool,
     progress: Progress,
     /// wgpu reports errors to callbacks. This holds the first error, and the device is of no use after it.
     fault: Arc<OnceLock<Fault>>,
@@ -66,8 +67,9 @@ impl Device {
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        // The plain form is for when something has failed, so it keeps to wgpu's usual way.
-        let opened = (form != KernelForm::Plain && adapter.kind == Kind::Discrete)
+        let is_discrete = adapter.kind == Kind::Discrete;
+        // The plain form is for when something has failed, so it keeps to wgpu's usual queue.
+        let opened = (form != KernelForm::Plain && is_discrete)
             .then(|| super::open_for_compute(&handle, &descriptor))
             .flatten();
         let usual = || anyhow::Ok(pollster::block_on(handle.request_device(&descriptor))?);
@@ -87,7 +89,7 @@ impl Device {
 
         let compiler = Compiler::new(&device, adapter.backend(), form);
         // A card reports a reset as a lost device, except under Metal.
-        let pass_counter = (adapter.backend() == Backend::Metal || adapter.kind != Kind::Discrete)
+        let pass_counter = (adapter.backend() == Backend::Metal || !is_discrete)
             .then(|| PassCounter::new(&device, &compiler))
             .transpose()?;
         Ok(Self {
@@ -95,6 +97,7 @@ impl Device {
             queue,
             compiler,
             pass_counter,
+            is_discrete,
             progress,
             fault,
             pipelines: Vec::new(),
@@ -170,7 +173,9 @@ impl Gpu for Device {
         let usage = wgpu::BufferUsages::STORAGE
             | wgpu::BufferUsages::COPY_SRC
             | wgpu::BufferUsages::COPY_DST;
-        self.buffers.push(self.buffer(4 * words, usage));
+        let dedicated =
+            self.is_discrete.then(|| super::dedicated_buffer(&self.device, &self.queue, 4 * words));
+        self.buffers.push(dedicated.flatten().unwrap_or_else(|| self.buffer(4 * words, usage)));
         self.check().map(|()| BufferId(self.buffers.len() - 1))
     }
 

@@ -17,3 +17,8 @@ pub fn open_for_compute(
 ) -> Option<anyhow::Result<(wgpu::Device, wgpu::Queue)>> {
     None
 }
+
+/// Metal allocates each buffer by itself already.
+pub fn dedicated_buffer(_: &wgpu::Device, _: &wgpu::Queue, _size: u64) -> Option<wgpu::Buffer> {
+    None
+}

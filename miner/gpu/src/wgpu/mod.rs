@@ -1,6 +1,8 @@
 //! Vulkan, Metal and DirectX 12, through wgpu.
 
 mod compiler;
+#[cfg(not(target_vendor = "apple"))]
+mod dedicated;
 mod device;
 #[cfg(windows)]
 mod dx12;
@@ -16,6 +18,6 @@ pub use device::Device;
 pub use listing::list;
 
 #[cfg(target_vendor = "apple")]
-use metal::open_for_compute;
+use metal::{dedicated_buffer, open_for_compute};
 #[cfg(not(target_vendor = "apple"))]
-use vulkan::open_for_compute;
+use {dedicated::dedicated_buffer, vulkan::open_for_compute};
