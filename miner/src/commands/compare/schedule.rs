@@ -104,8 +104,8 @@ fn waves(trials: &[Trial<'_>], cores: usize, settings: &Settings) -> Vec<Vec<usi
 
 /// A card in exclusive mode gives an OpenCL context to only one process at a time.
 fn serves_two_processes(device: &Device, drivers: &DriverHost) -> bool {
-    let mut adapters =
-        device.adapters.iter().filter(|adapter| adapter.backend() == Backend::OpenCl);
+    let mut adapters = (device.adapters.iter())
+        .filter(|adapter| adapter.backend() == Backend::OpenCl && adapter.kind != Kind::Software);
     adapters.all(|adapter| {
         let open = || drivers.open(adapter, KernelForm::Plain, None);
         thread::scope(|scope| {
