@@ -1,6 +1,6 @@
 //! Rows: four words of Salsa20's state that one instruction can work on together.
 
-use crate::word::{add, each, xor};
+use crate::word::{add, each, xor, zip};
 use crate::{Lanes, State, Word};
 use core::ops::{Add, BitXor};
 
@@ -56,6 +56,11 @@ macro_rules! itemwise {
             #[inline(always)]
             fn rotl(self, bits: u32) -> Self {
                 Self(each(self.0, #[inline(always)] |item| item.rotl(bits)))
+            }
+
+            #[inline(always)]
+            fn xor_rotated<const BITS: u32>(self, other: Self) -> Self {
+                Self(zip(self.0, other.0, #[inline(always)] |a, b| a.xor_rotated::<BITS>(b)))
             }
         }
 

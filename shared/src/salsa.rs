@@ -22,10 +22,10 @@ pub(crate) const fn diagonal(row: usize, column: usize) -> usize {
 /// One round, followed by the transposition that turns a column round into a row round and back.
 #[inline(always)]
 fn round<R: Row>([mut a, mut b, mut c, mut d]: [R; 4]) -> [R; 4] {
-    b = b ^ (a + d).rotl(7);
-    c = c ^ (b + a).rotl(9);
-    d = d ^ (c + b).rotl(13);
-    a = a ^ (d + c).rotl(18);
+    b = b.xor_rotated::<7>(a + d);
+    c = c.xor_rotated::<9>(b + a);
+    d = d.xor_rotated::<13>(c + b);
+    a = a.xor_rotated::<18>(d + c);
     [b, c, d] = R::turn_three([d, c, b]);
     [a, b, c, d]
 }

@@ -30,6 +30,13 @@ pub trait Scratchpad<Index, R: Row> {
 
     /// `V[j]`, where each hash has its own `j`.
     fn load(&mut self, j: R::Heads) -> Block<R>;
+
+    /// `x ^ V[j]`. A machine with few registers takes each row in as it arrives.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn load_onto(&mut self, x: Block<R>, j: R::Heads) -> Block<R> {
+        xor(x, self.load(j))
+    }
 }
 
 impl Scratchpad<Wrapping<u32>, Four<Wrapping<u32>>> for [Block<Four<Wrapping<u32>>>] {
@@ -102,7 +109,7 @@ pub fn mix<R: Row, F: Flow<R::Word>, V: Scratchpad<F::Index, R> + ?Sized>(
         |v, _, x| {
             // Integerify(X) mod N: the low bits of the first word of the last Salsa20 state.
             let j = x[4].heads(nfactor.n() - 1);
-            block_mix(flow, xor(entry(x), v.load(j)))
+            block_mix(flow, v.load_onto(entry(x), j))
         },
     )
 }

@@ -7,6 +7,13 @@ use core::ops::{Add, BitAnd, BitXor, Shr, Sub};
 pub trait Lanes: Copy + Add<Output = Self> + BitXor<Output = Self> {
     /// Rotates left by `bits`, which is from 1 to 31.
     fn rotl(self, bits: u32) -> Self;
+
+    /// `self ^ other.rotl(BITS)`. A machine that cannot rotate may have a faster way to do both.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn xor_rotated<const BITS: u32>(self, other: Self) -> Self {
+        self ^ other.rotl(BITS)
+    }
 }
 
 /// The same word of one or more hashes.

@@ -2,6 +2,8 @@
 
 /// Defines the register type `$name`, and `$run`, which runs a task on it.
 ///
+/// `rotl` may be followed by `with f`, where the function `f` is the type's own `xor_rotated`.
+///
 /// The type has to stay private to its module. Its intrinsics are then reached only through functions
 /// that take the instruction set which they need.
 macro_rules! register {
@@ -10,7 +12,7 @@ macro_rules! register {
         fn join($part:ident) $join:block
         fn transpose($rows:ident) $transpose:block
         fn transpose_parts($registers:ident) $transpose_parts:block
-        $(fn $op:ident($($argument:ident),*) $body:block)*
+        $(fn $op:ident($($argument:ident),*) $body:block $(with $fused:ident)?)*
         limb { $($limb:tt)* }
     ) => {
         #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -55,7 +57,7 @@ macro_rules! register {
                 }
             }
             register!(@limb $name, $($limb)*);
-            $(register!(@$op $name, ($($argument),*), $body);)*
+            $(register!(@$op $name, ($($argument),*), $body $(, $fused)?);)*
         };
     };
     (@call $body:block) => {{
@@ -116,13 +118,20 @@ macro_rules! register {
             }
         }
     };
-    (@rotl $name:ident, ($x:ident, $bits:ident), $body:block) => {
+    (@rotl $name:ident, ($x:ident, $bits:ident), $body:block $(, $xor_rotated:ident)?) => {
         impl Lanes for $name {
             #[inline(always)]
             fn rotl(self, bits: u32) -> Self {
                 let ($x, $bits) = (self.0, bits as i32);
                 Self(register!(@call $body))
             }
+
+            $(
+                #[inline(always)]
+                fn xor_rotated<const BITS: u32>(self, other: Self) -> Self {
+                    Self(register!(@call { $xor_rotated::<BITS>(self.0, other.0) }))
+                }
+            )?
         }
     };
     (@splat $name:ident, ($value:ident), $body:block) => {

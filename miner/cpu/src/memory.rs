@@ -12,3 +12,15 @@ pub fn huge_pages(bytes: usize) -> io::Result<MmapMut> {
     let _ = memory.advise(memmap2::Advice::HugePage);
     Ok(memory)
 }
+
+/// Starts to bring the cache line at the start of `place` near, on processors where stable Rust can.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables, reason = "it does nothing there"))]
+pub fn prefetch<T>(place: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has this instruction, and it changes no value.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(place).cast());
+    }
+}

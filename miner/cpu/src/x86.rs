@@ -1,12 +1,36 @@
 //! The SIMD registers of x86-64.
 
 use crate::task::SimdTask;
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 /// [`run_avx512`] for the processors from Ice Lake and Zen 4 on, which count bits in one instruction.
 #[target_feature(enable = "avx512f,avx512vpopcntdq")]
 pub(crate) fn run_avx512_with_popcount<T: SimdTask>(task: T) -> T::Output {
     task.run::<Avx512>()
+}
+
+/// XORs each half of the rotation of `b` into `a` by itself, which on a Zen 3 gains 3%. Given intrinsics, the
+/// compiler would join the halves first.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn xor_rotated_avx2<const BITS: u32>(mut a: __m256i, b: __m256i) -> __m256i {
+    // SAFETY: these instructions are in AVX2, and they change only the registers that are named.
+    unsafe {
+        asm!(
+            "vpslld {high}, {b}, {left}",
+            "vpsrld {b}, {b}, {right}",
+            "vpxor {a}, {a}, {high}",
+            "vpxor {a}, {a}, {b}",
+            a = inout(ymm_reg) a,
+            b = inout(ymm_reg) b => _,
+            high = out(ymm_reg) _,
+            left = const BITS,
+            right = const 32 - BITS,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    a
 }
 
 /// A multiply-add of the even lanes and one of the odd lanes, each in 64 bits.
@@ -91,7 +115,7 @@ register! {
     fn rotl(x, bits) {
         let high = _mm256_sll_epi32(x, _mm_cvtsi32_si128(bits));
         _mm256_or_si256(high, _mm256_srl_epi32(x, _mm_cvtsi32_si128(32 - bits)))
-    }
+    } with xor_rotated_avx2
     fn turn(x, by) { turn!(_mm256_shuffle_epi32, x, by) }
     limb {
         fn mul_add(x, y, a, b) {

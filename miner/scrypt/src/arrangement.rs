@@ -1,6 +1,6 @@
 //! The ways in which the blocks of several hashes lie in SIMD registers during ROMix.
 
-use adit_cpu::Register;
+use adit_cpu::{Register, prefetch};
 use adit_engine::options::MAX_INTERLEAVE;
 use adit_shared::scrypt::Block;
 use adit_shared::{Four, Many, Row};
@@ -19,7 +19,12 @@ pub(super) trait Arrangement: Row {
     /// The one of `heads` that belongs to `hash`.
     fn head(heads: &Self::Heads, hash: usize) -> u32;
 
-    fn gather<'b>(block_of: impl Fn(usize) -> &'b Block<Self::Quad>) -> Block<Self>;
+    /// Brings each hash's block into registers. Each row goes through `finish`, with its number, as soon as it
+    /// is whole, so that it need not wait in a register for the others.
+    fn gather<'b>(
+        block_of: impl Fn(usize) -> &'b Block<Self::Quad>,
+        finish: impl Fn(usize, Self) -> Self,
+    ) -> Block<Self>;
 
     /// The reverse of [`gather`](Self::gather).
     fn scatter(x: &Block<Self>, blocks: &mut [Block<Self::Quad>]);
@@ -37,7 +42,10 @@ impl<R: Register, const K: usize> Arrangement for Many<R, K> {
     }
 
     #[inline(always)]
-    fn gather<'b>(block_of: impl Fn(usize) -> &'b Block<R::Quad>) -> Block<Self> {
+    fn gather<'b>(
+        block_of: impl Fn(usize) -> &'b Block<R::Quad>,
+        finish: impl Fn(usize, Self) -> Self,
+    ) -> Block<Self> {
         let blocks = find::<Self>(block_of);
         each_row(
             #[inline(always)]
@@ -49,7 +57,7 @@ impl<R: Register, const K: usize> Arrangement for Many<R, K> {
                         |part| blocks[chain * R::PARTS + part][i],
                     );
                 }
-                Many(chains)
+                finish(i, Many(chains))
             },
         )
     }
@@ -81,7 +89,10 @@ impl<R: Register> Arrangement for Four<R> {
     }
 
     #[inline(always)]
-    fn gather<'b>(block_of: impl Fn(usize) -> &'b Block<R::Quad>) -> Block<Self> {
+    fn gather<'b>(
+        block_of: impl Fn(usize) -> &'b Block<R::Quad>,
+        finish: impl Fn(usize, Self) -> Self,
+    ) -> Block<Self> {
         let blocks = find::<Self>(block_of);
         let mut x = [Four([R::zeroed(); 4]); 8];
         for half in 0..2 {
@@ -98,7 +109,7 @@ impl<R: Register> Arrangement for Four<R> {
         }
         each_row(
             #[inline(always)]
-            |i| Four(R::transpose(x[i].0)),
+            |i| finish(i, Four(R::transpose(x[i].0))),
         )
     }
 
@@ -137,6 +148,9 @@ fn find<'b, A: Arrangement>(
     let mut blocks = [block_of(0); MAX_HASHES];
     for (hash, block) in blocks[..A::HASHES].iter_mut().enumerate() {
         *block = block_of(hash);
+        // Asking for both of its cache lines right away gains 1% on a Zen 3.
+        prefetch(&block[0]);
+        prefetch(&block[4]);
     }
     blocks
 }

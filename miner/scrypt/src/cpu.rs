@@ -102,7 +102,9 @@ pub struct CpuScrypt {
 impl CpuScrypt {
     pub fn spawn(mut plan: Plan, stack_bytes: Option<usize>) -> Result<Self, Fault> {
         let make_hasher = || {
-            let mut memory = adit_cpu::huge_pages(plan.scratch() + HUGE_PAGE)?;
+            // The system gives a huge page only if all of it lies within the mapping.
+            let mut memory =
+                adit_cpu::huge_pages(plan.scratch().next_multiple_of(HUGE_PAGE) + HUGE_PAGE)?;
             let start = memory.as_ptr().align_offset(HUGE_PAGE);
             Ok(move |scan: &Scan| {
                 let Plan { isa, nfactor, interleave, .. } = plan;

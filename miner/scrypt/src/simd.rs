@@ -16,6 +16,17 @@ use std::num::Wrapping;
 /// Entry `i` of each hash lies side by side, and each entry is two whole cache lines.
 struct Pad<'m, A: Arrangement>(&'m mut [Block<A::Quad>]);
 
+impl<A: Arrangement> Pad<'_, A> {
+    #[inline(always)]
+    fn gather(&self, j: A::Heads, finish: impl Fn(usize, A) -> A) -> Block<A> {
+        A::gather(
+            #[inline(always)]
+            |hash| &self.0[A::head(&j, hash) as usize * A::HASHES + hash],
+            finish,
+        )
+    }
+}
+
 impl<A: Arrangement> Scratchpad<Wrapping<u32>, A> for Pad<'_, A> {
     #[inline(always)]
     fn store(&mut self, i: Wrapping<u32>, x: &Block<A>) {
@@ -24,9 +35,19 @@ impl<A: Arrangement> Scratchpad<Wrapping<u32>, A> for Pad<'_, A> {
 
     #[inline(always)]
     fn load(&mut self, j: A::Heads) -> Block<A> {
-        A::gather(
+        self.gather(
+            j,
             #[inline(always)]
-            |hash| &self.0[A::head(&j, hash) as usize * A::HASHES + hash],
+            |_, row| row,
+        )
+    }
+
+    #[inline(always)]
+    fn load_onto(&mut self, x: Block<A>, j: A::Heads) -> Block<A> {
+        self.gather(
+            j,
+            #[inline(always)]
+            |i, row| x[i] ^ row,
         )
     }
 }
@@ -50,6 +71,8 @@ fn ro_mix<A: Arrangement>(
         let x = A::gather(
             #[inline(always)]
             |hash| &aligned[hash],
+            #[inline(always)]
+            |_, row| row,
         );
         let x = scrypt::fill(flow, Wrapping(0)..Wrapping(fill_steps), &mut v, x);
         let x = scrypt::mix(flow, Wrapping(0)..Wrapping(mix_steps), nfactor, &mut v, x);
@@ -103,14 +126,13 @@ fn scan<R: Register>(
         }
     }
 
-    // With AVX-512, words gain 15% over rows on Zen 4 and 30% on Sapphire Rapids. With sixteen registers
-    // they spill so much that they lose 3%.
+    // With AVX-512, words gain 15% over four rows on Zen 4 and 30% on Sapphire Rapids. The sixteen registers
+    // of AVX2 spill either way, and the two are within a few percent.
     match interleave {
         1 => ro_mix::<Many<R, 1>>(Direct, (nfactor, scan), &mut blocks, scratch),
         2 => ro_mix::<Many<R, 2>>(Direct, (nfactor, scan), &mut blocks, scratch),
         3 => ro_mix::<Many<R, 3>>(Unrolled, (nfactor, scan), &mut blocks, scratch),
-        _ if R::COUNT >= 32 => ro_mix::<Four<R>>(Unrolled, (nfactor, scan), &mut blocks, scratch),
-        _ => ro_mix::<Many<R, 4>>(Unrolled, (nfactor, scan), &mut blocks, scratch),
+        _ => ro_mix::<Four<R>>(Unrolled, (nfactor, scan), &mut blocks, scratch),
     }
 
     if Stage::of(scan) == Stage::Final {
