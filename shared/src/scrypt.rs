@@ -32,6 +32,8 @@ pub trait Scratchpad<Index, R: Row> {
     fn load(&mut self, j: R::Heads) -> Block<R>;
 
     /// `x ^ V[j]`. A machine with few registers takes each row in as it arrives.
+    ///
+    /// It is hidden because it serves adit's own CPU code, and is no part of the stable interface.
     #[doc(hidden)]
     #[inline(always)]
     fn load_onto(&mut self, x: Block<R>, j: R::Heads) -> Block<R> {

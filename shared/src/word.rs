@@ -9,6 +9,8 @@ pub trait Lanes: Copy + Add<Output = Self> + BitXor<Output = Self> {
     fn rotl(self, bits: u32) -> Self;
 
     /// `self ^ other.rotl(BITS)`. A machine that cannot rotate may have a faster way to do both.
+    ///
+    /// It is hidden because it serves adit's own CPU code, and is no part of the stable interface.
     #[doc(hidden)]
     #[inline(always)]
     fn xor_rotated<const BITS: u32>(self, other: Self) -> Self {

@@ -79,10 +79,12 @@ fn bitecoin_has_a_rate_for_its_step_its_sieve_and_its_merge() {
 #[test]
 fn trials_of_one_device_run_together_and_alone_if_it_takes_one_process() {
     let flags = format!("{QUICK} {LIBRARY} --backend opencl -t 8");
-    let Some(adit) = faulty("") else { return };
+    let Some(adit) = faulty("card") else { return };
     let are_together = |log: &str| log.rfind(": checking scrypt") < log.find("1 of 5: ");
     assert!(are_together(&adit.run(&flags).exits(0).logs("5 of 5: ").log));
-    assert!(!are_together(&faulty("exclusive").unwrap().run(&flags).exits(0).logs("5 of 5: ").log));
+    assert!(!are_together(
+        &faulty("card,exclusive").unwrap().run(&flags).exits(0).logs("5 of 5: ").log
+    ));
 }
 
 #[test]

@@ -86,14 +86,17 @@ fn a_card_with_only_vulkan_1_0_tells_its_size_and_mines() {
 
 #[test]
 fn a_card_is_asked_for_dedicated_memory_where_it_may_have_that_and_hashes_either_way() {
-    for (faults, is_asked) in
-        [("discrete", true), ("discrete,refuses-dedicated", true), ("discrete,version-1.0", false)]
-    {
+    for (faults, hashes, is_asked) in [
+        ("discrete", 512, true),
+        ("discrete", 256, false),
+        ("discrete,refuses-dedicated", 512, true),
+        ("discrete,version-1.0", 512, false),
+    ] {
         let Some(adit) = vulkan(faults, false) else { return };
-        let launch = "--thread-concurrency 512 --lookup-gap 1 --seconds 0.1";
+        let launch = format!("--thread-concurrency {hashes} --lookup-gap 1 --seconds 0.1");
         let ended = adit.run(&format!("bench --backend vulkan {launch}"));
-        ended.exits(0).prints("512 hashes at once in 64.1 MiB");
-        assert_eq!(adit.path("dedicated").exists(), is_asked, "{faults}");
+        ended.exits(0).prints(&format!("{hashes} hashes at once in "));
+        assert_eq!(adit.path("dedicated").exists(), is_asked, "{faults}, {hashes} hashes");
     }
 }
 

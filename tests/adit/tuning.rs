@@ -101,6 +101,18 @@ fn a_thorough_search_outlasts_a_kill_and_goes_on_from_where_it_was_cut_short() {
 }
 
 #[test]
+fn a_first_releases_search_stays_ended_on_a_small_card_that_is_slow_in_the_split_form() {
+    let Some(adit) = faulty("card") else { return };
+    let flags = format!("{LIBRARY} --backend opencl --memory 5M --lookup-gap 1 --worksize 8");
+    adit.run(&format!("tune {flags} --seconds 0.01")).exits(0);
+    let mut tuning = saved(&adit);
+    tuning.as_object_mut().unwrap().remove("is_finished").unwrap();
+    fs::write(&adit.files(".cache/adit")[0], tuning.to_string()).unwrap();
+    let demo = format!("demo {flags} --difficulty 0.0001 --shares 1");
+    adit.run(&demo).exits(0).never_logs("tuning while it mines");
+}
+
+#[test]
 fn the_first_gap_is_measured_unless_it_is_set_or_has_to_be_the_same_in_each_run() {
     if !has_backend("vulkan") {
         return;

@@ -118,11 +118,11 @@ pub fn sieve(device: &mut dyn BitecoinDevice, time: Duration) -> Result<f64, Fau
 /// Entries merged a second, when a merge writes about as many as it reads.
 pub fn merge(device: &mut dyn BitecoinDevice, time: Duration) -> Result<f64, Fault> {
     let (most, mut wanted) = (device.capacity().entries(1).min(MAX_LIST), 1 << 12);
-    let long_enough = long_enough(time / 2).min(Duration::from_millis(20));
+    let shortest = (time / 16).min(Duration::from_millis(20));
     let merge = loop {
         let merge = merge_of_entries(device, wanted)?;
         // One slow call would leave the list short, and a short list is merged faster.
-        if wanted == most || timed(device, &merge)?.min(timed(device, &merge)?) >= long_enough {
+        if wanted == most || timed(device, &merge)?.min(timed(device, &merge)?) >= shortest {
             break merge;
         }
         wanted = most.min(4 * wanted);

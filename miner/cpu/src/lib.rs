@@ -21,7 +21,7 @@ mod unrolled;
 mod x86;
 
 pub use isa::{Isa, RegisterFile};
-pub use memory::{huge_pages, prefetch};
+pub use memory::{huge_pages, level_2_cache_bytes, prefetch};
 pub use parallel::{Appender, run_in_parallel};
 pub use register::Register;
 pub use task::SimdTask;

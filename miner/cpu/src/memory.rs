@@ -24,3 +24,16 @@ pub fn prefetch<T>(place: &T) {
         _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(place).cast());
     }
 }
+
+/// The size of a core's level 2 cache, where the processor tells it.
+pub fn level_2_cache_bytes() -> Option<u32> {
+    #[cfg(target_arch = "x86_64")]
+    {
+        // SAFETY: every x86-64 processor has this instruction.
+        #[allow(unused_unsafe, reason = "Rust 1.89 needs it")]
+        let kibibytes = unsafe { std::arch::x86_64::__cpuid(0x8000_0006) }.ecx >> 16;
+        Some(kibibytes << 10)
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    None
+}

@@ -10,8 +10,8 @@ pub(crate) fn run_avx512_with_popcount<T: SimdTask>(task: T) -> T::Output {
     task.run::<Avx512>()
 }
 
-/// XORs each half of the rotation of `b` into `a` by itself, which on a Zen 3 gains 3%. Given intrinsics, the
-/// compiler would join the halves first.
+/// Computes `a ^ b.rotl(BITS)` by XORing the left and the right shift of `b` into `a` one after the other, which
+/// on a Zen 3 gains 3%. Given intrinsics, the compiler would OR the two shifts first.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn xor_rotated_avx2<const BITS: u32>(mut a: __m256i, b: __m256i) -> __m256i {

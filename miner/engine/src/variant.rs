@@ -104,16 +104,20 @@ impl Variant {
             Processor::Gpu(adapter, form) => adapter.is_fast_in(*form) || settings.form.is_some(),
             Processor::Cpu(_) => true,
         });
-        let is_first = |variant: &Self| match &variant.processor {
-            Processor::Gpu(adapter, form) => {
-                algorithm.first_form(adapter, variant.options) == Some(*form)
-            }
-            Processor::Cpu(_) => false,
-        };
         for of_backend in variants.chunk_by_mut(|a, b| a.backend() == b.backend()) {
-            of_backend.sort_by_key(|variant| !is_first(variant));
+            of_backend.sort_by_key(|variant| !variant.is_preferred_by(algorithm));
         }
         variants.into_iter().map(|variant| Self { surveys: true, ..variant }).collect()
+    }
+
+    /// Whether `algorithm` starts with this variant's form, in place of the one that the adapter puts first.
+    pub(crate) fn is_preferred_by(&self, algorithm: &impl Algorithm) -> bool {
+        match &self.processor {
+            Processor::Gpu(adapter, form) => {
+                algorithm.first_form(adapter, self.options) == Some(*form)
+            }
+            Processor::Cpu(_) => false,
+        }
     }
 
     pub fn backend(&self) -> Backend {

@@ -73,6 +73,14 @@ impl Plan {
     fn scratch(self) -> usize {
         if self.isa.is_simd() { 128 * self.nfactor.n() as usize * self.in_flight() } else { 0 }
     }
+
+    /// The memory that a thread takes for its scratchpads. The system gives only whole huge pages, so it is
+    /// rounded up to those where there is memory to spare.
+    fn resident_bytes(self) -> usize {
+        let rounded = self.scratch().next_multiple_of(HUGE_PAGE);
+        let extra = (rounded - self.scratch()) as u64 * u64::from(self.threads);
+        if extra <= self.spare_bytes { rounded } else { self.scratch() }
+    }
 }
 
 impl fmt::Display for Plan {
@@ -102,9 +110,7 @@ pub struct CpuScrypt {
 impl CpuScrypt {
     pub fn spawn(mut plan: Plan, stack_bytes: Option<usize>) -> Result<Self, Fault> {
         let make_hasher = || {
-            // The system gives a huge page only if all of it lies within the mapping.
-            let mut memory =
-                adit_cpu::huge_pages(plan.scratch().next_multiple_of(HUGE_PAGE) + HUGE_PAGE)?;
+            let mut memory = adit_cpu::huge_pages(plan.resident_bytes() + HUGE_PAGE)?;
             let start = memory.as_ptr().align_offset(HUGE_PAGE);
             Ok(move |scan: &Scan| {
                 let Plan { isa, nfactor, interleave, .. } = plan;
@@ -172,7 +178,47 @@ fn hashes_per_register(isa: Isa) -> usize {
     isa.registers().map_or(1, |registers| registers.lanes / 4)
 }
 
-/// Measured on SSE2 and AVX2, which have 16 registers, and on AVX-512. NEON has not been measured.
+/// 4 arranges the hashes by words, which is the faster way with 32 registers. NEON has not been measured.
+///
+/// With 16 registers it gains a tenth on a Zen 5, whose cache holds the larger scratchpads. On a Zen 3, with
+/// half that cache, it gains nothing, and its long loop loses a tenth at some addresses in the code.
 fn usual_interleave(isa: Isa) -> usize {
-    isa.registers().map_or(1, |registers| if registers.count >= 32 { 4 } else { 3 })
+    let has_large_cache = adit_cpu::level_2_cache_bytes().is_some_and(|bytes| bytes >= 1 << 20);
+    isa.registers()
+        .map_or(1, |registers| if registers.count >= 32 || has_large_cache { 4 } else { 3 })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Scalar;
+    use adit_engine::scan::Reference;
+    use adit_protocol::pow::Header;
+
+    #[test]
+    fn every_instruction_set_and_interleave_hashes_as_the_scalar_code_does() {
+        // 37 hashes leave a remainder in every arrangement.
+        let scan = Scan::showing_all(Header([0xa5; 80]), 37, u32::MAX / 2);
+        let nfactor = NFactor::try_from(5).unwrap();
+        let expected = Scalar(nfactor).scan(&scan);
+        for isa in Isa::available().into_iter().filter(|isa| isa.is_simd()) {
+            for interleave in 1..=MAX_INTERLEAVE {
+                let requested = NonZeroU32::new(interleave as u32);
+                let plan = Plan::new(isa, nfactor, NonZeroU16::MIN, requested, 1 << 30).unwrap();
+                assert_eq!(plan.interleave, interleave);
+                let mut cpu = CpuScrypt::spawn(plan, None).unwrap();
+                cpu.start(&scan).unwrap();
+                assert_eq!(cpu.finish().unwrap(), expected, "{isa}, interleave {interleave}");
+            }
+        }
+    }
+
+    #[test]
+    fn scratchpads_are_rounded_up_to_huge_pages_only_within_the_budget() {
+        let (isa, threads) = (Isa::available()[0], NonZeroU16::new(4).unwrap());
+        let plan =
+            |bytes| Plan::new(isa, NFactor::LITECOIN, threads, NonZeroU32::new(1), bytes).unwrap();
+        assert_eq!(plan(8 << 20).resident_bytes(), HUGE_PAGE);
+        assert_eq!(plan(7 << 20).resident_bytes(), plan(7 << 20).scratch());
+    }
 }

@@ -299,10 +299,12 @@ mod tests {
     use adit_gpu::{Adapter, Backend, Source};
     use adit_shaders::scrypt::NFactor;
     use adit_shaders::{Kernel, KernelForm};
-    use std::sync::mpsc::{self, Sender};
+    use std::sync::mpsc::{self, Receiver, Sender};
 
-    /// A driver that runs nothing. It tells how long its queue is after each submission.
+    /// A driver that runs nothing. It tells how long its queue is after each submission, and refuses a copy
+    /// that would leave its buffer.
     struct Queue {
+        buffer_words: Vec<u64>,
         words_due: VecDeque<u64>,
         lengths: Sender<usize>,
     }
@@ -316,8 +318,9 @@ mod tests {
             Ok(KernelId(0))
         }
 
-        fn allocate(&mut self, _: u64) -> Result<BufferId, Fault> {
-            Ok(BufferId(0))
+        fn allocate(&mut self, words: u64) -> Result<BufferId, Fault> {
+            self.buffer_words.push(words);
+            Ok(BufferId((self.buffer_words.len() - 1) as _))
         }
 
         fn free_buffers(&mut self) -> Result<(), Fault> {
@@ -325,6 +328,11 @@ mod tests {
         }
 
         unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault> {
+            for launch in lists.iter().flat_map(|list| &list.launches) {
+                if let ([pad], &[quads]) = (&launch.buffers[..], &launch.arguments[..]) {
+                    assert!(2 * 4 * u64::from(quads) <= self.buffer_words[pad.0 as usize]);
+                }
+            }
             self.words_due.push_back(lists.iter().map(|list| list.bytes_read() / 4).sum());
             self.lengths.send(self.words_due.len()).unwrap();
             Ok(())
@@ -335,16 +343,29 @@ mod tests {
         }
     }
 
-    #[test]
-    fn long_scans_reach_the_driver_a_few_submissions_at_a_time() {
-        let (adapter, options) =
-            (Adapter::example(Backend::OpenCl, "H100"), LaunchOptions::default());
-        let (nfactor, notices) = (NFactor::try_from(20).unwrap(), &mut Vec::new());
+    fn on_queue(nfactor: u32, options: LaunchOptions) -> (GpuScrypt, Receiver<usize>) {
+        let adapter = Adapter::example(Backend::OpenCl, "H100");
+        let (nfactor, notices) = (NFactor::try_from(nfactor).unwrap(), &mut Vec::new());
         let shape = plan::shape(KernelForm::Plain, nfactor, &adapter, options, notices).unwrap();
         let plan = Plan::new(shape, &adapter, options, notices).unwrap();
         let (sender, lengths) = mpsc::channel();
-        let queue = Queue { words_due: VecDeque::new(), lengths: sender };
-        let mut gpu = GpuScrypt::new(Box::new(queue), plan).unwrap();
+        let queue = Queue { buffer_words: Vec::new(), words_due: VecDeque::new(), lengths: sender };
+        (GpuScrypt::new(Box::new(queue), plan).unwrap(), lengths)
+    }
+
+    #[test]
+    fn the_timed_copies_stay_inside_their_slabs_when_the_last_is_shorter() {
+        let thread_concurrency = 40_000.try_into().ok();
+        let (mut gpu, lengths) =
+            on_queue(10, LaunchOptions { thread_concurrency, ..LaunchOptions::default() });
+        assert!(gpu.plan.hashes > 2 * gpu.plan.slab && gpu.plan.hashes < 3 * gpu.plan.slab);
+        gpu.time_copies().unwrap();
+        assert!(lengths.try_recv().is_ok());
+    }
+
+    #[test]
+    fn long_scans_reach_the_driver_a_few_submissions_at_a_time() {
+        let (mut gpu, lengths) = on_queue(20, LaunchOptions::default());
         let scan = Scan::showing_all(Header([0; 80]), 1, 0);
         (0..2).for_each(|_| gpu.start(&scan).unwrap());
         (0..2).for_each(|_| assert_eq!(gpu.finish().unwrap().outputs.len(), 1));

@@ -57,8 +57,7 @@ impl Plan {
             return Err(Fault::Driver(format!("it has no room for one workgroup's {needed}")));
         }
 
-        let per_launch = options.intensity.map(|bits| 1_u64 << bits.get().min(40));
-        let at_once = options.thread_concurrency.map(|hashes| u64::from(hashes.get()));
+        let [per_launch, at_once] = requested_hashes(options);
         if let Some((launch, at_once)) = per_launch.zip(at_once).filter(|(a, b)| a > b) {
             notices.push(format!("the {launch} hashes of -I are split into launches of {at_once}"));
         }
@@ -115,9 +114,9 @@ pub fn shape(
         None => gap::for_memory(form, nfactor, adapter, budget).min(widest)..=widest,
     };
 
-    // A barrier costs least in a workgroup of one subgroup: 1.6% less on an H100 than in one of two.
     let usual = match form {
-        KernelForm::Split => split_worksize(nfactor, *gaps.start(), adapter, budget),
+        KernelForm::Split => split_worksize(nfactor, *gaps.start(), adapter, options),
+        // A barrier costs least in a workgroup of one subgroup: 1.6% less on an H100 than in one of two.
         _ => limits.subgroup.map_or(64, |subgroup| subgroup.clamp(32, 64)),
     };
     let (requested, least) =
@@ -165,11 +164,20 @@ pub fn shape(
     Ok(KernelShape { loads_ahead: gains_by_loading_ahead(shape, adapter, budget), ..shape })
 }
 
-/// A card with room for about one subgroup of hashes on each scheduler takes a whole compute unit's hashes
-/// in one workgroup. On an H100 that gains 2 to 6%. With fewer hashes it would leave compute units idle.
-fn split_worksize(nfactor: NFactor, gap: u32, adapter: &Adapter, budget: u64) -> u32 {
-    let (hashes, full) =
-        (budget / (128 * u64::from(nfactor.n().div_ceil(gap))), gap::min_hashes(adapter));
+/// The hashes in a launch and the hashes at once, where the user has set them.
+fn requested_hashes(options: LaunchOptions) -> [Option<u64>; 2] {
+    [
+        options.intensity.map(|bits| 1 << bits.get().min(40)),
+        options.thread_concurrency.map(|hashes| hashes.get().into()),
+    ]
+}
+
+/// If a card has from 96 to 128 hashes for each compute unit, each unit gets them as one workgroup. On an H100
+/// that gains 2 to 6%. With fewer hashes, such large workgroups would leave compute units idle.
+fn split_worksize(nfactor: NFactor, gap: u32, adapter: &Adapter, options: LaunchOptions) -> u32 {
+    let room = adapter.memory_budget(options.bytes) / (128 * u64::from(nfactor.n().div_ceil(gap)));
+    let hashes = requested_hashes(options).into_iter().flatten().fold(room, u64::min);
+    let full = gap::min_hashes(adapter);
     let is_just_full = adapter.kind == Kind::Discrete
         && adapter.limits.compute_units.is_some()
         && (full / 4 * 3..=full).contains(&hashes);
@@ -384,15 +392,17 @@ mod tests {
 
     #[test]
     fn the_split_form_takes_large_workgroups_only_where_each_compute_unit_gets_about_one() {
-        let worksize = |(nfactor, mebibytes): (u32, u64)| {
-            let options = LaunchOptions { bytes: Some(mebibytes << 20), ..options([0; 4]) };
+        let worksize = |(nfactor, mebibytes, intensity): (u32, u64, u32)| {
+            let options =
+                LaunchOptions { bytes: Some(mebibytes << 20), ..options([intensity, 0, 0, 0]) };
             let (adapter, nfactor) =
                 (Adapter::example(Backend::Vulkan, "H100"), nfactor.try_into().unwrap());
             shape(KernelForm::Split, nfactor, &adapter, options, &mut Vec::new()).unwrap().worksize
         };
         assert_eq!(
-            [(10, 60_000), (10, 1024), (20, 60_000), (20, 8000)].map(worksize),
-            [32, 128, 128, 32]
+            [(10, 60_000, 0), (10, 1024, 0), (10, 1024, 12), (20, 60_000, 0), (20, 8000, 0)]
+                .map(worksize),
+            [32, 128, 32, 128, 32]
         );
     }
 

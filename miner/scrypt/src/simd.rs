@@ -126,8 +126,7 @@ fn scan<R: Register>(
         }
     }
 
-    // With AVX-512, words gain 15% over four rows on Zen 4 and 30% on Sapphire Rapids. The sixteen registers
-    // of AVX2 spill either way, and the two are within a few percent.
+    // With AVX-512, words gain 15% over four rows on Zen 4 and 30% on Sapphire Rapids.
     match interleave {
         1 => ro_mix::<Many<R, 1>>(Direct, (nfactor, scan), &mut blocks, scratch),
         2 => ro_mix::<Many<R, 2>>(Direct, (nfactor, scan), &mut blocks, scratch),

@@ -10,7 +10,6 @@ use crate::options::LaunchOptions;
 use crate::settings::Settings;
 use crate::variant::Variant;
 use adit_common::store;
-use adit_gpu::Adapter;
 use adit_shaders::KernelForm;
 use serde::{Deserialize, Serialize};
 use std::io;
@@ -97,10 +96,8 @@ pub fn load<A: Algorithm>(algorithm: &A, device: &Device, settings: &Settings) -
         (settings.cache_folder.as_ref().filter(|_| A::IS_TUNED)?, algorithm.description());
     let path = folder.join(file_name(&subject(&hash, device, settings)));
     let is_recent = store::is_younger_than(&path, record::LIFETIME);
-    let wants_new_form = |adapter: &Adapter| {
-        algorithm.first_form(adapter, settings.options_for(device.number)).is_some()
-    };
-    let wants_new_form = device.adapters.iter().any(wants_new_form);
+    let variants = Variant::for_mining(algorithm, device, settings);
+    let wants_new_form = variants.iter().any(|variant| variant.is_preferred_by(algorithm));
     parse(&store::read_cache(&path)?, is_recent, wants_new_form, &hash, device, settings)
 }
 
@@ -172,7 +169,7 @@ pub fn save(
 mod tests {
     use super::*;
     use crate::drivers::Isolation;
-    use adit_gpu::{Backend, Kind};
+    use adit_gpu::{Adapter, Backend, Kind};
 
     /// A file of format 1, which every later release has to open.
     #[test]

@@ -73,10 +73,14 @@ fn allocate(device: &vulkan::Device, size: u64) -> Option<vulkan::Buffer> {
     }
 }
 
-/// The first of the `allowed` memory types that lies on the card. Vulkan lists the plainest first.
+/// The first of the `allowed` memory types that lies on the card and needs no feature. Vulkan lists the
+/// plainest first.
 fn local_type(memory: &vk::PhysicalDeviceMemoryProperties, allowed: u32) -> Option<u32> {
-    let types = (0..).zip(memory.memory_types_as_slice());
-    let mut local = types
-        .filter(|(_, kind)| kind.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL));
-    local.find(|(index, _)| allowed & 1 << index != 0).map(|(index, _)| index)
+    use vk::MemoryPropertyFlags as Flags;
+    let usual =
+        Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
+    let fits = |flags: Flags| flags.contains(Flags::DEVICE_LOCAL) && usual.contains(flags);
+    let mut types = (0..).zip(memory.memory_types_as_slice());
+    let found = types.find(|(index, kind)| allowed & 1 << index != 0 && fits(kind.property_flags));
+    found.map(|(index, _)| index)
 }
