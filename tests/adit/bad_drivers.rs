@@ -344,3 +344,11 @@ fn a_gpu_that_serves_one_process_at_a_time_can_be_tuned() {
     let tuned = adit.run(&format!("tune {LIBRARY} {flags} --memory 70M --seconds 0.01"));
     tuned.exits(0).logs("512 hashes at once").never_logs("clCreateContext");
 }
+
+#[test]
+fn a_run_that_ends_before_its_first_batch_says_so() {
+    let Some(adit) = faulty("freeze,always") else { return };
+    let process = adit.start(&format!("demo {LIBRARY} --backend opencl --driver-timeout 600"));
+    process.await_log("starting", 1);
+    process.stop().exits(0).logs("the run ended before any work was finished");
+}

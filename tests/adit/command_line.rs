@@ -86,6 +86,8 @@ fn each_mistake_gets_one_line_that_names_it() {
         ("bench --isa scalar --form sse2", "name different instruction sets"),
         ("bench --isa mmx", "possible values: avx512"),
         ("bench -t 0", "expected a number from 1 to 1024"),
+        ("bench --interleave 5", "expected a number from 1 to 4"),
+        ("compare --programs 0", "expected a whole number from 1 up"),
         ("bench -d 3-1", "or a range such as 0-2"),
         ("bench -d 200", "there is no device 200"),
         ("bench --backend cuda", "possible values: cpu, vulkan, opencl"),

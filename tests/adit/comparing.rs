@@ -124,6 +124,14 @@ fn a_failed_run_that_is_stopped_says_so_in_its_verdict_and_as_a_baseline() {
 }
 
 #[test]
+fn a_crash_late_in_a_long_run_gets_its_report() {
+    let Some(adit) = faulty("crash-after-4-s") else { return };
+    let flags = format!("{QUICK} {LIBRARY} --backend opencl --form tuned --lookup-gap 1");
+    adit.run(&format!("{flags} --seconds 100000 --report bug")).exits(1);
+    assert!(adit.files("bug")[0].join("manifest.json").exists());
+}
+
+#[test]
 fn a_long_run_takes_fresh_seeds_and_gives_its_results_on_ctrl_c() {
     let (adit, flags) = (Adit::new(), format!("{QUICK} -G --isa scalar --json"));
     let runs = [(); 2]
@@ -224,6 +232,7 @@ fn a_bad_baseline_or_junit_file_gets_one_line_before_anything_runs() {
         ("", "it is damaged, or is another kind of file: EOF"),
         (r#"{"results": []}"#, "it holds no result"),
         (&bench, "it is damaged, or is another kind of file: missing field `result`"),
+        (r#"{"format": 0}"#, "it is damaged"),
         (r#"{"format": 2}"#, "it has format 2, which needs a later adit"),
         (r#"{"version": "99.1.0", "results": 7}"#, "it comes from a later adit (99.1.0)"),
         (&"[".repeat(100_000), "it is damaged"),

@@ -63,6 +63,8 @@ pub fn for_memory(form: KernelForm, nfactor: NFactor, adapter: &Adapter, budget:
         KernelForm::Plain => (shortage.round() as u32).clamp(1, MAX_USUAL_GAP),
         // A gap of 2 costs so little that it is worth a second subgroup for each scheduler.
         KernelForm::Tuned if (0.6..2.0).contains(&shortage) => 2,
+        // Any other device's `min_hashes` is a guess, and a wider gap makes a batch take very long.
+        _ if adapter.kind != Kind::Discrete => (shortage as u32).clamp(1, MAX_USUAL_GAP),
         // One hash too many would give some scheduler two subgroups, and the rest would wait for it.
         _ => (shortage as u32).max(1),
     }
@@ -71,6 +73,16 @@ pub fn for_memory(form: KernelForm, nfactor: NFactor, adapter: &Adapter, budget:
 #[cfg(test)]
 mod tests {
     use super::*;
+    use adit_gpu::Backend;
+
+    #[test]
+    fn only_a_card_takes_a_very_wide_gap_to_fill_itself() {
+        let gap = |kind| {
+            let adapter = Adapter { kind, ..Adapter::example(Backend::Vulkan, "GPU") };
+            for_memory(KernelForm::Split, 20.try_into().unwrap(), &adapter, 1 << 30)
+        };
+        assert_eq!([Kind::Integrated, Kind::Discrete].map(gap), [8, 2112]);
+    }
 
     #[test]
     fn the_gap_grows_with_the_arithmetic_that_a_device_has_for_its_bandwidth() {

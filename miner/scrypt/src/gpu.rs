@@ -320,7 +320,7 @@ mod tests {
 
         fn allocate(&mut self, words: u64) -> Result<BufferId, Fault> {
             self.buffer_words.push(words);
-            Ok(BufferId((self.buffer_words.len() - 1) as _))
+            Ok(BufferId(self.buffer_words.len() - 1))
         }
 
         fn free_buffers(&mut self) -> Result<(), Fault> {
@@ -330,7 +330,7 @@ mod tests {
         unsafe fn submit(&mut self, lists: &[CommandList]) -> Result<(), Fault> {
             for launch in lists.iter().flat_map(|list| &list.launches) {
                 if let ([pad], &[quads]) = (&launch.buffers[..], &launch.arguments[..]) {
-                    assert!(2 * 4 * u64::from(quads) <= self.buffer_words[pad.0 as usize]);
+                    assert!(2 * 4 * u64::from(quads) <= self.buffer_words[pad.0]);
                 }
             }
             self.words_due.push_back(lists.iter().map(|list| list.bytes_read() / 4).sum());

@@ -73,7 +73,9 @@ impl Plan {
         // Hashes at their own pace wait for each other at the end of a launch, so a card takes long ones.
         let loop_steps = if kind == Kind::Discrete { u32::MAX } else { MAX_LOOP_STEPS };
         let slice = (loop_steps / shape.loop_steps()).min(shape.nfactor.n());
-        let is_wary = kind == Kind::Integrated || options.launch_time.is_some();
+        // The first launches are short where long ones might outlast a watchdog.
+        let is_wary =
+            kind == Kind::Integrated || options.launch_time.is_some() || hashes > 8 * usual;
         let pace = (options.launch_time.unwrap_or(USUAL_LAUNCH), if is_wary { 64 } else { 2048 });
         let (hashes, slab) = (hashes as u32, slab as u32);
         let fill_workgroups = fill_hashes(adapter, shape, hashes, slab).div_ceil(shape.worksize);
@@ -296,6 +298,17 @@ mod tests {
         );
         let (_, notices) = plan(KernelForm::Tuned, limits, options([0, 0, 0, 4])).unwrap();
         assert_eq!(notices, ["--worksize 4 is below the least for the tuned kernels, so it is 8"]);
+    }
+
+    #[test]
+    fn far_more_hashes_than_usual_start_with_short_launches() {
+        let adapter = Adapter { kind: Kind::Software, ..Adapter::example(Backend::OpenCl, "PoCL") };
+        let first_steps = |intensity| {
+            let (options, notices) = (options([intensity, 0, 0, 0]), &mut Vec::new());
+            let shape = shape(KernelForm::Plain, NFactor::LITECOIN, &adapter, options, notices);
+            Plan::new(shape.unwrap(), &adapter, options, notices).unwrap().pace.1
+        };
+        assert_eq!([0, 10, 20].map(first_steps), [2048, 2048, 64]);
     }
 
     #[test]

@@ -5,7 +5,9 @@ use super::genesis::GenesisFlags;
 use super::mine::{self, Mine};
 use super::process::ProcessFlags;
 use super::usage::Usage;
-use super::values::{bytes, difficulty, integer, listen_address, path, seconds, step_range, steps};
+use super::values::{
+    bytes, difficulty, integer, listen_address, path, positive_count, seconds, step_range, steps,
+};
 use crate::output::{log, subscriber};
 use crate::practice::exchange::Rules;
 use adit_protocol::pow::{Difficulty, Header};
@@ -244,7 +246,7 @@ pub struct Compare {
     #[arg(long, value_name = "N", value_parser = seconds)]
     pub seconds: Option<Duration>,
     /// Run this many random programs on each GPU, and shrink one that fails. The hashes then run only with --scrypt, --bitecoin or --browser
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = positive_count)]
     pub programs: Option<NonZeroU32>,
     /// Also serve the WebGPU page on 127.0.0.1, and wait for a browser's results [default: a free port]
     #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "0")]

@@ -2,8 +2,8 @@
 
 use super::usage::Usage;
 use super::values::{
-    algorithm, backend, celsius, count, expand_home, forms, intensity, nfactor, numbers, path,
-    seconds, size, threads,
+    algorithm, backend, celsius, count, expand_home, forms, intensity, interleave, nfactor,
+    numbers, path, seconds, size, threads,
 };
 use crate::run::Setup;
 use adit_common::{store, system};
@@ -47,7 +47,7 @@ pub struct Devices {
     #[arg(short, long, alias = "cpu-threads", global = true, value_name = "N", value_parser = threads)]
     threads: Option<NonZeroU16>,
     /// How many groups of hashes, from 1 to 4, a CPU thread works on at once
-    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u32).range(0..=4))]
+    #[arg(long, global = true, value_name = "N", value_parser = interleave)]
     interleave: Option<u32>,
     /// Give a GPU at most 2^N hashes at a time. The value "d" keeps a desktop responsive
     #[arg(short = 'I', short_alias = 'i', long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = intensity)]

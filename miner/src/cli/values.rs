@@ -1,14 +1,14 @@
 //! The values that flags take. Each error says what was expected.
 
 use adit_cpu::Isa;
-use adit_engine::options::Intensity;
+use adit_engine::options::{Intensity, MAX_INTERLEAVE};
 use adit_gpu::Backend;
 use adit_protocol::pow::Difficulty;
 use adit_protocol::puzzle::MAX_STEPS;
 use adit_shared::scrypt::NFactor;
 use clap::builder::{PathBufValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -28,6 +28,16 @@ pub fn intensity(text: &str) -> Result<Intensity, &'static str> {
 /// An entry of a list, which may have spaces around it.
 pub fn count(text: &str) -> Result<u32, &'static str> {
     text.trim().parse().map_err(|_| "expected a whole number")
+}
+
+pub fn positive_count(text: &str) -> Result<NonZeroU32, &'static str> {
+    text.trim().parse().map_err(|_| "expected a whole number from 1 up")
+}
+
+/// 0 leaves it unset.
+pub fn interleave(text: &str) -> Result<u32, String> {
+    let groups = count(text).ok().filter(|&groups| groups as usize <= MAX_INTERLEAVE);
+    groups.ok_or_else(|| format!("expected a number from 1 to {MAX_INTERLEAVE}"))
 }
 
 pub fn celsius(text: &str) -> Result<f64, &'static str> {

@@ -97,7 +97,7 @@ fn measure<A: Inspectable>(
     text += &format!("\n  setup   {}", running.name());
     if let Some((traffic, share)) = traffic.zip(share) {
         text += &format!(
-            "\n  memory  uses {:.0}% of the bandwidth (a plain copy reaches {:.0} GB/s)",
+            "\n  memory  uses {:.0}% of the bandwidth (a plain copy reaches {:.1} GB/s)",
             100.0 * share,
             traffic.copy_bandwidth / 1e9
         );

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use std::env::consts::{ARCH, OS};
+use std::num::NonZeroU64;
 use std::path::Path;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -42,12 +43,12 @@ pub fn read<T: DeserializeOwned>(path: &Path, limit: u64) -> Result<T> {
     /// The first release wrote neither of these.
     #[derive(Deserialize)]
     struct Stamp {
-        format: Option<u64>,
+        format: Option<NonZeroU64>,
         version: Option<String>,
     }
     let json = store::read_text(path, limit)?;
     let Stamp { format, version } = parse(&json)?;
-    let (format, version) = (format.unwrap_or(1), version.unwrap_or_default());
+    let (format, version) = (format.map_or(1, NonZeroU64::get), version.unwrap_or_default());
     ensure!(format <= FORMAT.into(), "it has format {format}, which needs a later adit");
     ensure!(
         numbers(&version) <= numbers(VERSION),

@@ -117,7 +117,10 @@ impl<A: Inspectable> Check<'_, A> {
                     progress.rates.into_iter().map(|(key, rate)| (key.into(), json!(rate))),
                 );
             }
-            Some(Failure::Fault(fault)) => verdict.could_not_run(&fault),
+            Some(Failure::Fault(fault)) => {
+                verdict.could_not_run(&fault);
+                verdict.report = self.report_of_fault(turn);
+            }
             Some(Failure::Differs(difference)) => {
                 if self.conditions.wants_reports {
                     let (_working, _device) = (turn.beside_others(), turn.device());

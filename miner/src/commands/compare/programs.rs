@@ -132,9 +132,12 @@ impl Tester<'_> {
 
         let [before, after] = [&whole, &program]
             .map(|program| text::counted(program.operations() as u64, "operation"));
-        let listing = format!(
-            "The program with seed {seed} had {before}, and has shrunk to {after}:\n{program}"
-        );
+        let size = if before == after {
+            format!("has {before}, and could not be shrunk")
+        } else {
+            format!("had {before}, and has shrunk to {after}")
+        };
+        let listing = format!("The program with seed {seed} {size}:\n{program}");
         match failure {
             Failure::Differs(mismatch) => {
                 let json = json!({
