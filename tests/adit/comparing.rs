@@ -125,9 +125,9 @@ fn a_failed_run_that_is_stopped_says_so_in_its_verdict_and_as_a_baseline() {
 
 #[test]
 fn a_crash_late_in_a_long_run_gets_its_report() {
-    let Some(adit) = faulty("crash-after-4-s") else { return };
+    let Some(adit) = faulty("crash,much-later") else { return };
     let flags = format!("{QUICK} {LIBRARY} --backend opencl --form tuned --lookup-gap 1");
-    adit.run(&format!("{flags} --seconds 100000 --report bug")).exits(1);
+    adit.run(&format!("{flags} --seconds 100000 --report bug")).exits(1).prints("with --seed ");
     assert!(adit.files("bug")[0].join("manifest.json").exists());
 }
 
@@ -232,7 +232,10 @@ fn a_bad_baseline_or_junit_file_gets_one_line_before_anything_runs() {
         ("", "it is damaged, or is another kind of file: EOF"),
         (r#"{"results": []}"#, "it holds no result"),
         (&bench, "it is damaged, or is another kind of file: missing field `result`"),
-        (r#"{"format": 0}"#, "it is damaged"),
+        (
+            r#"{"format": 0}"#,
+            "it is damaged, or is another kind of file: invalid value: integer `0`",
+        ),
         (r#"{"format": 2}"#, "it has format 2, which needs a later adit"),
         (r#"{"version": "99.1.0", "results": 7}"#, "it comes from a later adit (99.1.0)"),
         (&"[".repeat(100_000), "it is damaged"),

@@ -220,6 +220,16 @@ fn the_memory_flag_covers_the_check_of_results_too() {
 }
 
 #[test]
+fn huge_pages_do_not_take_many_threads_past_the_memory_flag() {
+    let (pool, adit) = (Pool::new(), Adit::new());
+    let flags = "-G -t 48 --no-tune --interleave 1 --memory 25M";
+    let process = adit.start(&format!("{} {flags}", pool.flags()));
+    pool.start("aa", 0.1).accept_shares(3);
+    // A huge page for each thread would be 96 MiB.
+    assert!(process.peak_memory() < 80, "{} MiB", process.peak_memory());
+}
+
+#[test]
 fn a_refused_thread_is_an_error_and_no_crash() {
     // No system has room for such a stack.
     let adit = Adit::new().with("RUST_MIN_STACK", (1_u64 << 60).to_string());

@@ -2,7 +2,7 @@
 
 use crate::mock_pool::Pool;
 use crate::program::{self, Adit, eventually, has_backend};
-use crate::stand_in::{LIBRARY, faulty};
+use crate::stand_in::{LIBRARY, faulty, vulkan};
 use serde_json::{Value, json};
 use std::fs;
 
@@ -101,15 +101,22 @@ fn a_thorough_search_outlasts_a_kill_and_goes_on_from_where_it_was_cut_short() {
 }
 
 #[test]
-fn a_first_releases_search_stays_ended_on_a_small_card_that_is_slow_in_the_split_form() {
-    let Some(adit) = faulty("card") else { return };
-    let flags = format!("{LIBRARY} --backend opencl --memory 5M --lookup-gap 1 --worksize 8");
-    adit.run(&format!("tune {flags} --seconds 0.01")).exits(0);
-    let mut tuning = saved(&adit);
-    tuning.as_object_mut().unwrap().remove("is_finished").unwrap();
-    fs::write(&adit.files(".cache/adit")[0], tuning.to_string()).unwrap();
-    let demo = format!("demo {flags} --difficulty 0.0001 --shares 1");
-    adit.run(&demo).exits(0).never_logs("tuning while it mines");
+fn a_first_releases_search_goes_on_only_on_a_small_card_that_is_fast_in_the_split_form() {
+    // lavapipe has subgroup shuffles, and PoCL has none.
+    let cards = [
+        (vulkan("discrete", false), "--backend vulkan".into(), true),
+        (faulty("card"), format!("{LIBRARY} --backend opencl"), false),
+    ];
+    for (adit, device, goes_on) in cards {
+        let Some(adit) = adit else { continue };
+        let flags = format!("{device} --memory 5M --lookup-gap 1 --worksize 8");
+        adit.run(&format!("tune {flags} --seconds 0.01")).exits(0);
+        let mut tuning = saved(&adit);
+        tuning.as_object_mut().unwrap().remove("is_finished").unwrap();
+        fs::write(&adit.files(".cache/adit")[0], tuning.to_string()).unwrap();
+        let ended = adit.run(&format!("demo {flags} --difficulty 0.0001 --shares 1")).exits(0);
+        assert_eq!(ended.log.contains("tuning while it mines"), goes_on, "{}", ended.log);
+    }
 }
 
 #[test]

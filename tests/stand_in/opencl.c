@@ -50,9 +50,11 @@ static size_t allocated;
 static time_t first_launch;
 
 // Launch faults strike only the tuned kernels, unless `always` is named too. With `late` they
-// begin after scrypt's self-test, and with `later` after Bitecoin's.
+// begin after scrypt's self-test, with `later` after Bitecoin's, and with `much-later` after many
+// seeds of a comparison.
 static int launch_fault(const char *name) {
-    return fault(name) && (is_tuned || fault("always")) && launches > (fault("late") ? 24 : fault("later") ? 40 : -1);
+    int spared = fault("late") ? 24 : fault("later") ? 40 : fault("much-later") ? 4000 : -1;
+    return fault(name) && (is_tuned || fault("always")) && launches > spared;
 }
 
 static word answer(const void *value, size_t size, word room, word to, word size_to) {

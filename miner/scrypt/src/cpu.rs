@@ -74,12 +74,17 @@ impl Plan {
         if self.isa.is_simd() { 128 * self.nfactor.n() as usize * self.in_flight() } else { 0 }
     }
 
-    /// The memory that a thread takes for its scratchpads. The system gives only whole huge pages, so it is
-    /// rounded up to those where there is memory to spare.
-    fn resident_bytes(self) -> usize {
+    /// Maps one thread's scratchpads, and returns where they start. The system gives only whole huge pages,
+    /// so it is asked for those only where there is memory to spare.
+    fn map_scratch(self) -> io::Result<(MmapMut, usize)> {
         let rounded = self.scratch().next_multiple_of(HUGE_PAGE);
         let extra = (rounded - self.scratch()) as u64 * u64::from(self.threads);
-        if extra <= self.spare_bytes { rounded } else { self.scratch() }
+        if extra + scalar::bytes(self.nfactor) > self.spare_bytes {
+            return Ok((MmapMut::map_anon(self.scratch())?, 0));
+        }
+        let memory = adit_cpu::huge_pages(rounded + HUGE_PAGE)?;
+        let start = memory.as_ptr().align_offset(HUGE_PAGE);
+        Ok((memory, start))
     }
 }
 
@@ -110,8 +115,7 @@ pub struct CpuScrypt {
 impl CpuScrypt {
     pub fn spawn(mut plan: Plan, stack_bytes: Option<usize>) -> Result<Self, Fault> {
         let make_hasher = || {
-            let mut memory = adit_cpu::huge_pages(plan.resident_bytes() + HUGE_PAGE)?;
-            let start = memory.as_ptr().align_offset(HUGE_PAGE);
+            let (mut memory, start) = plan.map_scratch()?;
             Ok(move |scan: &Scan| {
                 let Plan { isa, nfactor, interleave, .. } = plan;
                 isa.run(ScanTask {
@@ -211,14 +215,5 @@ mod tests {
                 assert_eq!(cpu.finish().unwrap(), expected, "{isa}, interleave {interleave}");
             }
         }
-    }
-
-    #[test]
-    fn scratchpads_are_rounded_up_to_huge_pages_only_within_the_budget() {
-        let (isa, threads) = (Isa::available()[0], NonZeroU16::new(4).unwrap());
-        let plan =
-            |bytes| Plan::new(isa, NFactor::LITECOIN, threads, NonZeroU32::new(1), bytes).unwrap();
-        assert_eq!(plan(8 << 20).resident_bytes(), HUGE_PAGE);
-        assert_eq!(plan(7 << 20).resident_bytes(), plan(7 << 20).scratch());
     }
 }

@@ -174,8 +174,8 @@ fn requested_hashes(options: LaunchOptions) -> [Option<u64>; 2] {
     ]
 }
 
-/// If a card has from 96 to 128 hashes for each compute unit, each unit gets them as one workgroup. On an H100
-/// that gains 2 to 6%. With fewer hashes, such large workgroups would leave compute units idle.
+/// If a card has from 96 to 128 hashes for each compute unit, they go into the largest workgroups that it
+/// takes. On an H100 that gains up to 6%. With fewer hashes, such workgroups would leave compute units idle.
 fn split_worksize(nfactor: NFactor, gap: u32, adapter: &Adapter, options: LaunchOptions) -> u32 {
     let room = adapter.memory_budget(options.bytes) / (128 * u64::from(nfactor.n().div_ceil(gap)));
     let hashes = requested_hashes(options).into_iter().flatten().fold(room, u64::min);
@@ -183,7 +183,12 @@ fn split_worksize(nfactor: NFactor, gap: u32, adapter: &Adapter, options: Launch
     let is_just_full = adapter.kind == Kind::Discrete
         && adapter.limits.compute_units.is_some()
         && (full / 4 * 3..=full).contains(&hashes);
-    if is_just_full { gap::HASHES_PER_UNIT } else { 32 }
+    match adapter.backend() {
+        _ if !is_just_full => 32,
+        // NVIDIA's OpenCL allows these kernels only 256 threads.
+        Backend::OpenCl => 64,
+        _ => gap::HASHES_PER_UNIT,
+    }
 }
 
 /// Whether so few hashes fit on a card that no scheduler has a second subgroup to turn to while one waits
@@ -417,6 +422,10 @@ mod tests {
                 .map(worksize),
             [32, 128, 32, 128, 32]
         );
+        let options = LaunchOptions { bytes: Some(1 << 30), ..options([0; 4]) };
+        let adapter = Adapter::example(Backend::OpenCl, "H100");
+        let shape = shape(KernelForm::Split, NFactor::LITECOIN, &adapter, options, &mut Vec::new());
+        assert_eq!(shape.unwrap().threads(), 256);
     }
 
     #[test]

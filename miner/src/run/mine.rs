@@ -98,7 +98,7 @@ async fn run_to_the_end(
     } else {
         (run.stats.hashes() > 0).then(|| Summary(&run).to_string())
     };
-    if summary.is_none() && result.is_ok() {
+    if summary.is_none() && matches!(result, Ok(AfterRun::Exit)) {
         tracing::info!(
             "There is nothing to sum up, since the run ended before any work was finished"
         );

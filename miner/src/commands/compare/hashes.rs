@@ -102,7 +102,7 @@ impl<A: Inspectable> Check<'_, A> {
             }
             Err(fault) => {
                 verdict.could_not_run(&fault);
-                verdict.report = self.report_of_fault(turn);
+                verdict.report = self.report_of_fault(None, turn);
                 return Some(verdict);
             }
         };
@@ -119,7 +119,7 @@ impl<A: Inspectable> Check<'_, A> {
             }
             Some(Failure::Fault(fault)) => {
                 verdict.could_not_run(&fault);
-                verdict.report = self.report_of_fault(turn);
+                verdict.report = self.report_of_fault(plan, turn);
             }
             Some(Failure::Differs(difference)) => {
                 if self.conditions.wants_reports {
@@ -260,17 +260,16 @@ impl<A: Inspectable> Check<'_, A> {
     }
 
     /// A driver that refuses a kernel or crashes gets the usual test cases, which show the stage at which it does.
-    fn report_of_fault(&self, turn: &Turn<'_>) -> Option<Report> {
+    /// `plan` is known if the device had started.
+    fn report_of_fault(&self, plan: Option<A::Plan>, turn: &Turn<'_>) -> Option<Report> {
         let Processor::Gpu(adapter, form) = &self.variant.processor else { return None };
         if !self.conditions.wants_reports || !adapter.has_compiler {
             return None;
         }
         let (_working, _device) = (turn.beside_others(), turn.device());
         let options = self.variant.options;
-        let suite = A::suite(
-            self.algorithm.shape_for(adapter, *form, options, &mut Vec::new()).ok()?,
-            None,
-        );
+        let planned = || self.algorithm.shape_for(adapter, *form, options, &mut Vec::new()).ok();
+        let suite = A::suite(plan.map(A::shape_of).or_else(planned)?, None);
         let folder = Folder::for_adapter(&suite, adapter).ok()?;
         let result = Runner::open(adapter, *form, &self.conditions.settings.drivers)
             .and_then(|mut runner| runner.run_all(&folder));

@@ -133,7 +133,7 @@ impl Tester<'_> {
         let [before, after] = [&whole, &program]
             .map(|program| text::counted(program.operations() as u64, "operation"));
         let size = if before == after {
-            format!("has {before}, and could not be shrunk")
+            format!("has {before}")
         } else {
             format!("had {before}, and has shrunk to {after}")
         };
