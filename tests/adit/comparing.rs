@@ -124,11 +124,19 @@ fn a_failed_run_that_is_stopped_says_so_in_its_verdict_and_as_a_baseline() {
 }
 
 #[test]
-fn a_crash_late_in_a_long_run_gets_its_report() {
-    let Some(adit) = faulty("crash,much-later") else { return };
-    let flags = format!("{QUICK} {LIBRARY} --backend opencl --form tuned --lookup-gap 1");
-    adit.run(&format!("{flags} --seconds 100000 --report bug")).exits(1).prints("with --seed ");
-    assert!(adit.files("bug")[0].join("manifest.json").exists());
+fn an_early_or_late_crash_gets_a_report_with_the_kernels_that_were_running() {
+    for (faults, is_late) in
+        [("small-groups,crash", false), ("small-groups,crash,much-later", true)]
+    {
+        let Some(adit) = faulty(faults) else { return };
+        let flags = format!("{QUICK} {LIBRARY} --backend opencl --form tuned --lookup-gap 1 -w 64");
+        let ended = adit.run(&format!("{flags} --seconds 100000 --report bug")).exits(1);
+        assert_eq!(ended.out.contains("with --seed "), is_late, "{}", ended.out);
+        let manifest = read_json(&adit.files("bug")[0].join("manifest.json"));
+        for kernel in manifest["forms"][0]["kernels"].as_array().unwrap() {
+            assert_eq!(kernel["workgroup_size"], 16, "{faults}: {kernel}");
+        }
+    }
 }
 
 #[test]

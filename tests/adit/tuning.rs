@@ -71,6 +71,15 @@ fn a_size_at_which_the_worker_is_killed_is_tried_once_more() {
 }
 
 #[test]
+fn a_tuning_names_the_worksize_that_was_measured() {
+    // The flag leaves the search no other worksize to try, and the driver cuts that one down to 16.
+    let Some(adit) = faulty("small-groups") else { return };
+    let flags = format!("{LIBRARY} --backend opencl --form plain --lookup-gap 1 --worksize 64");
+    adit.run(&format!("tune {flags} --nfactor 4 --memory 1M --seconds 0.01")).exits(0);
+    assert_eq!(saved(&adit)["worksize"], 16);
+}
+
+#[test]
 fn a_thorough_search_that_is_cut_short_leaves_the_saved_tuning_alone() {
     if !has_backend("vulkan") {
         return;

@@ -83,7 +83,8 @@ impl<A: Algorithm> FallbackChain<A> {
     ) -> Result<(Running<A>, T), Exhausted> {
         let (mut failed_twice, mut has_failed_once, mut kills) = (Vec::new(), false, 0);
         while let Some(variant) = self.variants.front() {
-            let start = || variant.start(&self.algorithm, &self.settings, notify, prove);
+            let start =
+                || variant.start(&self.algorithm, &self.settings, notify, &|open, _| prove(open));
             match progress::log_during(
                 &self.device,
                 &format!("starting and testing {variant}"),

@@ -151,20 +151,20 @@ impl Variant {
         algorithm: &A,
         settings: &Settings,
     ) -> Result<Running<A>, Fault> {
-        Ok(self.start(algorithm, settings, &|_| (), &|open| algorithm.self_test(open))?.0)
+        Ok(self.start(algorithm, settings, &|_| (), &|open, _| algorithm.self_test(open))?.0)
     }
 
-    /// Opens the device and has it pass `prove`. A GPU that refuses memory or a worksize is tried
-    /// again with less.
+    /// Opens the device and has it pass `prove`, which also gets a GPU's plan. A GPU that refuses memory
+    /// or a worksize is tried again with less.
     pub fn start<A: Algorithm, T>(
         &self,
         algorithm: &A,
         settings: &Settings,
         notify: &dyn Fn(&str),
-        prove: &dyn Fn(&mut A::Open) -> Result<T, Fault>,
+        prove: &impl Fn(&mut A::Open, Option<A::Plan>) -> Result<T, Fault>,
     ) -> Result<(Running<A>, T), Fault> {
         let proven = |mut open: Box<A::Open>, plan, setup, granted: LaunchOptions| {
-            let proof = prove(&mut *open)?;
+            let proof = prove(&mut *open, plan)?;
             let options = LaunchOptions { bytes: self.options.bytes, ..granted };
             let variant = Self { options, surveys: false, ..self.clone() };
             Ok((Running { open, variant, plan, setup, max_bytes: granted.bytes }, proof))

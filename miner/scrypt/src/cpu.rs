@@ -25,6 +25,7 @@ pub struct Plan {
     nfactor: NFactor,
     threads: u16,
     interleave: usize,
+    has_huge_pages: bool,
     /// How much of the memory that it may take is left over.
     spare_bytes: u64,
 }
@@ -55,7 +56,18 @@ impl Plan {
             .map_or(usual_interleave(isa), |requested| requested.get() as usize);
         let interleave = requested.min(MAX_INTERLEAVE).min((registers / threads).min(99) as usize);
         let spare_bytes = bytes - threads * interleave as u64 * register;
-        Ok(Self { isa, nfactor, threads: threads as u16, interleave, spare_bytes })
+        let threads = threads as u16;
+        let plan = Self { isa, nfactor, threads, interleave, has_huge_pages: false, spare_bytes };
+        Ok(plan.with_huge_pages().unwrap_or(plan))
+    }
+
+    /// The system gives only whole huge pages, so those are taken only where there is memory to spare.
+    fn with_huge_pages(self) -> Option<Self> {
+        let rounding = self.scratch().next_multiple_of(HUGE_PAGE) - self.scratch();
+        let spare_bytes =
+            self.spare_bytes.checked_sub(rounding as u64 * u64::from(self.threads))?;
+        let has_room_for_check = spare_bytes >= scalar::bytes(self.nfactor);
+        has_room_for_check.then_some(Self { has_huge_pages: true, spare_bytes, ..self })
     }
 
     fn in_flight(self) -> usize {
@@ -74,15 +86,12 @@ impl Plan {
         if self.isa.is_simd() { 128 * self.nfactor.n() as usize * self.in_flight() } else { 0 }
     }
 
-    /// Maps one thread's scratchpads, and returns where they start. The system gives only whole huge pages,
-    /// so it is asked for those only where there is memory to spare.
+    /// Maps one thread's scratchpads, and returns where they start.
     fn map_scratch(self) -> io::Result<(MmapMut, usize)> {
-        let rounded = self.scratch().next_multiple_of(HUGE_PAGE);
-        let extra = (rounded - self.scratch()) as u64 * u64::from(self.threads);
-        if extra + scalar::bytes(self.nfactor) > self.spare_bytes {
+        if !self.has_huge_pages {
             return Ok((MmapMut::map_anon(self.scratch())?, 0));
         }
-        let memory = adit_cpu::huge_pages(rounded + HUGE_PAGE)?;
+        let memory = adit_cpu::huge_pages(self.scratch().next_multiple_of(HUGE_PAGE) + HUGE_PAGE)?;
         let start = memory.as_ptr().align_offset(HUGE_PAGE);
         Ok((memory, start))
     }
@@ -198,6 +207,17 @@ mod tests {
     use crate::Scalar;
     use adit_engine::scan::Reference;
     use adit_protocol::pow::Header;
+
+    #[test]
+    fn memory_that_goes_into_huge_pages_is_no_longer_spare() {
+        for isa in Isa::available().into_iter().filter(|isa| isa.is_simd()) {
+            let (threads, interleave) = (NonZeroU16::new(16).unwrap(), NonZeroU32::new(1));
+            let plan = |bytes| Plan::new(isa, NFactor::LITECOIN, threads, interleave, bytes);
+            let (roomy, tight) = (plan(41 << 20).unwrap(), plan(32 << 20).unwrap());
+            assert_eq!((roomy.has_huge_pages, roomy.spare_bytes), (true, 9 << 20), "{isa}");
+            assert!(!tight.has_huge_pages, "{isa}");
+        }
+    }
 
     #[test]
     fn every_instruction_set_and_interleave_hashes_as_the_scalar_code_does() {

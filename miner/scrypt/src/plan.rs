@@ -174,8 +174,8 @@ fn requested_hashes(options: LaunchOptions) -> [Option<u64>; 2] {
     ]
 }
 
-/// If a card has from 96 to 128 hashes for each compute unit, they go into the largest workgroups that it
-/// takes. On an H100 that gains up to 6%. With fewer hashes, such workgroups would leave compute units idle.
+/// If a card has from 96 to 128 hashes for each compute unit, they go into one workgroup, or into two on
+/// OpenCL. On an H100 that gains up to 6%. With fewer hashes, such workgroups would leave compute units idle.
 fn split_worksize(nfactor: NFactor, gap: u32, adapter: &Adapter, options: LaunchOptions) -> u32 {
     let room = adapter.memory_budget(options.bytes) / (128 * u64::from(nfactor.n().div_ceil(gap)));
     let hashes = requested_hashes(options).into_iter().flatten().fold(room, u64::min);

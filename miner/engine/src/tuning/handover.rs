@@ -53,7 +53,7 @@ pub fn start_beside<A: Algorithm>(
             idle_since.set(Instant::now());
             idle.replace(old.and_then(|mut old| A::free_memory(&mut old.open).ok().map(|()| old)));
         };
-        let new = variant.start(algorithm, settings, &|_| (), &|open| {
+        let new = variant.start(algorithm, settings, &|_| (), &|open, _| {
             recall();
             algorithm.self_test(open)
         });

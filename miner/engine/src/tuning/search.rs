@@ -169,6 +169,7 @@ impl<A: Algorithm> Search<'_, A> {
             search.turn(GAP, [|gap| gap + (gap / 2).max(1), |gap| gap - (gap / 3).max(1)])
         })?;
         self.stage("hashes", |search| {
+            search.keep_worksize();
             search.turn(HASHES, [|hashes| hashes / 2 * 3, |hashes| hashes / 3 * 2])
         })?;
         self.stage("worksize", |search| search.turn(WORKSIZE, [|size| 2 * size, |size| size / 2]))
@@ -219,6 +220,15 @@ impl<A: Algorithm> Search<'_, A> {
     /// The launch options that the best variant actually uses.
     fn planned(&self) -> LaunchOptions {
         self.running.as_ref().expect("no trial is running").planned()
+    }
+
+    /// Makes the running worksize a part of the best variant. The default one depends on the hashes in
+    /// flight, so after a resize the next start might choose another than was measured.
+    fn keep_worksize(&mut self) {
+        let mut running = self.take();
+        running.variant.options.worksize = running.planned().worksize;
+        self.best.options.worksize = running.variant.options.worksize;
+        self.running = Some(running);
     }
 
     fn take(&mut self) -> Running<A> {

@@ -15,7 +15,7 @@ use adit_engine::variant::{Processor, Running, Variant};
 use adit_gpu::Backend;
 use adit_shaders::KernelForm;
 use serde_json::json;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 use tracing::debug;
 
@@ -91,7 +91,9 @@ impl<A: Inspectable> Check<'_, A> {
         let name = format!("{} on {} {}", A::NAME, verdict.row.backend, verdict.row.form_label());
         notify(&format!("checking {name}"));
 
-        let examined = log_during(self.device, &format!("checking {name}"), || self.start(turn))
+        let last_plan = Cell::new(None);
+        let start = || self.start(turn, &last_plan);
+        let examined = log_during(self.device, &format!("checking {name}"), start)
             .and_then(|(running, progress)| self.examine(running, progress, turn, &name));
         let (plan, progress) = match examined {
             Ok(examined) => examined,
@@ -102,7 +104,7 @@ impl<A: Inspectable> Check<'_, A> {
             }
             Err(fault) => {
                 verdict.could_not_run(&fault);
-                verdict.report = self.report_of_fault(None, turn);
+                verdict.report = self.report_of_fault(last_plan.get(), turn);
                 return Some(verdict);
             }
         };
@@ -140,10 +142,17 @@ impl<A: Inspectable> Check<'_, A> {
 
     /// Compiles, and checks the first seed. Afterwards the trial holds none of a GPU's memory, so that all
     /// the others of its wave can get as far before any of them measures.
-    fn start(&self, turn: &Turn<'_>) -> Result<(Running<A>, Progress<A>), Fault> {
+    ///
+    /// `last_plan` gets each plan that the driver has compiled, so that it is known after a fault too.
+    fn start(
+        &self,
+        turn: &Turn<'_>,
+        last_plan: &Cell<Option<A::Plan>>,
+    ) -> Result<(Running<A>, Progress<A>), Fault> {
         let (_working, device) = (turn.beside_others(), RefCell::new(None));
         let notify = &notifier(self.device);
-        self.variant.start(self.algorithm, self.conditions.settings, notify, &|open| {
+        self.variant.start(self.algorithm, self.conditions.settings, notify, &|open, plan| {
+            last_plan.set(plan);
             device.borrow_mut().get_or_insert_with(|| turn.device());
             // PoCL compiles a kernel again at its first wide launch, unless that is its first launch of all.
             if self.variant.backend() == Backend::OpenCl && !self.device.is_hardware_gpu() {
@@ -260,7 +269,7 @@ impl<A: Inspectable> Check<'_, A> {
     }
 
     /// A driver that refuses a kernel or crashes gets the usual test cases, which show the stage at which it does.
-    /// `plan` is known if the device had started.
+    /// `plan` is known if the driver has compiled the kernels.
     fn report_of_fault(&self, plan: Option<A::Plan>, turn: &Turn<'_>) -> Option<Report> {
         let Processor::Gpu(adapter, form) = &self.variant.processor else { return None };
         if !self.conditions.wants_reports || !adapter.has_compiler {

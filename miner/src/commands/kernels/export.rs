@@ -163,8 +163,10 @@ impl Compiler<'_> {
                 "it has no compiler; export on a device of the same model that has one".into(),
             ));
         }
-        let plan =
-            variant.start(algorithm, settings, notify, &|open| algorithm.self_test(open))?.0.plan;
+        let plan = variant
+            .start(algorithm, settings, notify, &|open, _| algorithm.self_test(open))?
+            .0
+            .plan;
         let plan = plan.expect("a GPU has a plan");
         let suite = A::suite(A::shape_of(plan), None);
         let programs = settings.drivers.compile(adapter, form, suite.kernels.clone())?;
