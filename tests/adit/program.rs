@@ -4,6 +4,7 @@ use adit_testing::has;
 use serde_json::Value;
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
@@ -146,6 +147,16 @@ impl Adit {
             .stdin(Stdio::null())
             .stdout(log("out"))
             .stderr(log("err"));
+        // Tests that were started with `nohup` or `&` ignore these signals, and would pass that on.
+        let heed_signals = || {
+            for signal in [libc::SIGHUP, libc::SIGINT] {
+                // SAFETY: the default handler runs no code.
+                unsafe { libc::signal(signal, libc::SIG_DFL) };
+            }
+            Ok(())
+        };
+        // SAFETY: `signal` may be called between fork and exec.
+        unsafe { command.pre_exec(heed_signals) };
         prepare(&mut command);
         Process { child: command.spawn().unwrap(), logs }
     }
