@@ -148,15 +148,8 @@ impl Adit {
             .stdout(log("out"))
             .stderr(log("err"));
         // Tests that were started with `nohup` or `&` ignore these signals, and would pass that on.
-        let heed_signals = || {
-            for signal in [libc::SIGHUP, libc::SIGINT] {
-                // SAFETY: the default handler runs no code.
-                unsafe { libc::signal(signal, libc::SIG_DFL) };
-            }
-            Ok(())
-        };
-        // SAFETY: `signal` may be called between fork and exec.
-        unsafe { command.pre_exec(heed_signals) };
+        set_ignored(&mut command, libc::SIGHUP, false);
+        set_ignored(&mut command, libc::SIGINT, false);
         prepare(&mut command);
         Process { child: command.spawn().unwrap(), logs }
     }
@@ -164,6 +157,18 @@ impl Adit {
     pub fn run(&self, arguments: &str) -> Ended {
         self.start(arguments).wait()
     }
+}
+
+/// Sets whether `command` starts with `signal` ignored.
+pub fn set_ignored(command: &mut Command, signal: libc::c_int, is_ignored: bool) {
+    let handler = if is_ignored { libc::SIG_IGN } else { libc::SIG_DFL };
+    let set_handler = move || {
+        // SAFETY: neither handler runs any code.
+        unsafe { libc::signal(signal, handler) };
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe { command.pre_exec(set_handler) };
 }
 
 /// A running program, which is killed when dropped.

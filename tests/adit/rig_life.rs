@@ -73,21 +73,15 @@ fn a_slow_reader_does_not_hold_up_the_exit_for_its_whole_backlog() {
 
 #[test]
 fn sighup_ends_a_run_with_its_summary_unless_it_runs_under_nohup() {
-    for handler in [libc::SIG_DFL, libc::SIG_IGN] {
+    for is_ignored in [false, true] {
         let (pool, adit) = (Pool::new(), Adit::new());
         let process = adit.start_with(&format!("{} {SMALL} -T", pool.flags()), |command| {
-            let set_handler = move || {
-                // SAFETY: neither handler runs any code.
-                unsafe { libc::signal(libc::SIGHUP, handler) };
-                Ok(())
-            };
-            // SAFETY: `signal` may be called between fork and exec.
-            unsafe { command.pre_exec(set_handler) };
+            program::set_ignored(command, libc::SIGHUP, is_ignored);
         });
         let mut miner = pool.start("aa", 0.005);
         miner.accept_shares(2);
         process.signal(libc::SIGHUP);
-        if handler == libc::SIG_IGN {
+        if is_ignored {
             miner.notify("2", true);
             miner.await_job("2");
             process.signal(libc::SIGINT);

@@ -26,6 +26,10 @@ pub enum Processor {
     Gpu(Box<Adapter>, KernelForm),
 }
 
+/// A test of a device that has just been opened. It gets a GPU's plan too.
+pub type Prove<'a, A, T> =
+    &'a dyn Fn(&mut <A as Algorithm>::Open, Option<<A as Algorithm>::Plan>) -> Result<T, Fault>;
+
 /// A device that is open on some variant.
 pub struct Running<A: Algorithm> {
     pub open: Box<A::Open>,
@@ -154,14 +158,14 @@ impl Variant {
         Ok(self.start(algorithm, settings, &|_| (), &|open, _| algorithm.self_test(open))?.0)
     }
 
-    /// Opens the device and has it pass `prove`, which also gets a GPU's plan. A GPU that refuses memory
-    /// or a worksize is tried again with less.
+    /// Opens the device and has it pass `prove`. A GPU that refuses memory or a worksize is tried
+    /// again with less.
     pub fn start<A: Algorithm, T>(
         &self,
         algorithm: &A,
         settings: &Settings,
         notify: &dyn Fn(&str),
-        prove: &impl Fn(&mut A::Open, Option<A::Plan>) -> Result<T, Fault>,
+        prove: Prove<'_, A, T>,
     ) -> Result<(Running<A>, T), Fault> {
         let proven = |mut open: Box<A::Open>, plan, setup, granted: LaunchOptions| {
             let proof = prove(&mut *open, plan)?;
